@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+from svybayes.arrays import Floats
+
 CORRELATION = 0.05
 """That of two normal scores in a PSU."""
 
@@ -21,15 +23,16 @@ def clustered_sample(
     sizes = rng.lognormal(0, 0.5, 2 * strata)
     psu = np.repeat(np.arange(2 * strata), 2 + rng.multinomial(n - 4 * strata, sizes / sizes.sum()))
     shift, share, effect, weight = rng.standard_normal((4, 2 * strata))[:, psu]
-    people = _people(rng, n, spread=0.3)
-    return people.assign(
-        stratum=psu // 2,
-        psu=psu,
-        weight=people["weight"] * np.exp(0.3 * weight),
-        x=np.sqrt(0.2) * shift + np.sqrt(0.8) * people["x"],
-        g=(rng.random(n) < expit(share - 0.4)).astype(int),
-        rank=ndtr(np.sqrt(correlation) * effect + np.sqrt(1 - correlation) * people["score"]),
-    ).drop(columns="score")
+    score, people = _people(rng, n, spread=0.3)
+    clustered = {
+        "stratum": psu // 2,
+        "psu": psu,
+        "weight": people["weight"] * np.exp(0.3 * weight),
+        "x": np.sqrt(0.2) * shift + np.sqrt(0.8) * people["x"],
+        "g": (rng.random(n) < expit(share - 0.4)).astype(int),
+        "rank": ndtr(np.sqrt(correlation) * effect + np.sqrt(1 - correlation) * score),
+    }
+    return pd.DataFrame(people | clustered)
 
 
 def unclustered_sample(
@@ -40,18 +43,19 @@ def unclustered_sample(
     `spread` is that of the log weights, and `oversampling` the factor by which the sample favours
     those with ``g`` of 1.
     """
-    people, g = _people(rng, n, spread), (np.arange(n) < 0.4 * n).astype(int)
-    return people.assign(
-        stratum=g,
-        psu=np.arange(n),
-        weight=people["weight"] / oversampling**g,
-        g=g,
-        rank=ndtr(people["score"]),
-    ).drop(columns="score")
+    (score, people), g = _people(rng, n, spread), (np.arange(n) < 0.4 * n).astype(int)
+    stratified = {
+        "stratum": g,
+        "psu": np.arange(n),
+        "weight": people["weight"] / oversampling**g,
+        "g": g,
+        "rank": ndtr(score),
+    }
+    return pd.DataFrame(people | stratified)
 
 
-def _people(rng: np.random.Generator, n: int, spread: float) -> pd.DataFrame:
+def _people(rng: np.random.Generator, n: int, spread: float) -> tuple[Floats, dict[str, Floats]]:
     """Select normal scores in proportion to exp(tilt × score), which shifts their mean."""
     score, x, noise = rng.standard_normal((3, n)) + np.array([[_TILT], [0], [0]])
     weight = np.exp(spread * noise - _TILT * score)
-    return pd.DataFrame({"weight": weight, "x": x, "z": rng.random(n), "score": score})
+    return score, {"weight": weight, "x": x, "z": rng.random(n)}

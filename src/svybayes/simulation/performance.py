@@ -14,12 +14,16 @@ ESTIMATES = ["target", "x", "truth", "estimate", "covered", "width", "deff"]
 
 def score_intervals(estimands: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """Set a fit's table beside the estimands, row for row. A withheld interval has no estimate."""
-    table = table.set_axis(estimands.index)
-    return estimands.assign(
-        estimate=table["mean"].where(table["lower"].notna()),
-        covered=estimands["truth"].between(table["lower"], table["upper"]).astype(float),
-        width=table["upper"] - table["lower"],
-    )
+    mean, lower, upper = (table[name].to_numpy(float) for name in ("mean", "lower", "upper"))
+    truth = estimands["truth"].to_numpy(float)
+    scores = {
+        "estimate": np.where(np.isnan(lower), np.nan, mean),
+        "covered": ((lower <= truth) & (truth <= upper)).astype(float),
+        "width": upper - lower,
+    }
+    # Made at once: adding columns to a frame takes a quarter as long as a small fit.
+    given = {name: column.array for name, column in estimands.items()}
+    return pd.DataFrame(given | scores, estimands.index, copy=False)
 
 
 def summarise(estimates: pd.DataFrame) -> pd.DataFrame:

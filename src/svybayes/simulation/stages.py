@@ -96,11 +96,13 @@ def run_estimators(
     SvybayesError
         If every fit was refused: that is a fault in the study, not a finding.
     """
-    tables = [
-        pd.concat(_attempt(estimator).assign(method=name) for name, estimator in methods.items())
-        for methods in estimators
-    ]
-    estimates = _stack(cases, tables).astype({"failure": "str"})
+    tables = {
+        (*case.key, name): _attempt(estimator)
+        for case, methods in zip(cases, estimators, strict=True)
+        for name, estimator in methods.items()
+    }
+    stacked = pd.concat(tables, names=[*KEY, "method"]).droplevel(-1).reset_index("method")
+    estimates = stacked.assign(failure=stacked.get("failure")).astype({"failure": "str"})
     if estimates["failure"].notna().all():
         raise SvybayesError(f"Every fit failed. The first: {estimates['failure'].iloc[0]}")
     return estimates
@@ -108,9 +110,9 @@ def run_estimators(
 
 def unstack(cases: Sequence[Case], stacked: pd.DataFrame) -> list[pd.DataFrame]:
     """Return each case's own table, from the result of a stage."""
-    rows = stacked.groupby(level=KEY).indices
+    rows, flat = stacked.groupby(level=KEY).indices, stacked.reset_index(drop=True)
     # A small subpopulation can leave a sample with no rows, whose fits then count as failed.
-    return [stacked.iloc[rows.get(case.key, [])].reset_index(drop=True) for case in cases]
+    return [flat.take(rows.get(case.key, [])).reset_index(drop=True) for case in cases]
 
 
 def _attempt(estimator: Estimator) -> pd.DataFrame:
@@ -119,11 +121,12 @@ def _attempt(estimator: Estimator) -> pd.DataFrame:
     except SvybayesError as error:
         return pd.DataFrame({"failure": [f"{type(error).__name__}: {error}"]})
     # A fit withholds what it cannot estimate, and a mean would skip that gap in silence.
-    values = rows.reindex(columns=["truth", "estimate"])
-    withheld = rows.loc[values["truth"].notna() & values["estimate"].isna(), "target"].unique()
-    if len(withheld):
-        return pd.DataFrame({"failure": [f"NotEstimable: {', '.join(withheld)}"]})
-    return rows.assign(failure=None)
+    if "truth" in rows and "estimate" in rows:
+        withheld = pd.notna(rows["truth"].array) & pd.isna(rows["estimate"].array)
+        if withheld.any():
+            targets = ", ".join(rows.loc[withheld, "target"].unique())
+            return pd.DataFrame({"failure": [f"NotEstimable: {targets}"]})
+    return rows
 
 
 def _stack(cases: Sequence[Case], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

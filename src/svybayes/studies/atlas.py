@@ -56,10 +56,10 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
 
     def plain() -> pd.DataFrame:
         rows = table()
-        half = stdtrit(rows["df"], (1 + LEVEL) / 2) * rows["design_se"]
-        return score_intervals(
-            truth, rows.assign(lower=rows["mean"] - half, upper=rows["mean"] + half)
-        )
+        mean, se, df = (rows[name].to_numpy(float) for name in ("mean", "design_se", "df"))
+        half = stdtrit(df, (1 + LEVEL) / 2) * se
+        ends = {"mean": mean, "lower": mean - half, "upper": mean + half}
+        return score_intervals(truth, pd.DataFrame(ends))
 
     return {"adjusted": lambda: score_intervals(truth, table()), "plain_sandwich": plain}
 

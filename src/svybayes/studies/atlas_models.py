@@ -51,11 +51,12 @@ class Row:
     def estimands(self, beta: pd.Series) -> pd.DataFrame:
         """Give ``target`` and ``truth``, with ``x`` for a curve's points."""
         names = ["Intercept", "x", "g"]
-        return pd.DataFrame({"target": names, "truth": beta[names].to_numpy(float)})
+        return pd.DataFrame({"target": names, "truth": [beta[name] for name in names]})
 
     def eta(self, people: pd.DataFrame, beta: pd.Series) -> Floats:
         """Give each person's linear predictor."""
-        return (beta["Intercept"] + beta["x"] * people["x"] + beta["g"] * people["g"]).to_numpy()
+        x, g = people["x"].to_numpy(), people["g"].to_numpy()
+        return np.asarray(beta["Intercept"] + beta["x"] * x + beta["g"] * g)
 
     def with_outcome(
         self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -76,8 +76,8 @@ class PseudoPosterior:
 
     def split(self, theta: Floats) -> tuple[list[Floats], Floats]:
         """Cut θ's first axis into each predictor's coefficients and the positive parameters."""
-        *betas, log_aux = np.split(theta, np.cumsum([X.shape[1] for X in self.X]))
-        return betas, np.exp(log_aux)
+        ends = [0, *accumulate(X.shape[1] for X in self.X)]
+        return [theta[a:b] for a, b in pairwise(ends)], np.exp(theta[ends[-1] :])
 
     def eta(self, theta: Floats, rows: slice = slice(None)) -> Floats:
         """Compute the linear predictors, a column each; for a matrix θ, with its last axis."""
@@ -121,7 +121,7 @@ class PseudoPosterior:
                     blocks[a], blocks[b], weights * second[:, a, b]
                 )
             gradient += np.hstack([weights * d @ X for d, X in zip(first.T, blocks, strict=True)])
-        beta, log_aux = np.split(theta, [self.n_coefficients])
+        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
         height += self.prior.log_density(beta) + self.prior.scale.log_density(log_aux).sum()
         H = np.triu(H) + np.triu(H, 1).T
         return float(height), gradient + self.prior_gradient(theta), H + self.prior_curvature(theta)
@@ -132,13 +132,15 @@ class PseudoPosterior:
 
     def prior_gradient(self, theta: Floats) -> Floats:
         """Give the part of the gradient that is due to the priors and penalties."""
-        beta, log_aux = np.split(theta, [self.n_coefficients])
+        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
         return np.append(self.prior.gradient(beta), self.prior.scale.derivatives(log_aux)[0])
 
     def prior_curvature(self, theta: Floats) -> Floats:
         """Give H₀, the part of the curvature that is due to them."""
-        of_scales = self.prior.scale.derivatives(theta[self.n_coefficients :])[1]
-        return block_diag(self.prior.curvature(), np.diag(of_scales))
+        count, H = self.n_coefficients, np.zeros((len(theta), len(theta)))
+        H[:count, :count] = self.prior.curvature()
+        H[count:, count:] = np.diag(self.prior.scale.derivatives(theta[count:])[1])
+        return H
 
     def information(self, theta: Floats) -> Information:
         """Give what each row says about θ."""

@@ -1,6 +1,6 @@
 """Which rows enter a fit, and why the others do not."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -157,17 +157,18 @@ def _completed(
     return frames
 
 
-def select_rows(design: Design, columns: pd.DataFrame, optional: Iterable[str] = ()) -> Sample:
+def select_rows(design: Design, columns: pd.DataFrame, optional: Container[str] = ()) -> Sample:
     """Keep the rows of `columns` that are in the domain, complete and of positive weight."""
     eligible = design.in_domain & (design.weights > 0)
-    gaps = columns.drop(columns=list(optional)).isna()[eligible]
-    rows = np.flatnonzero(eligible)[~gaps.any(axis=1).to_numpy()]
+    needed = {name: values for name, values in columns.items() if name not in optional}
+    gaps = {name: eligible & pd.isna(values.array) for name, values in needed.items()}
+    rows = np.flatnonzero(eligible & ~np.any([*gaps.values()], axis=0))
     counts = RowCounts(
         used=len(rows),
         outside_domain=int(np.sum(~design.in_domain)),
         zero_weight=int(np.sum(design.in_domain & ~eligible)),
         incomplete=int(eligible.sum()) - len(rows),
-        missing={str(name): int(count) for name, count in gaps.sum().items() if count},
+        missing={str(name): int(gap.sum()) for name, gap in gaps.items() if gap.any()},
     )
     if not counts.used:
         raise InputError(f"No row can enter the fit: {counts}. Change the formula or the domain.")
