@@ -173,7 +173,7 @@ def test_a_calibrated_total_has_no_error(design):
     calibrated = design.calibrate({"g": {"low": 2000, "mid": 3000, "high": 2500}})
     table = sb.total("g", calibrated).summary()
     assert_allclose(table[["estimate", "design_se"]].T, [[2000, 3000, 2500, 0], [0] * 4])
-    assert table["note"].str.contains("the design fixes it").all()
+    assert table["note"].str.contains("the design fixes it").tolist() == [True, True, True, False]
 
 
 def test_a_heaped_median_near_a_jump_is_not_taken_as_certain():

@@ -13,6 +13,10 @@ from svybayes.errors import InputError
 from svybayes.messages import shown
 
 FEW_PSUS = "widened: it rests on only a few PSUs, which give it {:.2g} df"
+# `fit_areas` knows these rows by their notes, which survive in a file.
+COUNTED = "exact: it was counted in full"
+FIXED = "exact: the design fixes it"
+ADJUSTED = "counted in full: its error comes from calibration or imputation"
 AT_LIMIT = "held at the end of the outcome's range, which the fitted line passes"
 DETAILS = ("effective_df", "mcse")
 """The columns that a table printed for reading leaves out."""

@@ -1,5 +1,6 @@
 """Line up the statistics of every variable and group as the rows of one table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,8 @@ from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.statistics import Statistic
 from svybayes.survey import Design
 from svybayes.survey.grouping import distinct
+
+type Sources = Sequence[Sequence[Floats | Ints]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,9 @@ class Block:
         The statistic in each imputation.
     shown
         The positions of its estimates that make rows, each with its level or probability, if any.
+    sources
+        If the estimates are functions of totals, each variable's numbers or codes in each
+        imputation.
     """
 
     name: str
@@ -37,6 +43,7 @@ class Block:
     group: int
     copies: list[Statistic]
     shown: dict[int, Any]
+    sources: Sources | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,6 +132,7 @@ class Comparer:
         parts = weights**2 * variance + np.finfo(float).tiny
         parts /= parts.sum(axis=1, keepdims=True)
         corrected = parts * shortfall
+        df = df.clip(np.finfo(float).tiny)  # an exact estimate may have none, and adds nothing
         return corrected.sum(axis=1), corrected.sum(axis=1) ** 2 / (corrected**2 / df).sum(axis=1)
 
     def _covariance(self, used: Ints) -> tuple[Floats, int]:

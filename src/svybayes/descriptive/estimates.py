@@ -8,16 +8,16 @@ import pandas as pd
 
 from svybayes.adjust.quantities import t_quantile
 from svybayes.answers.contrasts import Contrasts, JointTest
-from svybayes.answers.tables import FEW_PSUS, check_level, on_few_psus
+from svybayes.answers.tables import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus
 from svybayes.arrays import Bools, Floats
-from svybayes.descriptive import comparisons, intervals, layout
+from svybayes.descriptive import comparisons, exact, intervals, layout
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF
 from svybayes.errors import InputError
 from svybayes.tables import Table
 
-NO_VARIANCE = "no interval: it does not vary between PSUs, or the design fixes it"
+NO_VARIANCE = "no interval: it does not vary between PSUs"
 HEAPED = "many rows share this value, so the interval has no width"
 UNBOUNDED = "too few rows to bound this quantile"
 
@@ -51,6 +51,8 @@ class Estimates:
         self._rows, self._groups = Rows(blocks, groups.designs), groups.levels
         self._names = {each.name: each.label for each in groups.by}
         self._interval = interval
+        self._certainty = exact.exact_notes(self._rows, groups)
+        self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
         if len(groups.designs) > 1:
             self.notes.append(f"Pooled over {len(groups.designs)} imputations by Rubin's rules.")
             self._interval = "wald" if interval == "woodruff" else interval
@@ -84,7 +86,7 @@ class Estimates:
         q, n = self._rows.pooled, self._rows.mean("n")
         lower, upper = self._limits(level)
         known = np.isin(self._reasons, ["", NO_DF, NO_VARIANCE])
-        variance = np.where(known, q.design_variance, np.nan)
+        variance = np.select([self._exact, known], [0, q.design_variance], np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             simple = np.where(q.model_variance > 0, q.model_variance * n / (n - 1), np.nan)
         table = pd.DataFrame({"estimate": q.estimate, "design_se": np.sqrt(variance)})
@@ -95,7 +97,8 @@ class Estimates:
             table["cv"] = table["design_se"] / table["estimate"].abs().replace(0, np.nan)
         table["df"], table["deff"] = _whole(self._df), variance / simple
         if corrected := self.measure in ("Mean", "Ratio"):
-            table["effective_df"] = np.where(self._reasons == "", q.effective_df, np.nan)
+            inferred = (self._reasons == "") & ~self._exact
+            table["effective_df"] = np.where(inferred, q.effective_df, np.nan)
         if count := {"Proportion": "count", "Survival": "at_risk"}.get(self.measure):
             table[count] = _whole(self._rows.mean("counts"))
         table["n"], table["population"] = _whole(n), self._rows.mean("population")
@@ -105,6 +108,7 @@ class Estimates:
         if corrected:
             widened = [FEW_PSUS.format(df) for df in q.effective_df]
             remarks = np.where(on_few_psus(q) | (self._df == 0), widened, "")
+        remarks = np.where(self._certainty == "", remarks, self._certainty)
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
         labels = self._rows.labels(self._groups, _LEVELS.get(self.measure, "level"))
         labels = labels.rename(columns={name: f"{name}_data" for name in table.columns})
@@ -176,13 +180,14 @@ class Estimates:
         if self._interval in ("wald", "logit"):
             found = np.where((found == "") & np.isnan(variance), f"no interval: {UNBOUNDED}", found)
             found = np.where((found == "") & (variance == 0), NO_VARIANCE, found)
-        return found
+        return np.where(self._exact, "", found)
 
     @cached_property
     def _comparer(self) -> comparisons.Comparer:
         q = self._rows.pooled
-        # A total that the design fixes is truly known. Elsewhere, no variance means no information.
+        # A total that no PSU moves is taken as known too. Elsewhere, no variance is no information.
         fixed: Bools = (q.estimate != 0) & (self.measure == "Total") & (q.design_variance == 0)
+        fixed |= self._exact & ~np.isnan(q.design_variance)
         reasons = np.where(fixed & (self._reasons == NO_VARIANCE), "", self._reasons)
         silent = (reasons == "") & ~fixed & ~(q.design_variance > 0)
         reasons = np.where(silent, "it has no standard error", reasons)
@@ -203,7 +208,8 @@ class Estimates:
             limits = self._woodruff(t_quantile(q.df, 1 - tail))
         else:
             limits = q.quantile(tail), q.quantile(1 - tail)
-        lower, upper = np.where(self._reasons == "", limits, np.nan)
+        found = np.where(self._reasons == "", limits, np.nan)
+        lower, upper = np.where(self._exact, q.estimate, found)
         return lower, upper
 
     def _woodruff(self, reach: Floats) -> tuple[Floats, Floats]:
@@ -216,9 +222,8 @@ class Estimates:
     def _nchs(self) -> list[str]:
         if self.measure != "Proportion":
             raise InputError("NCHS's standard is for proportions. Estimate them with proportion.")
-        return intervals.nchs_flags(
-            self._rows.pooled.estimate, *self._effective_size(), self._df
-        ).tolist()
+        flags = intervals.nchs_flags(self._rows.pooled.estimate, *self._effective_size(), self._df)
+        return [str(flag) for flag in np.where(self._exact, "", flags)]
 
 
 def _whole(values: Floats) -> Floats:

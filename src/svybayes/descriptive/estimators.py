@@ -8,7 +8,7 @@ import numpy as np
 
 from svybayes.arrays import Bools, Floats, Ints
 from svybayes.descriptive import statistics
-from svybayes.descriptive.blocks import Block
+from svybayes.descriptive.blocks import Block, Sources
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.standard import Standard, Standardise
@@ -207,7 +207,7 @@ def ratios_of(
         df = partial(domain_df, i)
         return statistics.ratio(design, rows, y[i][rows], below, cells, standard.shares, df)
 
-    return _blocks(name, label, groups, present, estimate)
+    return _blocks(name, label, groups, present, estimate, sources=[y] if x is None else [y, x])
 
 
 def proportions_of(
@@ -227,7 +227,7 @@ def proportions_of(
 
     present = [codes >= 0 for codes in factor.codes]
     shown: dict[int, Any] = {1: None} if binary else dict(enumerate(factor.levels))
-    return _blocks(variable.name, variable.label, groups, present, estimate, shown)
+    return _blocks(variable.name, variable.label, groups, present, estimate, shown, [factor.codes])
 
 
 def quantiles_of(variable: Variable, groups: Groups, probabilities: list[float]) -> list[Block]:
@@ -259,8 +259,8 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         def total(i: int, design: Design, rows: Ints) -> Statistic:
             return statistics.total(design, rows, y[i][rows])
 
-        label = "Population" if variable.label == "1" else variable.label
-        return _blocks(variable.name, label, groups, _present(y), total)
+        label, sources = ("Population", []) if variable.label == "1" else (variable.label, [y])
+        return _blocks(variable.name, label, groups, _present(y), total, sources=sources)
     variable.refuse_numbers_as_text()
     factor = few_levels(variable, keep_unused=True)
 
@@ -268,7 +268,7 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         return statistics.counts(design, rows, factor.codes[i][rows], len(factor.levels))
 
     present, shown = [codes >= 0 for codes in factor.codes], dict(enumerate(factor.levels))
-    return _blocks(variable.name, variable.label, groups, present, count, shown)
+    return _blocks(variable.name, variable.label, groups, present, count, shown, [factor.codes])
 
 
 def _present(values: list[Floats]) -> list[Bools]:
@@ -282,6 +282,9 @@ def _blocks(
     present: list[Bools],
     estimate: Callable[[int, Design, Ints], Statistic],
     shown: dict[int, Any] | None = None,
+    sources: Sources | None = None,
 ) -> list[Block]:
     found = enumerate(groups.each(name, present, estimate))
-    return [Block(name, label, group, copies, shown or {0: None}) for group, copies in found]
+    return [
+        Block(name, label, group, copies, shown or {0: None}, sources) for group, copies in found
+    ]

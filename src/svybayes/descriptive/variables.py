@@ -36,6 +36,8 @@ class Variable:
     ----------
     name, label
         Its column's name or its expression, and its variable label.
+    values
+        Its value in every row of the sample, in each imputation.
     is_factor
         Whether it holds text or categories, or is written ``C(x)``.
     """
@@ -45,32 +47,32 @@ class Variable:
         declared = None if text in frames[0].columns else _AS_FACTOR.fullmatch(text)
         self.name = declared["inner"].strip() if declared else text
         self.label = column_label(frames[0], self.name)
-        self._values = [evaluate(self.name, frame) for frame in frames]
+        self.values = [evaluate(self.name, frame) for frame in frames]
         self._eligible, self._declared = eligible, bool(declared)
-        self.is_factor = self._declared or is_factor(self._values[0])
+        self.is_factor = self._declared or is_factor(self.values[0])
 
     @property
     def is_binary(self) -> bool:
         """Whether it is true or false, or holds no number but 0 and 1."""
-        if self.is_factor or self._values[0].dtype.kind not in "biuf":
+        if self.is_factor or self.values[0].dtype.kind not in "biuf":
             return False
-        numbers = (number(values).to_numpy() for values in self._values)
+        numbers = (number(values).to_numpy() for values in self.values)
         return not any(((x != 0) & (x != 1) & (x == x)).any() for x in numbers)
 
     def numbers(self) -> list[Floats]:
         """Read it as numbers, with NaN for a missing value."""
         self.refuse_numbers_as_text()
-        if self._declared or is_text(self._values[0]):
+        if self._declared or is_text(self.values[0]):
             raise InputError(
                 f"{self.name!r} is a factor, with the levels {listed(self.factor().levels)}, and "
                 "numbers are needed. Ask for its proportions, or give a condition on it."
             )
-        if self._values[0].dtype.kind == "M":
+        if self.values[0].dtype.kind == "M":
             raise InputError(
                 f"{self.name!r} is a date. Subtract another to count days, or write "
                 f"C({self.name}) for a factor."
             )
-        found = [number(values).to_numpy() for values in self._values]
+        found = [number(values).to_numpy() for values in self.values]
         for values, eligible in zip(found, self._eligible, strict=True):
             if (infinite := np.isinf(values) & eligible).any():
                 raise InputError(
@@ -81,7 +83,7 @@ class Variable:
 
     def factor(self, *, keep_unused: bool = False) -> Factor:
         """Code the levels that the eligible rows have; with `keep_unused`, every category."""
-        values = pd.concat(self._values) if len(self._values) > 1 else self._values[0]
+        values = pd.concat(self.values) if len(self.values) > 1 else self.values[0]
         if categorical := isinstance(values.dtype, pd.CategoricalDtype):
             codes, levels = values.cat.codes.to_numpy(np.intp), values.cat.categories
         else:
@@ -97,12 +99,12 @@ class Variable:
         kept = _as_typed(levels[used])
         if not (self._declared or categorical) and is_text(values):
             refuse_two_spellings(pd.Series(kept, name=self.name))
-        return Factor(kept, np.split(codes, len(self._values)))
+        return Factor(kept, np.split(codes, len(self.values)))
 
     def refuse_numbers_as_text(self) -> None:
         """Stop a numeric column with a stray word or a labelled code from passing as a factor."""
         if not self._declared:
-            refuse_numbers_as_text(self._values[0])
+            refuse_numbers_as_text(self.values[0])
 
 
 def _as_typed(levels: pd.Index) -> list[Any]:

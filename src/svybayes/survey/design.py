@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, eye_array, issparse
 
 from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
@@ -18,6 +18,7 @@ from svybayes.messages import suggestion
 from svybayes.survey import calibration
 from svybayes.survey.columns import both, choice, names, read_ids, read_weights
 from svybayes.survey.grouping import Matrix, dense
+from svybayes.survey.known_totals import KnownTotals
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.margins import Totals, read_margins
 from svybayes.survey.masks import new_column, rows_marked
@@ -404,6 +405,37 @@ class Design:
         variance of their own have the label −1.
         """
         return self._variance.variance_units(self._positions(rows))
+
+    def certainty_strata(self) -> Ints | None:
+        """Label each row that `fpc` shows was certain at every stage, by its last stage's stratum.
+
+        The other rows have the label −1. If there is no such row, the result is None.
+        """
+        if self._settings["fpc"] is None:
+            return None
+        last = self._declared.stages[-1]
+        certain = last.reach * last.fraction == 1
+        if not certain.any():
+            return None
+        return np.where(certain[last.stratum], last.stratum, -1)[last.unit]
+
+    def known_totals(self) -> KnownTotals | None:
+        """Give the variables whose weighted totals are the same in every sample, if there are any.
+
+        They are the margins of the last calibration; or the strata, if those have no clusters and
+        each has one weight.
+        """
+        changes = [s for s in self._steps if s.name in ("calibrate", "trim", "with_equal_weights")]
+        if changes and changes[-1].name == "calibrate":
+            target = changes[-1].result
+            return KnownTotals(target.rows, target.cells, target.matrix[:, target.independent])
+        if self._settings["replicates"] or (first := self._declared.stages[0]).clustered:
+            return None
+        strata, weights = first.stratum[first.unit], np.zeros(len(first.size))
+        weights[strata] = self.weights
+        if not np.array_equal(weights[strata], self.weights):
+            return None
+        return KnownTotals(np.arange(len(strata)), strata, eye_array(len(weights), format="csr"))
 
     def describe(self) -> str:
         """Summarise the whole design in one line."""
