@@ -63,13 +63,64 @@ def test_benchmarked_areas_average_to_the_direct_estimate(survey, benchmark):
     assert found == pytest.approx(sb.mean("ill", design).summary()["estimate"][0])
 
 
+@pytest.fixture(scope="module")
+def towns():
+    """Twelve towns of 20 rows. Towns 0 and 1 were counted in full; 1 and 2 have nobody ill."""
+    rng, town = np.random.default_rng(0), np.arange(240) // 20
+    rows = pd.DataFrame({"town": town, "N": np.where(town < 2, 20, 400)})
+    rows["y"] = rng.normal(size=240) + 3 * (town == 0)
+    rows["ill"] = rng.random(240) < np.select([town == 0, town < 3], [0.8, 0], 0.3)
+    return sb.Design(rows.assign(w=rows["N"] / 20), "w", "town", fpc="N")
+
+
+@pytest.mark.parametrize("y", ["y", "ill"])
+@pytest.mark.parametrize("benchmark", [False, True])
+def test_an_area_counted_in_full_keeps_its_estimate(towns, y, benchmark, tmp_path):
+    direct = (sb.mean if y == "y" else sb.proportion)(y, towns, by="town").summary()
+    direct.to_csv(path := tmp_path / "direct.csv", index=False)
+    fit = sb.fit_areas("estimate ~ 1", sb.read_table(path), benchmark=benchmark, draws=200)
+    table, truth = fit.estimates(), towns.frame.groupby("town")[y].mean()
+    for column in ("mean", "lower", "upper"):
+        assert table[column][:2].tolist() == pytest.approx(truth[:2].tolist(), abs=1e-14)
+    assert (table["sd"] == 0).tolist() == [True] * 2 + [False] * 10
+    assert (table["smoothed_se"] == 0).tolist() == table["note"].str.startswith("exact").tolist()
+    if benchmark:
+        overall = sb.mean(y, towns).summary()["estimate"][0]
+        assert np.average(table["mean"], weights=direct["population"]) == pytest.approx(overall)
+
+
+def test_a_bare_table_is_told_which_areas_were_counted_in_full(towns):
+    direct = sb.proportion("ill", towns, by="town").summary()
+    bare, options = direct.drop(columns="note"), {"formula": "estimate ~ 1", "draws": 200}
+    with pytest.raises(sb.InputError, match=r"is 0 for 0, 1.* 2, which may have been counted"):
+        sb.fit_areas(direct=bare, **options)
+    told = sb.fit_areas(direct=bare, census="town < 2", **options)
+    assert np.array_equal(told.area_draws, sb.fit_areas(direct=direct, **options).area_draws)
+    assert (sb.fit_areas(direct=bare, census=False, **options).estimates()["sd"] > 0).all()
+
+
+def test_exact_areas_inform_the_model():
+    """With every area exact, the model is a normal sample, whose posterior is one integral."""
+    y = np.random.default_rng(0).normal(50, 7, 30)
+    frame = pd.DataFrame({"y": y, "design_se": 0.0})
+    draws = sb.fit_areas("y ~ 1", frame, census="design_se == 0").draws
+    sd = np.linspace(0.3, 3, 2000)
+    mass = sd**-29 * np.exp(-15 / sd**2 - sd)
+    assert draws["sd(area)"].mean() == pytest.approx(y.std() * sd @ mass / mass.sum(), rel=0.01)
+    assert draws["Intercept"].mean() == pytest.approx(y.mean(), abs=0.05)
+
+
 FRAME = pd.DataFrame({"a": [*"pqrstu"], "y": [1, 3, 2, 5, 4, 2.5], "x": range(6), "design_se": 1.0})
 
 
 @pytest.mark.parametrize(
     ("formula", "frame", "options", "message"),
     [
-        ("y ~ x", FRAME.assign(design_se=[0, 1, 1, 1, 1, 1]), {"area": "a"}, "is not for 'p'"),
+        ("y ~ x", FRAME.assign(design_se=[0, 1, 1, 1, 1, 1]), {"area": "a"}, "is 0 for 'p'"),
+        ("y ~ x", FRAME.assign(design_se=[0, 1, 1, 1, 1, 1], n=9), {"smooth": True}, "in full"),
+        ("y ~ x", FRAME.assign(design_se=[0, 1, 1, 1, 1, 1]), {"census": False}, "be positive"),
+        ("y ~ x", FRAME, {"census": True}, "a column or a condition"),
+        ("y ~ x", FRAME.assign(y=[None, 3, 2, 5, 4, 1]), {"census": "x == 0"}, "no estimate"),
         ("y ~ x", FRAME, {"se": "error"}, "'error'"),
         ("y ~ x", FRAME, {"scale": "logit"}, "between 0 and 1"),
         ("y ~ x", FRAME, {"smooth": True}, "'n'"),

@@ -9,6 +9,7 @@ from svybayes.answers.tables import check_level, labelled
 from svybayes.arrays import Floats
 
 NO_SAMPLE = "no direct estimate: it comes from the model alone"
+EXACT = "exact: it keeps its direct estimate"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,9 @@ class AreaFit:
     def estimates(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate each area's posterior, beside its direct estimate."""
         table = pd.concat([self.direct, _tabulate(self.area_draws, level)], axis=1)
-        table["note"] = np.where(self.direct["direct"].isna(), NO_SAMPLE, "")
+        table["note"] = np.select(
+            [table["direct"].isna(), table["sd"] == 0], [NO_SAMPLE, EXACT], ""
+        )
         return labelled(self.areas, table, ())
 
     def __repr__(self) -> str:
@@ -58,5 +61,6 @@ class AreaFit:
 def _tabulate(draws: Floats, level: float) -> pd.DataFrame:
     check_level(level)
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    sd = draws.std(axis=0, ddof=1)
-    return pd.DataFrame({"mean": draws.mean(axis=0), "sd": sd, "lower": lower, "upper": upper})
+    shifted = draws - draws[0]  # so that a constant suffers no rounding
+    mean, sd = draws[0] + shifted.mean(axis=0), shifted.std(axis=0, ddof=1)
+    return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper})

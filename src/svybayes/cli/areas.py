@@ -27,6 +27,12 @@ def areas(
     smooth: Annotated[
         bool | None, Option(help="Smooth the variances; by default, if describe made the file.")
     ] = None,
+    census: Annotated[
+        str | None, Option(metavar="CONDITION", help="Marks the areas that were counted in full.")
+    ] = None,
+    no_census: Annotated[
+        bool, Option("--no-census", help="Take every standard error of 0 for chance.")
+    ] = False,
     neighbours: Annotated[
         Path | None, Option(metavar="FILE", help="Two columns, of areas that are adjacent.")
     ] = None,
@@ -52,6 +58,8 @@ def areas(
     from svybayes.answers.tables import check_level
 
     check_level(level)
+    if census and no_census:
+        raise sb.InputError("Give --census or --no-census, not both.")
     result = sb.fit_areas(
         formula,
         sb.read_table(file),
@@ -60,6 +68,7 @@ def areas(
         se=se,
         scale=scale,
         smooth=smooth,
+        census=False if no_census else census,
         neighbours=None if neighbours is None else sb.read_table(neighbours),
         benchmark=sizes or benchmark,
         draws=draws,

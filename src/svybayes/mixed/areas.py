@@ -15,6 +15,7 @@ from scipy.sparse.linalg import SuperLU, splu
 from scipy.special import expit, logit
 
 from svybayes.arrays import Floats, Ints
+from svybayes.errors import InputError
 from svybayes.mixed.quadrature import normal_rule
 
 _SHARE_CELLS, _SD_CELLS = 12, 32
@@ -182,6 +183,11 @@ def benchmarked(draws: Floats, shares: Floats, target: float, log_odds: bool) ->
 
     Each area moves in proportion to its covariance with that mean, so a precise one moves little.
     """
+    if log_odds and not 0 < target < shares.sum():
+        raise InputError(
+            "No proportions in the other areas can reach the benchmark, given those that are "
+            "exact. Check the areas' sizes."
+        )
     shown = expit if log_odds else np.asarray
     total = shown(draws) @ shares
     direction = (total - total.mean()) @ (draws - draws.mean(axis=0)) / len(draws) / total.std()

@@ -23,6 +23,7 @@ from svybayes.targets.scaling import orthonormaliser
 
 MAX_AREAS = 20_000
 _SPARE_AREAS = 3  # beyond one for each coefficient
+_EXACT = 1e7  # a standardised precision that stands for infinity, and loses few digits
 
 
 def fit_areas(
@@ -34,6 +35,7 @@ def fit_areas(
     se: str = "design_se",
     scale: Literal["auto", "identity", "logit"] = "auto",
     smooth: bool | None = None,
+    census: str | Literal[False] | None = None,
     neighbours: inputs.Neighbours | None = None,
     benchmark: bool | str = False,
     draws: int = 4000,
@@ -61,6 +63,10 @@ def fit_areas(
     smooth
         Whether to shrink the sampling variances towards a function of the areas' rows ``n`` and
         degrees of freedom ``df``. By default this is done for estimates by `mean` or `proportion`.
+    census
+        A column or a condition that marks the areas counted in full, which keep their direct
+        estimates with no error; or False if there are none. A table by `mean` or `proportion` marks
+        its own. Any other needs this if a standard error is 0.
     neighbours
         Pairs of adjacent areas, or a mapping from each area to its neighbours, whose effects may
         then be alike.
@@ -95,7 +101,9 @@ def fit_areas(
         else table.index.to_frame(index=False, name=table.index.name or "area")
     )
     X, terms, y = _read_model(parsed, frame)
-    seen, errors = ~np.isnan(y), inputs.numbers_in(frame, se)
+    seen = ~np.isnan(y)
+    errors, known = inputs.read_errors(frame, se, census, seen, labels)
+    exact = known & (errors == 0)
     within = bool(((y[seen] >= 0) & (y[seen] <= 1)).all())
     logit = scale == "logit" or (scale == "auto" and is_table and within)
     if logit and not within:
@@ -103,9 +111,9 @@ def fit_areas(
     check_flag(smooth := is_table if smooth is None else smooth, "smooth")
     with np.errstate(divide="ignore", invalid="ignore"):
         variances = errors**2 / (y * (1 - y) if logit else 1)
-    if smooth:
-        variances = inputs.smoothed(frame, variances, seen, logit)
-    if (bad := seen & ~((variances > 0) & np.isfinite(variances) & ~(errors < 0))).any():
+    if smooth and (noisy := seen & ~known).any():
+        variances = np.where(known, variances, inputs.smoothed(frame, variances, noisy, logit))
+    if (bad := seen & ~exact & ~((variances > 0) & np.isfinite(variances) & ~(errors < 0))).any():
         raise InputError(
             f"The standard error {se!r} must be positive{', and p not 0 or 1,' * logit} wherever "
             f"there is an estimate, but is not for {listed(labels.iloc[bad, -1].tolist())}. Give "
@@ -113,21 +121,30 @@ def fit_areas(
         )
 
     pairs, rng = inputs.read_neighbours(neighbours, labels), np.random.default_rng(seed)
-    precisions, share = np.where(seen, 1 / variances, 0), np.full(seen.sum(), 1 / seen.sum())
+    variances[exact] = 0
+    precisions = np.divide(1, variances, out=np.zeros(len(y)), where=seen & ~exact)
+    share = np.full(seen.sum(), 1 / seen.sum())
     basis = orthonormaliser(X[seen], terms, share)
     Q, constant = X @ basis, basis @ (share @ X[seen] @ basis)
     with one_blas_thread():
         if logit:
+            # A share of 0 or 1 has no log odds, so it informs the model as its rows would.
+            rows = inputs.numbers_in(frame, "n") if "n" in frame else np.ones(len(y))
+            precisions[exact] = np.where((y == 0) | (y == 1), np.fmax(rows, 1), _EXACT)[exact]
             found, centre = draw_proportions(Q, np.nan_to_num(y), precisions, pairs, draws, rng)
             unit = 1.0
         else:
             centre, unit = y[seen].mean(), y[seen].std()
             standard = np.where(seen, y - centre, 0) / unit
-            found = draw_areas(Q, standard, precisions * unit**2, pairs, draws, rng)
+            precisions = np.where(exact, _EXACT, precisions * unit**2)
+            found = draw_areas(Q, standard, precisions, pairs, draws, rng)
     values = centre + unit * found.areas
     if benchmark is not False:
-        values = benchmarked(values, *_benchmark(frame, benchmark, y, seen), logit)
+        sizes, target = _benchmark(frame, benchmark, y, seen)
+        if (free := np.where(exact, 0, sizes)).any():
+            values = benchmarked(values, free, target - sizes[exact] @ y[exact], logit)
     values = expit(values) if logit else values
+    values[:, exact] = y[exact]
 
     parameters = pd.DataFrame(
         unit * found.coefficients @ basis.T + centre * constant, columns=terms
@@ -143,6 +160,7 @@ def fit_areas(
     lines = {
         "Model": f"{formula} (area-level, {'logit' if logit else 'identity'} scale)",
         "Areas": f"{len(y):,}, of which {seen.sum():,} have a direct estimate"
+        + f" ({exact.sum():,} exact)" * bool(exact.any())
         + f"; {len(pairs):,} pairs of neighbours" * (neighbours is not None),
         "Variances": "smoothed" if smooth else "taken as known",
         "Draws": f"{draws:,}{', benchmarked' * bool(benchmark)}; seed {seed}",

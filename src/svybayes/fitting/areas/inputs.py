@@ -8,14 +8,16 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from svybayes.answers.matching import respelled
+from svybayes.answers.tables import ADJUSTED, COUNTED, FIXED
 from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.expressions import rows_where
 from svybayes.expressions.values import find_column, number
 from svybayes.frames import as_pandas
 from svybayes.messages import listed
 from svybayes.mixed.variance_function import smoothed_variances
 from svybayes.models.columns import read_columns
-from svybayes.survey.columns import as_text, refuse_rows
+from svybayes.survey.columns import as_text, both, refuse_rows
 
 type Neighbours = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]] | pd.DataFrame
 
@@ -77,6 +79,35 @@ def with_covariates(direct: pd.DataFrame, covariates: Any, area: Sequence[str]) 
 def numbers_in(frame: pd.DataFrame, name: str) -> Floats:
     """Read a column of numbers, with NaN for a missing one."""
     return np.asarray(number(find_column(frame, name), name), dtype=np.float64)
+
+
+def read_errors(
+    frame: pd.DataFrame, se: str, census: Any, seen: Bools, labels: pd.DataFrame
+) -> tuple[Floats, Bools]:
+    """Give the standard errors, and mark those that are known and so are not to be smoothed."""
+    errors, known = numbers_in(frame, se), np.zeros(len(frame), dtype=bool)
+    if isinstance(census, str):
+        known = rows_where(frame, census)
+        if (empty := known & ~seen).any():
+            raise InputError(
+                f"{listed(labels.iloc[empty, -1].tolist())} was counted in full, by {census!r}, "
+                "but has no estimate. Fill it in, or correct the condition."
+            )
+        errors = np.where(known, 0, errors)
+    elif census is not None and census is not False:
+        raise InputError(
+            f"{both('census')} takes a column or a condition that marks the areas counted in full."
+        )
+    if is_table_of_estimates(frame) and "note" in frame and census is not False:
+        known = known | frame["note"].isin([COUNTED, FIXED, ADJUSTED]).to_numpy()
+    elif census is None and (zero := seen & (errors == 0)).any():
+        raise InputError(
+            f"The standard error {se!r} is 0 for {listed(labels.iloc[zero, -1].tolist())}, which "
+            "may have been counted in full, or may have rows that agree by chance. Mark the areas "
+            f'counted in full with {both("census")}, as in census="{se} == 0". If there are none, '
+            "give census=False (--no-census) and ask for smooth."
+        )
+    return errors, known & seen
 
 
 def smoothed(frame: pd.DataFrame, variances: Floats, seen: Bools, shares: bool) -> Floats:
