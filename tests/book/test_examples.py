@@ -1,5 +1,6 @@
-"""The blocks that open with ``python run``, whose output the build prints on the page."""
+"""The ``python run`` and ``console run`` blocks, whose output the build prints on the page."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -14,22 +15,36 @@ PAGES = {
 }
 
 
-def test_a_block_shows_what_it_prints_and_its_last_value_and_keeps_its_names():
+def test_a_block_shows_what_it_prints_and_its_last_value_and_keeps_its_names(tmp_path):
     page = (
         "```python run\nx = 2\n```\n\n```python\nnever\n```\n\n```python run\nprint(x)\nx + 1\n```"
     )
     printed = "\n\n```{code-block} text\n:class: printed\n\n2\n3\n```"
-    assert with_outputs(page, "page.md") == page.replace("python run", "python") + printed
+    assert with_outputs(page, "page.md", tmp_path) == page.replace("python run", "python") + printed
 
 
-def test_a_missing_file_is_reported_once_in_place_of_the_outputs():
+def test_a_missing_file_is_reported_once_in_place_of_the_outputs(tmp_path):
     block = "```python run\nfrom svybayes.errors import *\nraise MissingDataError('No x.')\n```\n"
-    assert with_outputs(2 * block, "page.md").count("show no output. No x.") == 1
+    assert with_outputs(2 * block, "page.md", tmp_path).count("show no output. No x.") == 1
+
+
+def test_a_command_reads_what_an_earlier_block_wrote(tmp_path):
+    page = (
+        "```python run\nimport pathlib\n"
+        "_ = pathlib.Path('a.csv').write_text('y,w\\n1,1\\n4,2')\n```\n"
+        "```console run\n$ svybayes describe a.csv --weights w \\\n"
+        "  --total 'y + 1' --format csv\n```"
+    )
+    assert "y + 1,12.0," in with_outputs(page, "page.md", tmp_path)
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_pages_examples_run_and_show_output(name, data_file, monkeypatch):
+def test_a_pages_examples_run_and_show_output(name, data_file, monkeypatch, tmp_path):
     monkeypatch.setenv("SVYBAYES_DATA", str(data_file("nhanes2.dta").parent.resolve()))
-    page = with_outputs(PAGES[name], name)
+    page = with_outputs(PAGES[name], name, tmp_path)
     assert ":class: printed" in page
     assert "show no output" not in page
+    assert not re.search(r"^```\w+ run", page, re.MULTILINE)
+    images = re.findall(r"^```\{figure\} (\S+-\d+\.png)$", page, re.MULTILINE)
+    assert len(images) == PAGES[name].count("```python run alt=")
+    assert all((tmp_path / image).stat().st_size for image in images)

@@ -25,7 +25,9 @@ def fill_pages(book: Path, job: Any) -> None:
         | {"types": describe_types((book / "reference" / "api.md").read_text("utf-8"))}
     )
     for page in sorted(book.rglob("*.md")):
-        text = with_outputs(page.read_text("utf-8"), str(page.relative_to(book.parent)))
+        text = with_outputs(
+            page.read_text("utf-8"), str(page.relative_to(book.parent)), page.parent
+        )
         text = re.sub(r"\{\{ (\w+) \}\}", lambda name: parts[name[1]], text)
         page.write_text(text, "utf-8")
     for chapter in job.params.chapters:

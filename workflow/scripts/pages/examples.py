@@ -1,32 +1,48 @@
-"""Run a page's blocks that open with ``python run``, and put each one's output below it."""
+"""Run a page's ``python run`` and ``console run`` blocks, and put each one's output below it."""
 
 import ast
 import re
+import shlex
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from svybayes.cli import app
 from svybayes.errors import MissingDataError
 
-BLOCK = re.compile(r"^```python run\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(?P<language>python|console) run(?: alt="(?P<alt>[^"]+)")?\n(?P<code>.*?)^```$',
+    re.MULTILINE | re.DOTALL,
+)
 DISPLAY = {"display.width": 90, "display.max_columns": None, "display.max_colwidth": 70}
 
 
-def with_outputs(page: str, name: str) -> str:
-    """Return the page with its outputs. Its blocks share their names, and an empty folder."""
+def with_outputs(page: str, name: str, beside: Path) -> str:
+    """Return the page with its outputs. Its blocks share their names, and an empty folder.
+
+    A block with ``alt="..."`` ends in a figure, which is saved in the page's folder, `beside`.
+    """
     names: dict[str, Any] = {}
     available = True
 
     def replace(block: re.Match[str]) -> str:
         nonlocal available
-        code = f"```python\n{block[1]}```"
+        code = f"```{block['language']}\n{block['code']}```"
         if not available:
             return code
+        line = page.count("\n", 0, block.start("code"))
+        source = "\n" * line + block["code"]
         try:
-            output = _run("\n" * page.count("\n", 0, block.start(1)) + block[1], name, names)
+            if block["alt"]:
+                image = f"{Path(name).stem}-{line}.png"
+                _draw(source, name, names, beside / image)
+                return f"{code}\n\n```{{figure}} {image}\n:alt: {block['alt']}\n```"
+            python = block["language"] == "python"
+            output = _run(source, name, names) if python else _command(block["code"])
         except MissingDataError as error:
             available = False
             return f"{code}\n\n```{{warning}}\nThe examples below show no output. {error}\n```"
@@ -46,4 +62,19 @@ def _run(code: str, file: str, names: dict[str, Any]) -> str:
     with redirect_stdout(StringIO()) as output, redirect_stderr(StringIO()):
         exec(compile(ast.Module(first, []), file, "exec"), names)
         exec(compile(ast.Interactive([last]), file, "single"), names)
+    return output.getvalue().rstrip()
+
+
+def _draw(code: str, file: str, names: dict[str, Any], image: Path) -> None:
+    """Save the figure that is the code's last line."""
+    *first, last = ast.parse(code, file).body
+    exec(compile(ast.Module(first, []), file, "exec"), names)
+    eval(compile(ast.Expression(last.value), file, "eval"), names).save(image, verbose=False)
+
+
+def _command(typed: str) -> str:
+    """Return the standard output of one ``$ svybayes`` command."""
+    arguments = shlex.split(typed.removeprefix("$ svybayes ").replace("\\\n", ""))
+    with redirect_stdout(StringIO()) as output, redirect_stderr(StringIO()):
+        app(arguments, standalone_mode=False)
     return output.getvalue().rstrip()
