@@ -11,13 +11,13 @@ from svybayes.mixed.weights import Varying, arrange
 def gaussian(y):
     def likelihood(eta, log_sd):
         z = (y - eta) / np.exp(log_sd[0])
-        return -log_sd[0] - z**2 / 2, np.column_stack([z / np.exp(log_sd[0]), z**2 - 1])
+        return -log_sd[0] - z**2 / 2, np.dstack([z / np.exp(log_sd[0]), z**2 - 1])
 
     return likelihood
 
 
 def bernoulli(y):
-    return lambda eta, _: (y * eta - np.logaddexp(0, eta), (y - expit(eta))[:, None])
+    return lambda eta, _: (y * eta - np.logaddexp(0, eta), (y - expit(eta))[..., None])
 
 
 def make_term(codes, Z=None, sampled=True, stated=None, sizes=None):

@@ -121,6 +121,21 @@ def test_small_binary_groups_agree_with_brute_force(term, solve, size, intercept
     np.testing.assert_allclose(np.sqrt(variances), errors, rtol=0.05)
 
 
+@pytest.mark.parametrize(("groups", "size", "sd"), [(30, 3, 1.5), (200, 6, 1), (200, 4, 3)])
+def test_the_nodes_chosen_at_the_mode_serve_in_the_tails(term, solve, groups, size, sd):
+    rng, codes = np.random.default_rng(6), np.arange(groups * size) // size
+    y = 1.0 * (rng.random(len(codes)) < expit(sd * rng.normal(size=groups)[codes] - 0.5))
+    mode = solve(y, np.ones((len(y), 1)), [term(codes)]).mode
+    points = mode.state.hyperparameters + np.array([[-2], [0], [2]]) / mode.hyper_curvature**0.5
+    chosen, finest = (
+        np.diff([model.solve(point, mode.state, 1e-6).log_density for point in points])
+        for model in (mode.model, replace(mode.model, group_nodes=31))
+    )
+    assert mode.model.group_nodes
+    # The density falls by about 2 on either side, so this is 1% of a standard deviation.
+    assert chosen == pytest.approx(finest, abs=0.02)
+
+
 @pytest.mark.parametrize("binary", [False, True])
 def test_a_rows_score_is_its_influence_on_the_fit(term, solve, binary):
     rng, codes = np.random.default_rng(4), np.arange(900) // 15

@@ -4,11 +4,12 @@ A group's own scores add up to nothing at its estimate, so a sandwich would find
 effect. The weights have been scaled so that the model's posterior is right for it instead.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrs
 
 from svybayes.arrays import Floats
 from svybayes.mixed.estimation import Solution
@@ -80,9 +81,7 @@ def draw_jointly(
     effects = [
         np.empty((len(t), t.width, each * len(values)), np.float32) for t in model.layout.terms
     ]
-    for batch, value in enumerate(values):
-        point = np.append(value, centre.hyperparameters[len(value) :])
-        state = model.solve(point, centre, _TOLERANCE)
+    for batch, state in _states_at(values, centre):
         z = rng.standard_normal((2, size, each // 2))
         error = _model_root(state) @ axes * np.sqrt(expected) @ z[0]
         # Each draw is mirrored, so that the means have no Monte Carlo error to speak of.
@@ -129,6 +128,18 @@ def _unbiased(solution: Solution) -> State:
     return model.solve(paired.hyperparameters, replace(whole, model=model), _TOLERANCE)
 
 
+def _states_at(values: Floats, centre: State) -> Iterator[tuple[int, State]]:
+    """Give each row's number and state, in an order that lets one start from its neighbours."""
+    recent: list[State] = []
+    for row in np.argsort(values[:, values.std(axis=0).argmax()]).tolist():
+        point = np.append(values[row], centre.hyperparameters[values.shape[1] :])
+        known = [centre, *recent]
+        gaps = [np.linalg.norm(each.hyperparameters - point) for each in known]
+        nearest, *others = (known[k] for k in np.argsort(gaps))
+        recent = [*recent[-1:], centre.model.solve(point, nearest, _TOLERANCE, *others[:1])]
+        yield row, recent[-1]
+
+
 def _model_root(state: State) -> Floats:
     """Give a root of the coefficients' covariance, if the rows and effects vary as modelled."""
     model, mode, inner = state.model, Mode(state, []), state.model.layout.terms[0]
@@ -136,8 +147,9 @@ def _model_root(state: State) -> Floats:
     variance = mode.net_columns.T * by_row @ mode.net_columns
     variance += sum(effects_variance(mode, k) for k in range(len(model.layout.terms)))
     variance += model.fixed_weight * model.fixed_precision(state.hyperparameters)
-    root = (state.factor.coefficient_root, True)
-    return np.asarray(np.linalg.cholesky(cho_solve(root, cho_solve(root, variance).T)))
+    root = state.factor.coefficient_root
+    half = dpotrs(root, variance, lower=1)[0]
+    return np.asarray(np.linalg.cholesky(dpotrs(root, half.T, lower=1)[0]))
 
 
 def _representatives(draws: Floats) -> Floats:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import LinAlgError
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
 from svybayes.arrays import Floats, Ints
 from svybayes.mixed.layout import Layout
@@ -79,7 +79,10 @@ class Factor:
                 term.weights[:, None, None] * precision
             )
         corner[layout.n_crossed :, layout.n_crossed :] += prior
-        self.root = cholesky(corner, lower=True, check_finite=False)
+        # On small matrices, SciPy's wrappers of LAPACK take ten times as long as the work.
+        self.root, failed = dpotrf(corner, lower=1)
+        if failed:
+            raise LinAlgError("The precision matrix is not positive definite.")
         weights = [np.repeat(term.weights, term.width) for term in layout.crossed]
         self.border_weights = np.concatenate([*weights, np.full(len(prior), weight)])
 
@@ -98,7 +101,9 @@ class Factor:
         if outer is not scores:
             q = layout.terms[0].width
             totals[:, :q] = (layout.inner_totals @ scores).reshape(totals.shape)[:, :q]
-        border = np.concatenate([layout.border_totals @ outer, outer @ layout.X + pull])
+        border = outer @ layout.X + pull
+        if layout.crossed:
+            border = np.concatenate([layout.border_totals @ outer, border])
         for depth, (term, level) in enumerate(zip(layout.nested, self.levels, strict=True)):
             part = _times(level.inverse_root, totals[:, : term.width])
             parts.append(part)
@@ -106,12 +111,11 @@ class Factor:
             if depth < len(layout.parents):
                 rest = totals[:, term.width :] - _times(level.with_ancestors.mT, part)
                 totals = self._up(depth, rest)
-        return parts, solve_triangular(self.root, border, lower=True, check_finite=False)[:, None]
+        return parts, dtrtrs(self.root, border[:, None], lower=1)[0]
 
     def backward(self, parts: Sequence[Floats], border: Floats) -> tuple[list[Floats], Floats]:
         """Apply L⁻ᵀ, giving each term's effects and the coefficients; the last axis is kept."""
-        border = solve_triangular(self.root, border, lower=True, trans="T", check_finite=False)
-        return self._substituted(parts, border)
+        return self._substituted(parts, dtrtrs(self.root, border, lower=1, trans=1)[0])
 
     def given(self, coefficients: Floats, rng: np.random.Generator | None = None) -> list[Floats]:
         """Give the shift in the effects for each column of shifts in the coefficients.
@@ -125,10 +129,13 @@ class Factor:
                 return np.zeros((len(weights), *shape))
             return (rng.standard_normal((*shape[::-1], len(weights))) * np.sqrt(weights)).T
 
-        rest = noise(self.border_weights[:cut], count) - self.root[cut:, :cut].T @ coefficients
-        crossed = solve_triangular(self.root[:cut, :cut], rest, lower=True, trans="T")
+        border = coefficients
+        if cut:
+            rest = noise(self.border_weights[:cut], count) - self.root[cut:, :cut].T @ coefficients
+            crossed = dtrtrs(self.root[:cut, :cut], rest, lower=1, trans=1)[0]
+            border = np.vstack([crossed, coefficients])
         parts = [noise(term.weights, term.width, count) for term in layout.nested]
-        return self._substituted(parts, np.vstack([crossed, coefficients]))[0]
+        return self._substituted(parts, border)[0]
 
     def inner_root(self) -> Floats:
         """Give a root of the covariance of each innermost group's effects, given all else."""

@@ -105,12 +105,11 @@ class Layout:
 
     def split(self, border: Floats) -> tuple[list[Floats], Floats]:
         """Divide the rows of `border` into each crossed term's effects, and the coefficients."""
-        parts = np.split(border, self.starts[1:])
         effects = [
-            part.reshape(len(term), term.width, -1)
-            for term, part in zip(self.crossed, parts, strict=False)
+            border[start : start + len(term) * term.width].reshape(len(term), term.width, -1)
+            for term, start in zip(self.crossed, self.starts, strict=False)
         ]
-        return effects, parts[-1]
+        return effects, border[self.n_crossed :]
 
 
 def members(codes: Ints, count: int) -> csr_array:

@@ -15,6 +15,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import LinAlgError
+from scipy.linalg.lapack import dtrtri
 
 from svybayes.arrays import Bools, Floats
 from svybayes.errors import ConvergenceError
@@ -59,6 +60,12 @@ class Sites:
     pull: Floats
     skew: Floats
 
+    @classmethod
+    def matching(cls, rows: Averages, eta: Floats, skew: Floats) -> "Sites":
+        """Give the parabolas that have the rows' slopes and curvatures at `eta`."""
+        curvature = np.maximum(rows.curvature, 0)
+        return cls(curvature, rows.score + curvature * eta, skew)
+
     def towards(self, other: "Sites", share: float) -> "Sites":
         """Move part of the way to other sites."""
         if share == 1:
@@ -88,9 +95,8 @@ class State:
     @cached_property
     def sites(self) -> Sites:
         """The parabolas that match the rows' log-likelihoods here."""
-        curvature = np.maximum(self.rows.curvature, 0)
-        tilt = np.zeros_like(curvature) if self.skew is None else self.skew.scores[:, 0]
-        return Sites(curvature, self.rows.score + curvature * (self.eta - self.model.offset), tilt)
+        tilt = np.zeros(len(self.eta)) if self.skew is None else self.skew.scores[:, 0]
+        return Sites.matching(self.rows, self.eta - self.model.offset, tilt)
 
     @cached_property
     def group_values(self) -> list[Floats]:
@@ -137,6 +143,11 @@ class State:
         reported = np.concatenate(parts) + model.prior_weights * self._log_priors[1]
         return np.append(reported, model.fixed_weight * by_smoothing)
 
+    def reliabilities(self, k: int) -> Floats:
+        """Give the share of each effect's variance that the rows explain, by group of term `k`."""
+        variances = np.diagonal(self.spread.effects[k], axis1=1, axis2=2)
+        return np.asarray(1 - variances * np.diag(self.precisions[k]))
+
     @cached_property
     def _log_priors(self) -> tuple[Floats, Floats]:
         return self.model.log_priors(self.hyperparameters)
@@ -172,9 +183,9 @@ class MixedModel:
 
     Attributes
     ----------
-    nodes, corrects_skew
-        The quadrature's accuracy, which `refined` raises as needed. Two nodes are exact for a
-        Gaussian outcome.
+    nodes, group_nodes
+        The quadrature's nodes for a row and for a group's effect, which `refined` raises as needed.
+        Two for a row are exact for a Gaussian outcome. With none for a group, skew is left out.
     """
 
     layout: Layout
@@ -184,7 +195,7 @@ class MixedModel:
     n_auxiliary: int
     prior: FixedPrior
     nodes: int = 2
-    corrects_skew: bool = False
+    group_nodes: int = 0
 
     @cached_property
     def places(self) -> list[slice]:
@@ -242,16 +253,24 @@ class MixedModel:
     def sites_at(self, eta: Floats, auxiliary: Floats) -> Sites:
         """Give the sites from which to start, at a linear predictor."""
         rows = average(self.likelihood, auxiliary, eta, np.full(len(eta), 1e-6), 2)
-        curvature = np.maximum(rows.curvature, 0)
-        return Sites(curvature, rows.score + curvature * (eta - self.offset), np.zeros(len(eta)))
+        return Sites.matching(rows, eta - self.offset, np.zeros(len(eta)))
 
-    def solve(self, hyperparameters: Floats, start: "State | Sites", tolerance: float) -> State:
+    def solve(
+        self,
+        hyperparameters: Floats,
+        start: "State | Sites",
+        tolerance: float,
+        earlier: State | None = None,
+    ) -> State:
         """Integrate out the effects and coefficients, starting from a nearby state.
 
-        The sites are updated until they move by less than `tolerance`, relative to their size.
+        The sites are updated until they move by less than `tolerance`, relative to their size. An
+        `earlier` state shows how they change with the hyperparameters, which saves updates.
         """
-        sites = start if isinstance(start, Sites) else self._moved(start, hyperparameters)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore", under="ignore"):
+            sites = (
+                start if isinstance(start, Sites) else self._moved(start, hyperparameters, earlier)
+            )
             state, share, last = self._state(hyperparameters, sites), 1.0, np.inf
             for _ in range(_MAX_STEPS):
                 if state is None or share < 1e-6:
@@ -286,30 +305,57 @@ class MixedModel:
             if max(by_mean, by_variance / np.linalg.norm(inner.weights)) < _NEGLIGIBLE:
                 break
             rows, nodes = better, finer
-        corrects = self.corrects_skew
-        if not corrects and nodes > 2 and inner.width in GROUP_NODES:
-            gain = self._skew(auxiliary, state.eta, state.factor, state.effects, state.precisions)
-            # The gain grows as about the sixth power of the effects' standard deviation.
-            slope = 6 * inner.weights @ gain.value
-            corrects = bool(slope > _NEGLIGIBLE * np.linalg.norm(inner.weights))
-        if (nodes, corrects) == (self.nodes, self.corrects_skew):
+        group_nodes = self._group_nodes(state) if nodes > 2 else 0
+        if (nodes, group_nodes) == (self.nodes, self.group_nodes):
             return self
-        return replace(self, nodes=nodes, corrects_skew=corrects)
+        return replace(self, nodes=nodes, group_nodes=group_nodes)
 
-    def _moved(self, state: State, hyperparameters: Floats) -> Sites:
-        """Give a state's sites under other values of the family's parameters."""
-        auxiliary = hyperparameters[: self.n_auxiliary]
-        if np.array_equal(auxiliary, state.hyperparameters[: self.n_auxiliary]):
+    def _group_nodes(self, state: State) -> int:
+        """Give the fewest nodes, from those in use, that do the work of the most."""
+        inner, auxiliary = self.layout.terms[0], state.hyperparameters[: self.n_auxiliary]
+        counts = [each for each in GROUP_NODES.get(inner.width, ()) if each >= self.group_nodes]
+        if not counts or counts[0] == self.group_nodes:
+            return self.group_nodes
+        at = (auxiliary, state.eta, state.factor, state.effects, state.precisions)
+        chosen, best = counts[0], self._skew(*at, counts[0]).value
+        # The gain grows as about the sixth power of the effects' standard deviation.
+        negligible = _NEGLIGIBLE * np.linalg.norm(inner.weights) / 6
+        if not self.group_nodes and not inner.weights @ best > negligible:
+            return 0
+        # A rule's error grows as about the tenth, and it must serve two standard errors further up.
+        information = 2 * inner.weights @ state.reliabilities(0) ** 2 / inner.typical_weight
+        allowed = negligible * min(np.exp(-20 / np.sqrt(information.min())), 0.1)
+        for count in counts[1:]:
+            if not inner.weights @ np.abs(self._skew(*at, count).value - best) < allowed:
+                break
+            chosen = count
+        return chosen
+
+    def _moved(self, state: State, hyperparameters: Floats, earlier: State | None) -> Sites:
+        """Predict the sites at other hyperparameters, along the line from an `earlier` state."""
+        auxiliary, eta, variance = hyperparameters[: self.n_auxiliary], state.eta, state.spread.rows
+        tilt = state.sites.skew
+        # Two nodes are used where the sites depend on little but the family's parameters.
+        if earlier is not None and self.nodes > 2:
+            line = state.hyperparameters - earlier.hyperparameters
+            along = (hyperparameters - state.hyperparameters) @ line / (line @ line + 1e-12)
+            along = np.clip(along, -1, 1.5)
+            eta = eta + along * (eta - earlier.eta)
+            variance = np.maximum(
+                variance + along * (variance - earlier.spread.rows), variance / 10
+            )
+            tilt = tilt + along * (tilt - earlier.sites.skew)
+        elif np.array_equal(auxiliary, state.hyperparameters[: self.n_auxiliary]):
             return state.sites
-        rows = average(self.likelihood, auxiliary, state.eta, state.spread.rows, self.nodes)
-        return replace(state, rows=rows).sites
+        rows = average(self.likelihood, auxiliary, eta, variance, self.nodes)
+        return Sites.matching(rows, eta - self.offset, tilt)
 
     def _state(self, hyperparameters: Floats, sites: Sites) -> State | None:
         """Take one step from some sites, or return None if the likelihood overflows."""
         layout, prior, auxiliary = self.layout, self.prior, hyperparameters[: self.n_auxiliary]
         precisions = []
         for term, place in zip(layout.terms, self.places, strict=True):
-            inverse = np.linalg.inv(term.covariance.root(hyperparameters[place]))
+            inverse = dtrtri(term.covariance.root(hyperparameters[place]), lower=1)[0]
             precisions.append(inverse.T @ inverse)
         curvature, fixed = self.weights * sites.curvature, self.fixed_precision(hyperparameters)
         try:
@@ -317,14 +363,14 @@ class MixedModel:
         except LinAlgError:
             return None
         pull = self.weights * sites.pull
-        outer = pull + self.weights * sites.skew if self.corrects_skew else pull
+        outer = pull + self.weights * sites.skew if self.group_nodes else pull
         held = self.fixed_weight * prior.precision @ prior.location
         effects, coefficients = factor.backward(*factor.forward(pull, outer, held))
         eta, spread = layout.predictor(effects, coefficients)[:, 0] + self.offset, factor.spread()
         rows = average(self.likelihood, auxiliary, eta, spread.rows, self.nodes)
-        gain = (
-            self._skew(auxiliary, eta, factor, effects, precisions) if self.corrects_skew else None
-        )
+        gain = None
+        if self.group_nodes:
+            gain = self._skew(auxiliary, eta, factor, effects, precisions, self.group_nodes)
         if not np.isfinite(rows.value.sum() + rows.curvature.sum()):
             return None
         beta = coefficients[:, 0]
@@ -339,9 +385,12 @@ class MixedModel:
         factor: Factor,
         effects: list[Floats],
         precisions: list[Floats],
+        count: int,
     ) -> Skew:
         inner, normal = self.layout.terms[0], (effects[0], factor.inner_root())
-        return skew(self.likelihood, auxiliary, eta, self.weights, inner, normal, precisions[0])
+        return skew(
+            self.likelihood, auxiliary, eta, self.weights, inner, normal, precisions[0], count
+        )
 
     def _distance(self, sites: Sites, state: State) -> float:
         """Measure how far the sites are from those that they lead to."""

@@ -123,9 +123,7 @@ def _guessed_curvature(state: State) -> Floats:
     model, count = state.model, state.model.n_auxiliary
     diagonal = np.full(len(state.hyperparameters), 2 * model.fixed_weight)
     for k, (term, place) in enumerate(zip(model.layout.terms, model.places, strict=True)):
-        kept = 1 - np.diagonal(state.spread.effects[k], axis1=1, axis2=2) * np.diag(
-            state.precisions[k]
-        )
+        kept = state.reliabilities(k)
         rows, columns = term.covariance.correlated
         sums = term.weights @ np.hstack([2 * kept**2, kept[:, rows] * kept[:, columns]])
         diagonal[place] = np.abs(sums) + term.typical_weight
@@ -136,15 +134,16 @@ def _guessed_curvature(state: State) -> Floats:
 
 def _climb(state: State, curvature: Floats) -> tuple[State, Floats]:
     """Take quasi-Newton (BFGS) steps, none of which changes a hyperparameter by more than 1."""
-    model = state.model
+    model, earlier = state.model, None
     for _ in range(_MAX_STEPS):
         step = np.linalg.solve(curvature, state.gradient)
         if step @ state.gradient < _NEAR * model.fixed_weight:
             break
         step /= max(np.abs(step).max(), 1)
         for _ in range(12):
+            tolerance = max(np.abs(step).max() / 100, _ROUGH)  # a long step needs no fine slope
             try:
-                found = model.solve(state.hyperparameters + step, state, _ROUGH)
+                found = model.solve(state.hyperparameters + step, state, tolerance, earlier)
             except ConvergenceError:
                 step /= 3
                 continue
@@ -162,5 +161,5 @@ def _climb(state: State, curvature: Floats) -> tuple[State, Floats]:
             change = share * change + (1 - share) * expected
         curvature = curvature + np.outer(change, change) / (change @ step)
         curvature -= np.outer(expected, expected) / (expected @ step)
-        state = found
+        state, earlier = found, state
     return state, curvature

@@ -54,7 +54,7 @@ def is_biased(mode: Mode, cells: Ints) -> bool:
         return False
     count = len(mode.state.coefficients) + model.n_auxiliary
     # A heavy row draws its group's effect towards itself, so take residuals from an even fit.
-    even = replace(model, weights=inner.weights[inner.codes], corrects_skew=False)
+    even = replace(model, weights=inner.weights[inner.codes], group_nodes=0)
     rows = even.solve(mode.state.hyperparameters, mode.state, 0.01).rows
     scores = np.hstack([mode.net_columns * rows.score[:, None], rows.by_auxiliary])
     scores *= model.weights[:, None]

@@ -77,12 +77,13 @@ def _walk(mode: Mode, place: int, others: Ints, deff: float) -> tuple[Floats, Fl
     heights = {0.0: 0.0}
     for sign in (-1, 1):
         state, point, rate, offset = centre, centre.hyperparameters, slope, 0.0
+        earlier = None
         for stride in sign * sd * np.array(_STRIDES):
             moved, offset = point.copy(), offset + stride
             moved[place] += stride
             moved[others] += rate * stride
             try:
-                state = mode.model.solve(moved, state, _TOLERANCE)
+                state, earlier = mode.model.solve(moved, state, _TOLERANCE, earlier), state
             except ConvergenceError:  # the effects are by now implausibly large
                 heights[offset] = min(heights.values()) - 2 * _DROP * deff
                 break

@@ -21,8 +21,8 @@ def towards_the_sample(state: State) -> tuple[Floats, Floats]:
     covariance = np.linalg.inv(precision)
 
     def posterior(mean: Floats, spread: Floats) -> tuple[Floats, Floats]:
-        inverse = np.linalg.inv(spread)
-        variances = np.linalg.inv(information + inverse)
+        inverse = _inverses(spread)
+        variances = _inverses(information + inverse)
         return variances @ (pull + inverse @ mean), variances
 
     def fitted(weights: Floats) -> tuple[Floats, Floats]:
@@ -31,8 +31,8 @@ def towards_the_sample(state: State) -> tuple[Floats, Floats]:
         mean, spread = np.zeros((len(precision), 1)), covariance
         for _ in range(_STEPS):
             means, variances = posterior(mean, spread)
-            mean = np.tensordot(shares, means, 1)
-            spread = np.tensordot(shares, variances + (means - mean) * (means - mean).mT, 1)
+            mean = (means.T @ shares).T
+            spread = (variances + (means - mean) * (means - mean).mT).T @ shares
             spread += (1 - shares.sum()) * covariance
         return mean, np.linalg.cholesky(spread)
 
@@ -41,3 +41,8 @@ def towards_the_sample(state: State) -> tuple[Floats, Floats]:
     stretch = own_root @ np.linalg.inv(weighted_root)
     means, variances = posterior(own_mean - mean, stretch @ covariance @ stretch.T)
     return means, np.linalg.cholesky(variances) @ np.linalg.inv(np.linalg.cholesky(root @ root.mT))
+
+
+def _inverses(blocks: Floats) -> Floats:
+    # For one effect, LAPACK's overhead for each block would dwarf the work.
+    return 1 / blocks if blocks.shape[-1] == 1 else np.asarray(np.linalg.inv(blocks))

@@ -261,5 +261,7 @@ def _likelihood_of(family: Family, y: Floats, rows: Ints) -> RowLikelihood:
 
 
 def _evaluate(family: Family, y: Floats, eta: Floats, logs: Floats) -> tuple[Floats, Floats]:
-    eta, aux = eta[:, None], np.exp(logs)
-    return family.log_likelihood(y, eta, aux), family.derivatives(y, eta, aux)
+    y = y if len(eta) == 1 else np.concatenate([y] * len(eta))
+    flat, aux = eta.reshape(-1, 1), np.exp(logs)
+    heights, slopes = family.log_likelihood(y, flat, aux), family.derivatives(y, flat, aux)
+    return heights.reshape(eta.shape), slopes.reshape(*eta.shape, -1)
