@@ -89,8 +89,9 @@ def draw_jointly(
         coefficients[batch] = state.coefficients + shift + gap + np.vstack([beta, -beta])
         moved, noise = state.factor.given(shift[:, None]), state.factor.given(error, rng)
         for out, mean, by_shift, spread in zip(effects, state.effects, moved, noise, strict=True):
-            both = np.concatenate([spread, -spread], axis=2)
-            out[..., batch * each : (batch + 1) * each] = mean + by_shift + both
+            start, middle, end = batch * each + each // 2 * np.arange(3)
+            np.add(mean + by_shift, spread, out=out[..., start:middle])
+            np.subtract(mean + by_shift, spread, out=out[..., middle:end])
     moved = centre.factor.given(shift[:, None])
     means = [mean + by_shift for mean, by_shift in zip(centre.effects, moved, strict=True)]
     responses = centre.factor.given(np.eye(size))
@@ -98,9 +99,12 @@ def draw_jointly(
         # Only the draws' own noise is rescaled: an error in the coefficients is made up as before.
         mean, rescale = towards_the_sample(centre)
         errors = coefficients.reshape(-1, size) - centre.coefficients - gap - shift
-        usual = means[0] + responses[0] @ errors.T
-        effects[0][:] = usual + mean - centre.effects[0] + rescale @ (effects[0] - usual)
-        means[0] += mean - centre.effects[0]
+        kept, change = np.eye(rescale.shape[1]) - rescale, mean - centre.effects[0]
+        line = np.concatenate([kept @ means[0] + change, kept @ responses[0]], axis=2)
+        ones_and_errors = np.vstack([np.ones(len(errors)), errors.T], dtype=np.float32)
+        effects[0] = np.einsum("gab,gbs->gas", rescale.astype(np.float32), effects[0])
+        effects[0] += np.tensordot(line.astype(np.float32), ones_and_errors, 1)
+        means[0] += change
     return JointDraws(
         coefficients.reshape(-1, size),
         np.repeat(values, each, axis=0),

@@ -59,7 +59,7 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
     """Fit under each weighting, and treat ``double`` in two further ways."""
     parameters = truth.loc[truth["x"].isna(), ["target", "truth"]]
-    effects = truth.dropna(subset="x").set_index("x")["truth"].loc[np.unique(sample["group"])]
+    effects = truth.dropna(subset="x").set_index("x").loc[np.unique(sample["group"]), ["truth"]]
     design, family = as_design(sample), "bernoulli" if case.scenario == "binary" else "gaussian"
 
     @cache
@@ -70,8 +70,9 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
         return cast("MultilevelFit", result)
 
     def score_effects(table: pd.DataFrame) -> pd.DataFrame:
-        scores = score_intervals(effects.to_frame(), table)[["covered", "width"]].mean()
-        return pd.DataFrame([{"target": "group_effect", **scores}])
+        scored = score_intervals(effects, table)
+        means = {name: scored[name].mean() for name in ("covered", "width")}
+        return pd.DataFrame([{"target": "group_effect", **means}])
 
     def estimate(method: str, adjusted: bool = True) -> pd.DataFrame:
         result = fitted(method) if adjusted else fitted(method).readjust("none")

@@ -68,8 +68,8 @@ class GroupEffects:
         term = self.model.groupings[k]
 
         def function(theta: Floats, effects: Effects) -> Floats:
-            own = effects[k].T.reshape(len(theta), -1, term.covariance.width)
-            return (own[:, rows[k]] @ term.basis.T).reshape(len(theta), -1)
+            own = effects[k].reshape(-1, term.covariance.width, len(theta))[rows[k]]
+            return np.asarray(np.einsum("ab,gbs->gas", term.basis, own).reshape(-1, len(theta)).T)
 
         rows, quantities = self._prepared(labels, [k])
         return quantities(function, IDENTITY)
@@ -131,7 +131,7 @@ class GroupEffects:
             term, place = self.model.groupings[k], self.target.order.index(k)
             codes[k], keys = _keys(frame, term.groups).factorize()
             known = self._by_text[k].get_indexer(cast(pd.MultiIndex, keys))
-            effects = self._unit * draws.effects[place][known].astype(np.float64)
+            effects = np.multiply(draws.effects[place][known], self._unit, dtype=np.float64)
             if (new := known < 0).any():
                 roots = term.root(self._theta[:, self.model.places[k]])
                 noise = np.array([self._noise(k, key, roots.shape[:2]) for key in keys[new]])
