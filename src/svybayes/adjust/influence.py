@@ -136,12 +136,14 @@ class Marginal:
     """The adjusted posterior of one entry of θ, on a grid of `offsets` from the centre.
 
     The other entries follow it as if it had moved by `reach`. They settle as log τ falls, say.
+    If it has an `origin`, both are measured from that value of the entry instead.
     """
 
     place: int
     offsets: Floats
     masses: Floats
     reach: Floats
+    origin: float | None = None
 
 
 class Inversion(Protocol):

@@ -88,9 +88,10 @@ def with_marginals(
 ) -> tuple[Combination, Floats, Floats]:
     """Do as `profiled` does, with posteriors that the target has integrated itself."""
 
-    def along(number: int, _: Floats, step: Floats) -> tuple[Floats, Floats, Floats]:
+    def along(number: int, centre: Floats, step: Floats) -> tuple[Floats, Floats, Floats]:
         own = marginals[number]
-        return own.offsets / step[own.place], own.masses, own.reach / step[own.place]
+        gap, unit = 0 if own.origin is None else own.origin - centre[own.place], step[own.place]
+        return (own.offsets + gap) / unit, own.masses, (own.reach + gap) / unit
 
     return _bent(estimate, J, np.eye(len(J))[[each.place for each in marginals]], along)
 

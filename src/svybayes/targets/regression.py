@@ -16,7 +16,7 @@ from svybayes.errors import InputError
 from svybayes.messages import listed
 from svybayes.models import Model, ModelMatrix, PriorChoice
 from svybayes.models.priors import DEFAULT_SD, Prior, build_prior, mixed_normal_centres
-from svybayes.targets import identification, kinks
+from svybayes.targets import identification, kinks, ridge
 from svybayes.targets.base import Target
 from svybayes.targets.coordinates import stan_coordinates
 from svybayes.targets.cox import PartialPosterior
@@ -95,8 +95,9 @@ class Regression(Target):
             extra = kinks.tie_variance(posterior, theta)
 
         information, count = posterior.information(theta), posterior.n_coefficients
-        if posterior.prior.penalties and len(H) > count:
+        if posterior.prior.penalties and len(H) > count and not posterior.family.has_ridge:
             # What a penalty's pull adds to the terms that cross with a scale is no information.
+            # On a ridge those terms nearly cancel the others, so they must be left to match.
             H, cross = H.copy(), information.totals(np.arange(len(scores)))[0][:count, count:]
             H[:count, count:], H[count:, :count] = cross, cross.T
 
@@ -112,6 +113,9 @@ class Regression(Target):
         heavy = np.linalg.norm(stated[:, ~posterior.prior.free], axis=1) > 1 - 1e-12
         shaped = np.linalg.norm(stated @ self.separated, axis=1) > 0.05
         skewed = padded(stated[shaped | heavy & (heavy.sum() <= _MOST_T_SHAPES)].T).T
+        marginals = []
+        if posterior.family.has_ridge and not len(skewed):
+            marginals = ridge.scale_marginals(exact, self.mode, curvature, sample)
         if posterior.family.can_vanish and np.linalg.inv(curvature)[-1, -1] > _VAGUE**2:
             expansion, last = _with_last_prior_in_likelihood(expansion), np.eye(len(H))[-1:]
             # Held off zero only by the logarithm's Jacobian, it has a curvature of 2 and no score.
@@ -133,7 +137,8 @@ class Regression(Target):
             constant=None if inversion else padded(self.constant_directions()),
             extra_variance=extra,
             exact=None if posterior.family.has_kink else exact,
-            skewed=skewed,
+            skewed=None if marginals else skewed,
+            marginals=marginals,
             inversion=inversion,
         )
 

@@ -47,6 +47,8 @@ class Family(ABC):
     """Whether rows are compared within risk sets: with no intercept, and no likelihood each."""
     can_separate: ClassVar[bool] = False
     """Whether the likelihood can keep rising as a coefficient goes to infinity."""
+    has_ridge: ClassVar[bool] = False
+    """Whether the coefficients can make up for a change in ``aux``, along a curve."""
     can_vanish: ClassVar[bool] = False
     """Whether the likelihood can keep rising as ``aux`` goes to zero."""
     can_part: ClassVar[bool] = False

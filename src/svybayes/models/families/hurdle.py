@@ -83,7 +83,8 @@ class Hurdle(Family):
         log_above, shift = self._log_above_zero(eta[:, 0], aux), self._shift(first, aux)
         whole = self.amount.information(np.ones(len(y)), first, aux)[:, 0, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            lost = np.nan_to_num(shift * shift[:, :1] / -np.expm1(log_above)[:, None])
+            lost = shift * shift[:, :1] / -np.expm1(log_above)[:, None]
+        lost[~np.isfinite(lost)] = 0  # a zero is too rare to show in `log_above`
         own = np.maximum(whole * np.exp(-log_above) - lost[:, 0], _TINY)
         # The cv's has no closed form, so the square of what eta's score leaves of its stands in.
         slopes, scores = -lost[:, 1:] / own[:, None], self.derivatives(y, eta, aux)
@@ -205,6 +206,7 @@ class HurdleNegativeBinomial(_HurdleCount):
 
     name, auxiliary, can_vanish = "hurdle_negative_binomial", "cv", True
     amount, kind = NegativeBinomial(), 2
+    has_ridge = True
 
     @override
     def _log_zero(self, eta: Floats, aux: Floats) -> Floats:
