@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,23 @@ class Drawn:
     tails: Floats | None
     variance: Floats
     df: Floats
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The means."""
+        return np.asarray(self.plain.mean(axis=0))
+
+    def quantile(self, probability: float | Floats) -> Floats:
+        """Interpolate a quantile of the tailed draws; or a different quantile of each."""
+        ordered, each = self._ordered, np.arange(len(self._ordered))
+        place = np.asarray(probability) * (ordered.shape[1] - 1)
+        low, high = (ordered[each, f(place).astype(int)] for f in (np.floor, np.ceil))
+        return np.where(np.isnan(ordered[:, -1]), np.nan, low + (high - low) * (place % 1))
+
+    @cached_property
+    def _ordered(self) -> Floats:
+        """A table asks for six quantiles, and one sort is quicker than finding any of them."""
+        return np.sort(np.ascontiguousarray(self.tailed.T))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -189,13 +207,7 @@ class Quantities:
         own = np.sqrt(self.variance) * t_quantile(self.effective_df, probability)
         if self.drawn is None or self.warp is not None:
             return self._placed(own, np.sign(own))
-        draws, centre = self.drawn.tailed, self.drawn.plain.mean(axis=0)
-        if isinstance(probability, np.ndarray):
-            found = np.array(
-                [np.quantile(*pair) for pair in zip(draws.T, probability, strict=True)]
-            )
-        else:
-            found = np.quantile(draws, probability, axis=0)
+        centre, found = self.drawn.centre, self.drawn.quantile(probability)
         stretched = centre + (found - centre) * self._stretch(probability)
         return self._limited(np.where(self.from_draws, stretched, self.estimate + own))
 

@@ -112,7 +112,7 @@ def unstack(cases: Sequence[Case], stacked: pd.DataFrame) -> list[pd.DataFrame]:
     """Return each case's own table, from the result of a stage."""
     rows, flat = stacked.groupby(level=KEY).indices, stacked.reset_index(drop=True)
     # A small subpopulation can leave a sample with no rows, whose fits then count as failed.
-    return [flat.take(rows.get(case.key, [])).reset_index(drop=True) for case in cases]
+    return [flat.iloc[rows.get(case.key, [])].reset_index(drop=True) for case in cases]
 
 
 def _attempt(estimator: Estimator) -> pd.DataFrame:
