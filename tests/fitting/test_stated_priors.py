@@ -75,6 +75,19 @@ def test_prior_on_sigma(design_effect):
     np.testing.assert_allclose(found, exact, atol=0.1 * se)
 
 
+@pytest.mark.parametrize("centre", [0.3, 1, 6])
+def test_tight_prior_on_sigma_far_from_the_data(centre):
+    y = np.random.default_rng(0).normal(0, 2, 500)
+    design, prior = sb.Design(pd.DataFrame({"y": y, "w": 1.0}), "w"), sb.Normal(centre, 0.01)
+    sigma, se = row(design, "sigma", "default", "y ~ 1")[["mean", "design_se"]]
+    grid = np.linspace(0.2, 7, 70001)
+    height = -((sigma / se) ** 2) / 2 * (np.log(grid) + (sigma / grid) ** 2 / 2)
+    height += stats.norm.logpdf(grid, centre, 0.01)
+    exact = summarised(grid, np.exp(height - height.max()))
+    found = row(design, "sigma", {"sigma": prior}, "y ~ 1")[["mean", "lower", "upper"]].tolist()
+    np.testing.assert_allclose(found, exact, atol=0.01)  # one prior sd, after a move of 100 or more
+
+
 def test_shrinkage_goes_by_the_designs_information():
     rng, psu = np.random.default_rng(1), np.repeat(np.arange(120), 30)
     errors = []

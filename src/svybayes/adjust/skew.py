@@ -16,6 +16,7 @@ _SKEWED = 0.25  # the skewness of a log rate with 16 events
 _SINGULAR = 1e-12  # a curvature this small beside the largest is rounding error
 _UNMOVED = 0.05  # in standard errors
 _STEPS = np.sinh(np.linspace(-3.4, 3.4, 61))  # out to 15 standard deviations
+_MOVES = 20
 
 
 def expansion_for(
@@ -73,14 +74,36 @@ def profiled(
             own = np.linalg.solve(information[:regular, :regular], function[:regular])
             variance = (function @ step) ** 2
             deff = step @ information @ step * (own @ J[:regular, :regular] @ own) / variance
-        points = centre + np.outer(_STEPS, step)
-        heights = np.nan_to_num(exact.log_likelihoods(points) / deff, nan=-np.inf)
-        heights = np.maximum(heights + exact.log_priors(points), -1e100)
-        fine = np.linspace(_STEPS[0], _STEPS[-1], 6001)
-        mass = np.exp(np.interp(fine, _STEPS, heights - heights.max()))
-        return fine, mass / mass.sum(), fine
+
+        def log_densities(steps: Floats) -> Floats:
+            points = centre + np.outer(steps, step)
+            heights = np.nan_to_num(exact.log_likelihoods(points) / deff, nan=-np.inf)
+            return np.maximum(heights + exact.log_priors(points), -1e100)
+
+        fine, mass = _on_grid(log_densities)
+        return fine, mass, fine
 
     return _bent(estimate, J + extra, skewed, along)
+
+
+def _on_grid(log_densities: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+    """Give a fine grid that holds a density, and its masses. It is sought first near zero.
+
+    A tight prior that is at odds with the data can put it far from its normal approximation.
+    """
+    origin, unit, moved = 0.0, 1.0, False
+    for _ in range(_MOVES):
+        steps = origin + unit * _STEPS
+        heights, fine = log_densities(steps), np.linspace(steps[0], steps[-1], 6001)
+        mass = np.exp(np.interp(fine, steps, heights - heights.max()))
+        mass /= mass.sum()
+        mean = fine @ mass
+        sd = np.sqrt((fine - mean) ** 2 @ mass)
+        if abs(mean - origin) < 4 * unit and (not moved or sd > unit / 2):
+            break
+        beyond = heights.argmax() in (0, len(steps) - 1)
+        origin, unit, moved = mean, 4 * unit if beyond else max(sd, unit / 3), True
+    return fine, mass
 
 
 def with_marginals(
