@@ -56,6 +56,7 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 def fit_subsets(cases: Sequence[Case], samples: pd.DataFrame, job: int, folder: Path) -> Steps:
     """Fit this job's share of every division's subsets, and save them in the folder."""
     steps: Steps = []
+    _warm_up(cases[0], samples)
     for case, rows in zip(cases, unstack(cases, samples), strict=True):
         for count in case.settings["subsets"]:
             if not (share := range(job, count, case.settings["jobs"])):
@@ -75,6 +76,7 @@ def combine(
 ) -> tuple[pd.DataFrame, Steps]:
     """Return the estimates from each barycenter and from the whole sample, and the times taken."""
     steps: Steps = []
+    _warm_up(cases[0], samples)
 
     def full(case: Case, rows: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
         with _timed(steps, case, 1, "subset"):
@@ -165,6 +167,12 @@ def summarise_times(steps: pd.DataFrame) -> pd.DataFrame:
 def _options(case: Case) -> dict[str, Any]:
     draws = case.settings["draws"]
     return {"family": "bernoulli", "seed": case.seed("fit"), "chains": 2, "draws": draws}
+
+
+def _warm_up(case: Case, samples: pd.DataFrame) -> None:
+    """Run Stan once before anything is timed, since a first fit also imports libraries."""
+    (rows,) = unstack([case], samples)
+    fit("y ~ 1", as_design(rows), algorithm="nuts", **_QUIET, **_options(case))
 
 
 def _divide(case: Case, rows: pd.DataFrame, count: int, balanced: bool = True) -> Division:
