@@ -35,8 +35,9 @@ publish(**tables["counts"].iloc[0])
 #
 # **The people, their answers and their weights are real.** They are the
 # {glue:text}`couples:,d` married couples in a subsample of the Census Bureau's 2011 American
-# Community Survey (ACS) who live in households of up to five, with their other members. The outcome is personal income in
-# the past year. Each partner aged 30 to 75 is a row, and a degree means a bachelor's or higher.
+# Community Survey (ACS) who live in households of up to five, with their other members. The outcome
+# is personal income in the past year. Each partner aged 30 to 75 is a row, and a degree means a
+# bachelor's or higher.
 #
 # **The selection of pairs is simulated.** The ACS lists a whole household, so it has no pairs to
 # weight. We draw one pair from each, with probability proportional to its summed size. A person's
@@ -77,7 +78,8 @@ publish(
 # are the curves from all the couples, with their ACS weights.
 # ```
 #
-# Stan fitted these six curves. The library's default fit needs no sampling, and allows for the design
+# Stan fitted these six curves. Each is a single penalised cubic, since a few hundred people support
+# no more. The library's default fit needs no sampling, and allows for the design
 # through the replicate weights. Its curves differ from Stan's by \${glue:text}`stan_gap:,.0f` on
 # average, and its bands are {glue:text}`widening:.1f` times as wide. Those are the bands to publish
 # ({doc}`bands`).

@@ -16,7 +16,8 @@ from svybayes.simulation.performance import LEVEL
 from svybayes.survey import Design
 
 YOUNGEST, MIDDLE, OLDEST = 30, 55, 75
-FORMULA = f"income ~ s(AGEP, by=spouse, knots=3, lower={YOUNGEST}, upper={OLDEST})"
+# One cubic piece: with more, the unadjusted curves chase the few heaviest weights.
+FORMULA = f"income ~ s(AGEP, by=spouse, knots=1, lower={YOUNGEST}, upper={OLDEST})"
 REPLICATES = [f"PWGTP{number}" for number in range(1, 81)]
 BACHELORS = 21  # the code in SCHL for a bachelor's degree; higher degrees follow it
 LARGEST_HOUSEHOLD = 5  # in a larger one, a couple's weight would dwarf all the others
