@@ -76,7 +76,7 @@ income.set_index("cover")[["lower", "upper", *shown]].round(2)
 # %%
 formula = "I(HICOV == 2) ~ age"
 fit = sb.fit(formula, design.subset("AGEP < 65"), family="bernoulli")
-uninsured = fit.means("age")
+uninsured = fit.means("age", fitted=True)
 uninsured[["age", "mean", "lower", "upper", "design_se"]].round(3)
 
 # %% [markdown]
@@ -106,7 +106,7 @@ model.assign(by_hand=direct, se_by_hand=direct_se).round(4)
 
 # %% alt="Adults under 45 are most often uninsured. Intervals are longer with the replicate weights."
 alone = sb.Design(people, "PWGTP").subset("AGEP < 65")
-naive = sb.fit(formula, alone, family="bernoulli").means("age")
+naive = sb.fit(formula, alone, family="bernoulli").means("age", fitted=True)
 both = pd.concat(
     [naive.assign(design="Weights alone"), uninsured.assign(design="Replicate weights")]
 )
@@ -124,7 +124,8 @@ both = pd.concat(
 # ```bash
 # svybayes fit phsample.RData --table dpus \
 #   --weights PWGTP --replicates "PWGTP[0-9]+" --replicate-type sdr \
-#   --formula "I(HICOV == 2) ~ 1" --family bernoulli --domain "AGEP < 18" --means
+#   --formula "I(HICOV == 2) ~ 1" --family bernoulli --domain "AGEP < 18" \
+#   --means --fitted
 # ```
 #
 # ## What the result shows

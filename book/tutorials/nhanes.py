@@ -163,7 +163,7 @@ ratios[["term", "ratio", "lower", "upper", "deff"]].round(2)
 #
 # ## Prevalences and predictive margins
 #
-# The first call averages the fitted probabilities over the people in each group. The second gives
+# The first call gives the weighted prevalence among the people in each group. The second gives
 # the whole population each level of education in turn, so that the groups no longer differ in age,
 # sex or race. These standardised prevalences are also called predictive margins.
 

@@ -59,7 +59,7 @@ everyone = everyone.with_labels(**labels, BMXBMI="Body mass index (kg/m²)")
 cohort = everyone.subset("RIDAGEYR >= 20", "Aged 20 or over")
 cohort = cohort.subset("not is.na(dead)", "Linked to death records")
 cohort = cohort.subset("not is.na(phq)", "PHQ-9 complete")
-cohort.exclusions().round()
+cohort.exclusions().round().astype(int)
 
 # %% [markdown]
 # ## Table 1
@@ -142,7 +142,7 @@ binary.proportional_hazards().set_index("term")[["p_value"]].dropna().round(2)
 # imputed.
 
 # %%
-print("\n".join(textwrap.fill(part, 88) for part in sb.methods(binary).split("\n")))
+print("\n".join(textwrap.fill(part, 80) for part in sb.methods(binary).split("\n")))
 
 # %% [markdown]
 # ## What the result shows

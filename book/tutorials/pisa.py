@@ -20,7 +20,7 @@ design = sb.Design(pupils, "W_FSTUWT", replicates=r"W_FSTR\d+", replicate_type="
 scores = {"maths": [f"PV{i}MATH" for i in range(1, 6)]}
 
 empty = sb.fit("maths ~ 1 + (1 | SCHOOLID)", design, plausible_values=scores)
-empty.describe()["Groups"]
+print(empty.describe()["Groups"])
 
 # %% [markdown]
 # The replicate weights show that schools were sampled. This file has no school weights, so a school
