@@ -47,7 +47,7 @@ simulations:
   multilevel:
     scenarios: [groups, units, both, binary]
     sizes: [120]  # groups sampled, six units from each
-    replications: {tiny: 2, quick: 20, full: 500}
+    replications: {tiny: 2, quick: 50, full: 500}
     batch_size: 50
   joint:
     scenarios: [lognormal, gamma, interaction, spline]
@@ -65,7 +65,7 @@ simulations:
   comparison:
     scenarios: [noise, signal]
     sizes: [600]  # persons sampled, in clusters of 20
-    replications: {tiny: 2, quick: 25, full: 400}
+    replications: {tiny: 2, quick: 50, full: 400}
     batch_size: 100
   skew:
     scenarios: [mild, strong]

@@ -22,6 +22,7 @@ publish(
     by_design=atlas.by_design(cells),
     misses=atlas.misses(ours),
     cells=len(ours),
+    error=100 * (0.9 * 0.1 / study.summary["replications"].max()) ** 0.5,
     ours=1 - ours["missed"].mean(),
     plain=1 - plain["missed"].mean(),
     ours_mean=ours["coverage"].mean(),
@@ -76,8 +77,9 @@ publish(
 #
 # ## The misses
 #
-# A cell misses if its coverage is further than two points from 90% by more than twice its Monte Carlo
-# error.
+# One cell's coverage has a Monte Carlo error of about {glue:text}`error:.1f` points, so the lowest of so
+# many would be well under 90% even for a perfect method. A cell misses if its coverage is further than
+# two points from 90% by more than twice its own error.
 #
 # ```{glue:md} misses
 # :format: myst

@@ -16,16 +16,16 @@ from svybayes.studies.pages import SimulationResults, publish
 
 study = SimulationResults(results, "comparison")
 study.arrange(scenario=["noise", "signal"], method=["by_row", "by_psu"])
-errors = study.summary.query("measure == 'mse'")
-wrong = errors[errors["size"] == errors["size"].max()].set_index(["scenario", "method"])["value"]
+right = study.summary.query("measure == 'coverage' and size == size.max()")
+wrong = 1 - right.set_index(["scenario", "method"])["value"]
 rows = {
     "scenario": ("Extra predictors", str.capitalize),
     "method": ("Left out", plots.label),
 }
 publish(
     account=study.account(),
-    table=study.table(rows, {"mse": "Share of wrong choices"}),
-    psus=errors["size"].max() // 20,
+    table=study.table(rows, {"coverage": "Right choices (%)"}),
+    psus=right["size"].max() // 20,
     by_row=wrong["noise", "by_row"],
     by_psu=wrong["noise", "by_psu"],
     floor=chdtrc(5, 10),
@@ -49,7 +49,7 @@ publish(
 # :format: myst
 # ```
 #
-# ````{table} How often the wrong model ranks first, with Monte Carlo standard errors.
+# ````{table} How often the right model ranks first, with Monte Carlo standard errors.
 # :name: comparison-table
 #
 # ```{glue:md} table

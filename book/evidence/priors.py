@@ -24,7 +24,7 @@ rows = {"scenario": ("Design", priors.DESIGNS.get), "method": ("Method", plots.l
 publish(
     account=study.account(),
     n=n,
-    example=plots.intervals(example, "answer", colour="answer")
+    example=plots.intervals(example.assign(answer=example["method"].map(plots.label)), "answer")
     + p9.facet_wrap("design")
     + p9.coord_flip()
     + p9.labs(x="", y="Difference, in the prior's standard deviations, with 90% interval")

@@ -22,8 +22,8 @@ SCENARIOS = {
     "both": "Both by size",
     "binary": "Both, binary outcome",
 }
-COEFFICIENTS = {"Intercept": "Intercept", "x": "Unit's x", "z": "Group's z"}
-PARAMETERS = COEFFICIENTS | {"sigma": "σ", "sd(group)": "τ"}
+PARAMETERS = {"Intercept": "Intercept", "x": "Unit's x", "z": "Group's z"}
+PARAMETERS |= {"sigma": "σ", "sd(group)": "τ"}
 WEIGHTINGS = ["equal", "unit", "double", "adjusted", "derived"]
 study.arrange(
     scenario=SCENARIOS,
@@ -155,20 +155,15 @@ publish(
 
 # %%
 covered, tau = value["coverage"], value["bias"].xs("sd(group)", level="target")
-coefficients = covered.unstack()[list(COEFFICIENTS)]
-by_default = covered.xs("adjusted", level="method").drop("group_effect", level="target")
+overall = covered.unstack()[list(PARAMETERS)].stack().groupby("method").mean()
 publish(
     tau_unit=tau["groups", "unit"],
     tau_double=tau["groups", "double"],
-    low=coefficients.loc["groups", "double"].min(),
-    high=coefficients.loc["groups", "double"].max(),
-    unadjusted=coefficients.loc["groups", "double_unadjusted"].min(),
     sigma_double=value["bias", "both", "double", "sigma"],
     sigma_default=value["bias", "both", "adjusted", "sigma"],
-    both_double=covered["both", "double"][list(PARAMETERS)].min(),
-    both_default=covered["both", "adjusted"][list(PARAMETERS)].min(),
-    default_low=by_default.min(),
-    default_high=by_default.max(),
+    both_double=covered["both", "double", "sigma"],
+    both_default=covered["both", "adjusted", "sigma"],
+    **{f"overall_{name}": overall[name] for name in ("adjusted", "double_unadjusted", "unit")},
     **{
         f"effects_{method}": covered["groups", method, "group_effect"]
         for method in ("double", "double_unadjusted", "blind")
@@ -178,15 +173,15 @@ publish(
 # %% [markdown]
 # When groups are selected for their effects, unit weights leave a bias of
 # {glue:text}`tau_unit:.3f` in $\tau$, and weights at both levels leave {glue:text}`tau_double:.3f`.
-# The adjusted intervals then cover the coefficients from {glue:text}`low:.0%` to
-# {glue:text}`high:.0%` of the time; unadjusted, as little as {glue:text}`unadjusted:.0%`.
 #
 # When the units are selected informatively as well, six to a group, weights at both levels leave a
-# bias of {glue:text}`sigma_double:.3f` in $\sigma$, and their worst coverage is
-# {glue:text}`both_double:.0%`. For the default those figures are
-# {glue:text}`sigma_default:.3f` and {glue:text}`both_default:.0%`. Over all four
-# scenarios, the default covers the parameters from {glue:text}`default_low:.0%` to
-# {glue:text}`default_high:.0%` of the time.
+# bias of {glue:text}`sigma_double:.3f` in $\sigma$, whose interval covers
+# {glue:text}`both_double:.0%` of the time. For the default those figures are
+# {glue:text}`sigma_default:.3f` and {glue:text}`both_default:.0%`.
+#
+# Averaged over the parameters and the four scenarios, the default's intervals cover
+# {glue:text}`overall_adjusted:.0%` of the time. Weights at both levels with no adjustment cover
+# {glue:text}`overall_double_unadjusted:.0%`, and unit weights alone {glue:text}`overall_unit:.0%`.
 #
 # The group effects are covered {glue:text}`effects_double:.1%` of the time, against
 # {glue:text}`effects_double_unadjusted:.1%` with no adjustment. Adjusting them blindly would cut

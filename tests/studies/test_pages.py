@@ -31,7 +31,7 @@ def study(tmp_path):
 def test_the_account_counts_failures_without_quoting_their_paths(study):
     text = study.account()
     assert "3 replications" in text
-    assert "6 fits, of which **1 failed**" in text
+    assert "6 samples and 6 analyses of them, of which **1 failed**" in text
     assert text.endswith("- Stan stopped with an error: 1 at size 10.")
     assert "/home" not in text
 

@@ -10,7 +10,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from jobs import logger, start_log
-from pages import fill_pages, write_downloads
+from pages import fill_pages, finish_chapters
 
 import svybayes
 from svybayes.engine.programs import STAN_FOLDER
@@ -51,6 +51,6 @@ with tempfile.TemporaryDirectory() as staging:
     built = source / "_build" / "html"
     # Only now, or Jupyter Book would load it a second time, and on every page.
     shutil.copyfile(mathjax, built / "_static" / mathjax.name)
-    write_downloads(built, snakemake)
+    finish_chapters(built, snakemake)
     shutil.rmtree(html, ignore_errors=True)  # a job that outlived its Snakemake may have left one
     shutil.move(built, html)

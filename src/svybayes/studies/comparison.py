@@ -28,7 +28,7 @@ def population(case: Case) -> pd.DataFrame:
 
 
 def truth(case: Case, population: pd.DataFrame) -> pd.DataFrame:
-    """Return 1 if the large model is the right choice, so that the MSE is the share of errors."""
+    """Return 1 if the large model is the right choice, and otherwise 0."""
     return pd.DataFrame({"target": ["large"], "truth": [float(SLOPES[case.scenario] > 0)]})
 
 
@@ -39,11 +39,12 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 
 
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
-    """Choose with the design's PSUs, and with each row taken for a PSU."""
+    """Choose by PSU, and with each row taken for one. A right choice counts as ``covered``."""
 
     def choice(design: Design) -> pd.DataFrame:
         fits = {name: fit(formula, design, progress=False) for name, formula in FORMULAS.items()}
-        return truth.assign(estimate=float(compare(fits)["model"][0] == "large"))
+        chosen = float(compare(fits)["model"][0] == "large")
+        return truth.assign(estimate=chosen, covered=(truth["truth"] == chosen).astype(float))
 
     designs = {"by_row": Design(sample, WEIGHT), "by_psu": as_design(sample)}
     return {method: partial(choice, design) for method, design in designs.items()}

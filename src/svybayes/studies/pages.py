@@ -20,6 +20,7 @@ FAILURES = {
     "NotEstimable": "The fit withheld an estimate",
     "StanError": "Stan stopped with an error",
 }
+_NUMBERS = r"−?\d(?:[^A-Za-z]| to | of )*"  # as "0.9 to 1.1" is, and "30 PSUs" is not
 
 
 def read_tables(results: str | Path, analysis: str) -> dict[str, pd.DataFrame]:
@@ -115,15 +116,16 @@ class SimulationResults:
         return labels.assign(**shown)
 
     def account(self) -> str:
-        """Say in Markdown how many replications and fits there were, and which fits failed."""
+        """Say in Markdown how many samples and analyses there were, and which of those failed."""
         cells = self.summary.query("measure == 'failed'").drop_duplicates(
             ["scenario", "size", "method"]
         )
         each = " at each size" if cells["size"].nunique() > 1 else ""
+        samples = cells.drop_duplicates(["scenario", "size"])["replications"].sum()
         text = (
             f"These results rest on **{cells['replications'].max():,} replications**{each}: "
-            f"{cells['replications'].sum():,} fits, of which **{len(self.failures) or 'none'} "
-            "failed**."
+            f"{samples:,} samples and {cells['replications'].sum():,} analyses of them, of which "
+            f"**{len(self.failures) or 'none'} failed**."
         )
         if self.failures.empty:
             return text
@@ -212,6 +214,6 @@ def publish(**values: object) -> None:
 def _markdown(table: pd.DataFrame) -> str:
     """Write a table, with its columns of numbers aligned on the right."""
     cells = table.astype(str).replace(r"(?<![^\s(])-(?=\d)", "−", regex=True)
-    numeric = cells.apply(lambda column: column.str.match(r"−?\d").any())
+    numeric = cells.apply(lambda column: column.str.fullmatch(_NUMBERS).any())
     alignment = ["right" if is_numeric else "left" for is_numeric in numeric]
     return cells.to_markdown(index=False, disable_numparse=True, colalign=alignment)

@@ -77,15 +77,15 @@ def example(size: int) -> tuple[pd.DataFrame, dict[str, float]]:
         rows["y"] += (3 - rows.groupby("t")["y"].mean().diff().iloc[-1]) * rows["t"]
         fitted, alone = fit_sample(case, rows), fit_sample(case, rows, with_prior=False)
         answers = {
-            "Default": fitted.contrast("t", LEVEL),
-            "Adjusted as published": fitted.readjust("half_sample").contrast("t", LEVEL),
+            "adjusted": fitted.contrast("t", LEVEL),
+            "published": fitted.readjust("half_sample").contrast("t", LEVEL),
             "Data alone": alone.contrast("t", LEVEL),
             "Prior alone": pd.DataFrame({"mean": [0.0], "lower": -half, "upper": half}),
         }
         deff[scenario] = answers["Data alone"]["deff"].item()
-        tables += [table.assign(answer=name, design=label) for name, table in answers.items()]
+        tables += [table.assign(method=name, design=label) for name, table in answers.items()]
     stacked = pd.concat(tables, ignore_index=True)
     order = {
-        name: pd.Categorical(stacked[name], stacked[name].unique()) for name in ("answer", "design")
+        name: pd.Categorical(stacked[name], stacked[name].unique()) for name in ("method", "design")
     }
     return stacked.assign(**order), deff

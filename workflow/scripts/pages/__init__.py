@@ -9,6 +9,7 @@ import yaml
 
 from pages.downloads import write_download
 from pages.examples import with_outputs
+from pages.minus import set_minus_signs
 from pages.needs import describe_needs, install_commands
 from pages.provenance import describe_run
 from pages.settings import describe_settings
@@ -51,12 +52,14 @@ def _surround_opening(page: Path, before: str = "", after: str = "") -> None:
         nbformat.write(notebook, page)
 
 
-def write_downloads(html: Path, job: Any) -> None:
-    """In the built book, replace each notebook with one that reads well in Jupyter."""
+def finish_chapters(html: Path, job: Any) -> None:
+    """In the built book, mend each chapter's page and make a notebook of it for Jupyter."""
     for chapter in job.params.chapters:
+        page = html / f"{chapter['page']}.html"
+        set_minus_signs(page)
         needs = describe_needs(chapter, job.params.config["repository"])
         write_download(
-            html / f"{chapter['page']}.html",
+            page,
             html / "_sources" / f"{chapter['page']}.ipynb",
             None if chapter["tutorial"] else needs,
         )

@@ -86,7 +86,9 @@ def _failures(summaries: list[Path]) -> str:
         cells = failed.drop_duplicates(["scenario", "size", "method"])
         counts = cells["replications"]
         rows.append((f"`{file.parent.name}`", counts.max(), counts.sum(), cells["value"] @ counts))
-    return _markdown(pd.DataFrame(rows, columns=["Simulation", "Replications", "Fits", "Failed"]))
+    return _markdown(
+        pd.DataFrame(rows, columns=["Simulation", "Replications", "Analyses", "Failed"])
+    )
 
 
 def _markdown(table: pd.DataFrame) -> str:
