@@ -115,3 +115,12 @@ def test_text_shows_the_digits_that_the_standard_error_supports():
         ["income", "51235", "988"],
         [r"\x1b[2J", "-", "-"],
     ]
+
+
+@pytest.mark.parametrize("name", ["shift", "ratio", "probability", "cv", "sd"])
+@pytest.mark.parametrize("levels", [["day", "night"], [1, 2]])
+def test_a_group_may_share_its_name_with_another_tables_numbers(name, levels):
+    frame = pd.DataFrame({"w": 1, "y": np.arange(20) ** 2, "g": levels * 10, name: levels * 10})
+    design = sb.Design(frame, "w")
+    own, plain = (as_text(sb.mean("y", design, by=by).summary()).split() for by in (name, "g"))
+    assert own == [name if word == "g" else word for word in plain]

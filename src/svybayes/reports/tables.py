@@ -25,21 +25,25 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
         table = table.drop(columns="note")
     table = table.drop(columns=list(DETAILS), errors="ignore")
     text = table.map(_plainly)
+    # A user's own column of labels may be called "shift" or "ratio" too.
+    floats = table.infer_objects().select_dtypes(float)
     for name, form in _FORMATS.items():
-        if name in table:
-            text[name] = table[name].map(form.format)
-    if "design_se" in table or "shift" in table:
-        centre = table[next(name for name in ("mean", "estimate", "elpd") if name in table)]
-        if "estimate" in table and "sd" not in table:
-            centre = table["estimate"]
+        if name in floats:
+            text[name] = floats[name].map(form.format)
+    if "design_se" in floats or "shift" in floats:
+        centre = floats[next(name for name in ("mean", "estimate", "elpd") if name in floats)]
+        if "estimate" in floats and "sd" not in floats:
+            centre = floats["estimate"]
         error = (
-            table["design_se"] if "design_se" in table else (table["upper"] - table["lower"]) / 4
+            floats["design_se"]
+            if "design_se" in floats
+            else (floats["upper"] - floats["lower"]) / 4
         )
-        scale = error.where(error > 0, error.max() if "elpd" in table else centre.abs() / 10)
+        scale = error.where(error > 0, error.max() if "elpd" in floats else centre.abs() / 10)
         if scale.max() < 30 * scale.min():  # near enough for the rows to line up
             scale = pd.Series(scale.median(), scale.index)
-        for name in table.columns.intersection(_IN_ITS_UNITS):
-            text[name] = list(map(_to_three_figures_of, table[name], scale))
+        for name in floats.columns.intersection(_IN_ITS_UNITS):
+            text[name] = list(map(_to_three_figures_of, floats[name], scale))
     return text.mask(table.isna().to_numpy(), "-")
 
 
