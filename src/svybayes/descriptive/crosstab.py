@@ -15,7 +15,8 @@ from svybayes.descriptive.rao_scott import independence
 from svybayes.descriptive.standard import Standard
 from svybayes.errors import InputError
 from svybayes.inference.arguments import as_names
-from svybayes.tables import Table, fixed, p_value, with_interval
+from svybayes.tables import Table, fixed, with_interval
+from svybayes.tables.numbers import p_relation
 from svybayes.targets.sample import PlausibleValues
 
 
@@ -124,8 +125,7 @@ def crosstab(
 def _worded(test: JointTest) -> str:
     if np.isnan(test.p_value):
         return "Rao–Scott test: not estimable."
-    p = p_value(test.p_value)
     return (
         f"Rao–Scott F({test.df_numerator:.2f}, {test.df_denominator:,.1f}) = "
-        f"{test.statistic:,.2f}, P {p[0] + ' ' + p[1:] if p[0] in '<>' else '= ' + p}."
+        f"{test.statistic:,.2f}, P {p_relation(test.p_value)}."
     )

@@ -14,7 +14,7 @@ from svybayes.messages import suggestion
 from svybayes.plots.curves import lines
 from svybayes.plots.points import intervals, scatter
 from svybayes.plots.style import BLUE, coloured_plot, ratio_breaks, theme_svybayes
-from svybayes.tables import p_value
+from svybayes.tables.numbers import p_relation
 
 if TYPE_CHECKING:  # so that the book's notebooks do not depend on the fitting code
     from svybayes.fitting import Fit
@@ -185,8 +185,7 @@ def _tests(fit: "Fit", x: str) -> str:
     found, whole = [], [":".join(factor.text for factor in term) for term in terms]
     for name, hypotheses in {"overall": whole, "for non-linearity": [f"nonlinear(`{x}`)"]}.items():
         with suppress(InputError):
-            p = p_value(fit.joint_test(hypotheses).p_value)
-            found.append(f"P {name} {f'{p[0]} {p[1:]}' if p[0] in '<>' else f'= {p}'}")
+            found.append(f"P {name} {p_relation(fit.joint_test(hypotheses).p_value)}")
     return "; ".join(found)
 
 

@@ -41,6 +41,12 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else fixed(value, 3)
 
 
+def p_relation(value: float) -> str:
+    """Write a p-value as it follows "P" in a sentence: ``= 0.032`` or ``< 0.001``."""
+    text = p_value(value)
+    return f"{text[0]} {text[1:]}" if text[0] in "<>" else f"= {text}"
+
+
 def decimals_for(width: float, usual: int = 2) -> int:
     """Give the decimals that an interval of this width needs: more if its limits would merge."""
     if not 0 < width < math.inf:
