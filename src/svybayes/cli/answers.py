@@ -39,8 +39,8 @@ _GOES_WITH = {
             "group_means",
             "survival",
         },
-        "--means, --standardised-means, --effects, --effect, --curve, --poststratify or "
-        "--survival. To fit within a group, use --domain or --subgroups",
+        "--means, --standardised-means, --effects, --effect, --curve, --poststratify, "
+        "--group-means or --survival. To fit within a group, use --domain or --subgroups",
     ),
     "against": (
         {

@@ -30,8 +30,8 @@ LABELS = {
 def read_nhanes2() -> pd.DataFrame:
     """Read an extract of NHANES II (NCHS): 10,337 adults, examined from 1976 to 1980.
 
-    The file, of 1 MB, is downloaded once to the user's cache folder. If ``SVYBAYES_DATA`` names a
-    folder, ``nhanes2.dta`` is read from there instead.
+    The file, of 1 MB, is downloaded once to ``SVYBAYES_CACHE`` or else the user's cache folder. If
+    ``SVYBAYES_DATA`` names a folder, ``nhanes2.dta`` is read from there instead.
 
     Returns
     -------

@@ -20,7 +20,7 @@ from svybayes.models.model import Part
 from svybayes.tables import decimals_for
 
 # These leave a variable recognisably itself, so that its label still serves.
-_KEEPS_LABEL = (None, "C", "factor", "cut", "center", "s", "ns", "rcs", "bs", "cr", "poly")
+_KEEPS_LABEL = (None, "C", "factor", "cut", "center", "s", "ns", "rcs", "bs", "poly")
 
 
 @dataclass(frozen=True)

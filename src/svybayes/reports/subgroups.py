@@ -115,7 +115,7 @@ def _exposure(fit: Fit, typed: str, labels: Mapping[str, str]) -> list[Line]:
             f"{typed} enters the model as a curve or in an interaction, so it has no one effect "
             "to compare. Fit it as a plain term."
         )
-    if re.search(r"\b(scale|poly|standardize)\(", term):
+    if re.search(r"\b(scale|poly)\(", term):
         raise InputError(
             f"{term} would have another unit in each subgroup. Compute it first with design.assign."
         )
