@@ -61,6 +61,16 @@ def test_kaplan_meier_is_survfit():
     assert curve["at_risk"].tolist() == at_risk
 
 
+def test_a_joint_test_of_curves_uses_every_time():
+    curves = sb.kaplan_meier("Surv(entry, time, event)", DESIGN, [2, 10.5], by="z")
+    gaps = np.hstack([np.eye(2), -np.eye(2)])
+    gap = gaps @ curves.summary()["estimate"]
+    wald = gap @ np.linalg.solve(gaps @ curves.covariance().to_numpy() @ gaps.T, gap)
+    test = curves.joint_test("z")
+    assert test.df_numerator == 2
+    assert test.statistic == pytest.approx(wald / 2, rel=0.15)  # less the few-PSU corrections
+
+
 ROW = pd.DataFrame({"x": [1.5], "z": [1], "site": ["b"]})
 CURVES = {
     "kaplan_meier": lambda d: (

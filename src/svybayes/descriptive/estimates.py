@@ -191,7 +191,7 @@ class Estimates:
         reasons = np.where(fixed & (self._reasons == NO_VARIANCE), "", self._reasons)
         silent = (reasons == "") & ~fixed & ~(q.design_variance > 0)
         reasons = np.where(silent, "it has no standard error", reasons)
-        shares = self.measure in ("Proportion", "Survival")
+        shares = self.measure == "Proportion"
         return comparisons.Comparer(self._rows, self._groups, self.terms, list(reasons), shares)
 
     def _effective_size(self) -> tuple[Floats, Floats]:
