@@ -39,8 +39,8 @@ _BINARY: dict[str, tuple[int, type[ast.operator]]] = {
     **dict.fromkeys(["|", "||", "or"], (1, ast.BitOr)),
     **dict.fromkeys(["&", "&&", "and"], (2, ast.BitAnd)),
     **{"+": (5, ast.Add), "-": (5, ast.Sub), "*": (6, ast.Mult), "/": (6, ast.Div)},
-    **dict.fromkeys(["//", "%/%"], (6, ast.FloorDiv)),
-    **dict.fromkeys(["%", "%%"], (6, ast.Mod)),
+    # Each spelling binds as it does in its own language.
+    **{"//": (6, ast.FloorDiv), "%": (6, ast.Mod), "%/%": (7, ast.FloorDiv), "%%": (7, ast.Mod)},
     **dict.fromkeys(["**", "^"], (9, ast.Pow)),
 }
 
