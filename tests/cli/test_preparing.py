@@ -43,6 +43,22 @@ def test_the_options_prepare_the_design_as_python_does(prepared, people, tmp_pat
     assert design.in_domain.sum() == 150
 
 
+def test_a_file_of_margins_is_decoded_as_the_survey_is(tmp_path):
+    files = {"people": "côté;w\nà;1,5\né;2,5\n", "cells": "côté;count\nà;10,500\né;99\n"}
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text, "cp850")
+    given = {"calibrate": [str(tmp_path / "cells.csv")], "encoding": "cp850", "decimal": ","}
+    [design] = SurveyOptions(files=[tmp_path / "people.csv"], weights="w", **given).designs()
+    assert design.weights.tolist() == pytest.approx([10.5, 99])
+
+
+def test_a_subsample_has_no_replicate_weights_either(tmp_path):
+    (tmp_path / "people.csv").write_text("id,w,r1,r2\n1,1,2,0\n2,,,\n3,1,0,2\n")
+    given = {"replicates": "r[12]", "replicate_type": "brr", "subsample": True}
+    [design] = SurveyOptions(files=[tmp_path / "people.csv"], weights="w", **given).designs()
+    assert design.replicate_weights.tolist() == [[2, 0], [0, 0], [0, 2]]
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

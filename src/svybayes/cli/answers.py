@@ -103,7 +103,7 @@ def choose(
                 "--save goes with --model-table or --subgroups. Else use --format csv."
             )
         check_path(asked.save)
-        refuse_existing(asked.save.expanduser())
+        refuse_existing(asked.save)
     return questions
 
 

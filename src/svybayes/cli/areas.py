@@ -56,6 +56,7 @@ def areas(
     import svybayes as sb
     from svybayes import reports
     from svybayes.answers.tables import check_level
+    from svybayes.messages import printable
 
     check_level(level)
     if census and no_census:
@@ -74,7 +75,9 @@ def areas(
         draws=draws,
         seed=seed,
     )
-    lines = "".join(f"{label}: {text}\n" for label, text in result.describe().items())
+    lines = "".join(
+        printable(f"{label}: {text}") + "\n" for label, text in result.describe().items()
+    )
     print(lines, file=sys.stdout if form == "table" else sys.stderr)
     write = {"table": reports.as_text, "csv": reports.as_csv, "json": reports.as_json}[form]
     print(write(result.summary(level) if parameters else result.estimates(level)), end="")

@@ -181,7 +181,7 @@ def write(sections: list[Section], design: Design, folder: Path, document: str) 
     texts = {f"{section.name}.csv": as_csv(section.numbers) for section in sections}
     texts["exclusions.csv"] = as_csv(design.exclusions().reset_index())
     texts["design.json"] = json.dumps(design.settings(), indent=2, ensure_ascii=False) + "\n"
-    with written_whole(folder.expanduser()) as temporary:
+    with written_whole(folder) as temporary:
         temporary.mkdir()
         for name, text in texts.items():
             (temporary / name).write_text(text, encoding="utf-8")

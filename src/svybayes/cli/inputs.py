@@ -13,6 +13,8 @@ from svybayes.files.tables import check_layout, read_file
 from svybayes.messages import suggestion
 from svybayes.models.stated import DISTRIBUTIONS, SLOPES, PriorChoice
 from svybayes.survey import Design, pool_cycles
+from svybayes.survey.columns import column
+from svybayes.survey.replicates.weights import find_columns
 
 _PRIOR = re.compile(r"(?:(.+?)\s*[=~])?\s*(\w+)\(([^()]*)\)\s*")
 
@@ -20,6 +22,13 @@ _PRIOR = re.compile(r"(?:(.+?)\s*[=~])?\s*(\w+)\(([^()]*)\)\s*")
 def read_beside(file: Path, options: Options) -> pd.DataFrame:
     """Read a further file by the survey file's options, apart from its choice of parts."""
     return read_file(file, replace(options, table=None, columns=(), layout=()))
+
+
+def as_subsample(frame: pd.DataFrame, weights: str, replicates: str | None) -> pd.DataFrame:
+    """Give the rows that have no weight one of zero, in the replicates too."""
+    outside = column(frame, weights, "weight").isna()
+    names = [weights, *(find_columns(frame, replicates, weights) if replicates else ())]
+    return frame.assign(**{n: frame[n].mask(outside & frame[n].isna(), 0) for n in names})
 
 
 def read_joined(

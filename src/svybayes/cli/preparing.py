@@ -7,6 +7,7 @@ from typing import Any
 from svybayes.cli.inputs import parse_numbers
 from svybayes.errors import InputError
 from svybayes.files import read_table
+from svybayes.files.options import Options
 from svybayes.messages import shown
 from svybayes.survey import Design
 from svybayes.survey.columns import column
@@ -35,13 +36,15 @@ def trimmed(design: Design, limits: str | None) -> Design:
     raise InputError(f"--trim takes the largest weight, or the least and largest; not {limits!r}.")
 
 
-def calibrated(design: Design, margins: list[str], method: str, bounds: str | None) -> Design:
+def calibrated(
+    design: Design, margins: list[str], method: str, bounds: str | None, options: Options
+) -> Design:
     """Calibrate to each margin, which is typed or is in a file."""
     if not margins:
         if bounds is not None or method != "raking":
             raise InputError("--calibration and --bounds go with --calibrate.")
         return design
-    totals = dict(_margin(text, design) for text in margins)
+    totals = dict(_margin(text, design, options) for text in margins)
     if len(totals) < len(margins):
         raise InputError("--calibrate names a margin twice. Give all its levels at once.")
     limits = None if bounds is None else parse_numbers(bounds, "--bounds")
@@ -59,10 +62,11 @@ def parse_counts(text: str, option: str) -> dict[str, float]:
     return {level: parse_numbers(number, option)[0] for level, number in pairs}
 
 
-def _margin(text: str, design: Design) -> tuple[Any, Any]:
+def _margin(text: str, design: Design, options: Options) -> tuple[Any, Any]:
     match = _ASSIGNMENT.fullmatch(text)
     if match is None:
-        cells = read_table(Path(text))
+        # The survey's codes for no answer are not this file's: a count may well be 99.
+        cells = read_table(Path(text), encoding=options.encoding, decimal=options.decimal)
         *factors, counts = cells.columns
         if not factors:
             raise InputError(f"{text} needs a column for each factor, and then one of counts.")

@@ -162,7 +162,7 @@ class SurveyOptions:
         frames = inputs.read_joined(self.files, self.join or [], self.on or [], self.reading())
         files_are = self.files_are
         if self.subsample:
-            frames = [frame.fillna({self.weights: 0}) for frame in frames]
+            frames = [inputs.as_subsample(each, self.weights, self.replicates) for each in frames]
         if self.imputation is not None:
             frames, files_are = inputs.split_imputations(frames, self.imputation), "imputations"
         designs = [
@@ -195,7 +195,8 @@ class SurveyOptions:
         for text in self.assign or []:
             design = preparing.assigned(design, text)
         design = preparing.trimmed(design, self.trim)
-        design = preparing.calibrated(design, self.calibrate or [], self.calibration, self.bounds)
+        calibration = self.calibrate or [], self.calibration, self.bounds
+        design = preparing.calibrated(design, *calibration, self.reading())
         for condition in self.domain or []:
             design = design.subset(condition)
         return design

@@ -20,6 +20,7 @@ def written_whole(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     overwrite
         Whether to replace a file that is already there. A folder with contents is never replaced.
     """
+    path = path.expanduser()
     refuse_existing(path, overwrite=overwrite)
     with exiting_cleanly(), _reporting(path):
         target = path.resolve()  # a link stays a link
@@ -33,6 +34,7 @@ def written_whole(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
 
 def refuse_existing(path: Path, *, overwrite: bool = False) -> None:
     """Refuse a destination that holds something."""
+    path = path.expanduser()
     with _reporting(path):
         if path.is_dir():
             if any(path.iterdir()):

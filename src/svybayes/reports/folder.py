@@ -56,7 +56,7 @@ def write_results(
     texts = {f"{name}.csv": as_csv(table) for name, table in tables.items()}
     texts["settings.json"] = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
     texts["report.html"] = report(fit, level, answers or {})
-    with written_whole(Path(folder).expanduser()) as temporary:
+    with written_whole(Path(folder)) as temporary:
         temporary.mkdir()
         for name, text in texts.items():
             (temporary / name).write_text(text, encoding="utf-8")

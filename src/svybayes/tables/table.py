@@ -32,8 +32,10 @@ class Table:
         The positions of the rows that belong to the row above, as levels do to their factor.
     spanners
         A heading above each column's own, or none. Neighbours that have the same one share it.
-    title, notes
-        The text above the table, and the paragraphs below it.
+    title
+        The text above the table.
+    notes
+        The paragraphs below it.
     data
         The numbers behind the cells, at full precision.
     """
