@@ -125,3 +125,20 @@ def test_the_plots_draw_every_group(fit, design, linear):
         sb.plots.pooling(slopes)
     with pytest.raises(sb.InputError, match="Give the table from group_means"):
         sb.plots.pooling(linear.summary())
+
+
+@pytest.mark.parametrize("group_effect", [None, False])
+def test_each_imputation_predicts_from_its_own_rows(group_effect):
+    rng, school = np.random.default_rng(0), np.arange(300) // 15
+    x, imputed = rng.normal(size=300), np.arange(300) % 10 == 0
+    y = x + rng.normal(size=20)[school] + rng.normal(size=300)
+    frame = pd.DataFrame({"y": y, "school": school, "w": 1.0})
+    frames = [frame.assign(x=x + imputed * rng.normal(size=300)) for _ in range(2)]
+    designs = [sb.Design(each, weights="w", psu="school") for each in frames]
+    pooled, *alone = (
+        sb.fit("y ~ x + (1 | school)", each).predict(group_effect=group_effect)
+        for each in (designs, *designs)
+    )
+    assert pooled["x"].isna().tolist() == imputed.tolist()
+    gaps = pooled["mean"] - (alone[0]["mean"] + alone[1]["mean"]) / 2
+    assert (gaps.abs() < 4 * pooled["sd"] / np.sqrt(4000)).all()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import cycle
 from typing import Any, cast, override
 
 import numpy as np
@@ -145,24 +146,30 @@ class MultilevelFit(Fit):
             `frame` has. A group with no row in the fit gets the uncertainty of a new one.
         """
         if frame is None:
-            frame = predictions.shared_values(predictions.own_rows(self.components))
-        frame = as_pandas(frame, "predictors' values")
+            frames = predictions.own_rows(self.components)
+        else:
+            frames = [frame := as_pandas(frame, "predictors' values")]
+        shown = predictions.shared_values(frames)
         if group_effect is not None:
             check_flag(group_effect, "group_effect")
-        within = [] if group_effect is False else self._present(frame, required=bool(group_effect))
-        if not within or not len(frame) or interval != "mean":
+        within = [] if group_effect is False else self._present(shown, required=bool(group_effect))
+        if not within or not len(shown) or interval != "mean":
             return super().predict(
                 frame, level, scale=scale, adjusted=adjusted, interval=interval, against=against
             )
         tables.check_level(level)
         fit, outcomes = self._under(adjusted), predictions.predicted_outcomes(self.model, scale)
-        cells = Cells(self._read(frame, within), np.arange(len(frame)), np.ones(len(frame)))
+        areas, counts = np.arange(len(shown)), np.ones(len(shown))
+        cells = [Cells(self._read(each, within), areas, counts) for each in frames]
         pooled = (
-            fit._pool(each.averages(block, within, scale == "link") for each in fit._effects)
-            for block in cells.split(fit._at_once)
+            fit._pool(
+                each.averages(block, within, scale == "link")
+                for each, block in zip(fit._effects, cycle(blocks))
+            )
+            for blocks in zip(*(each.split(fit._at_once) for each in cells), strict=True)
         )
         table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
-        return tables.labelled(frame, self._noted(table, cells, check_names=False), outcomes)
+        return tables.labelled(shown, self._noted(table, cells[0], check_names=False), outcomes)
 
     @override
     def curve(
