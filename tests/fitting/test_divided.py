@@ -208,3 +208,14 @@ def test_a_number_of_workers_is_no_executor(design):
 def test_imputations_are_refused(design):
     with pytest.raises(sb.InputError, match="Imputations"):
         divide("y ~ x", [design, design], 4)
+
+
+def test_a_divided_weibull_fit_has_the_whole_samples_curves(survey, design_of):
+    design = design_of(survey.assign(time=np.exp(survey["y"])))
+    formula, options = "Surv(time, event) ~ x", {"family": "weibull", **SHORT}
+    whole, division = sb.fit(formula, design, **options), divide(formula, design, 2, **options)
+    theta = whole.components[0].theta  # stands in for each subset's, which would need Stan
+    parts = [sb.SubsetFit(division.settings, division.fingerprint, k, theta) for k in range(2)]
+    ours, theirs = (fit.survival([1, 5]) for fit in (division.combine(parts), whole))
+    np.testing.assert_allclose(ours["design_se"], theirs["design_se"])
+    assert (abs(ours["mean"] - theirs["mean"]) < 0.2 * theirs["sd"]).all()

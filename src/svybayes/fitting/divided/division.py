@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from svybayes.adjust import Influence
 from svybayes.adjust.barycenter import barycenter
 from svybayes.answers.fit import Fit
+from svybayes.answers.survival import SurvivalFit
 from svybayes.arrays import Floats, Ints
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.errors import InputError
@@ -141,7 +142,8 @@ class Division:
         """
         target = _Combined(self._whole, self._gather(fits))
         sampler = Sampler(self.settings.chains, self.settings.draws)
-        return Fit(self.settings, run(self.settings, sampler, [self._sample], lambda *_: target))
+        kind = SurvivalFit if self._whole.model.family.outcome_columns else Fit
+        return kind(self.settings, run(self.settings, sampler, [self._sample], lambda *_: target))
 
     def _check_number(self, subset: object) -> None:
         if not isinstance(subset, Integral) or not 0 <= int(subset) < len(self):
