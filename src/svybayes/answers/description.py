@@ -31,8 +31,8 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
     link = f", {settings.options['link']} link" if "link" in settings.options else ""
     df = min(posterior.sandwich.df for posterior in posteriors)
     counts = list(dict.fromkeys(str(posterior.counts) for posterior in posteriors))
-    count, draws = settings.chains * settings.draws, "from a Laplace approximation in closed form"
-    draws = f"{count:,} {draws}"
+    count = settings.chains * settings.draws
+    draws = f"{count:,} from a Laplace approximation in closed form"
     if any(posterior.uses_sampler for posterior in posteriors):
         methods = dict.fromkeys(posterior.method for posterior in posteriors)
         chains = (

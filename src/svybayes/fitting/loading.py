@@ -23,8 +23,8 @@ def load(path: str | Path, design: Design | Sequence[Design] | None = None) -> F
     path
         The file, or the folder that the command made.
     design
-        The design that was fitted. A saved fit holds no rows, so `Fit.curve`, `Fit.means`,
-        `Fit.marginal_effects` and `Fit.predictive_check` need it again.
+        The design that was fitted. A saved fit holds no rows, so the answers that use them, such
+        as `Fit.curve`, `Fit.means` and a mixed model's group effects, need it again.
     """
     file = as_path(path)
     kind, settings, posteriors = storage.load(

@@ -48,7 +48,7 @@ def fit(
     quantile: float | None = ...,
     prior: PriorChoice = ...,
     plausible_values: PlausibleValues | None = ...,
-    group_weights: str | None = ...,
+    group_weights: GroupWeights = ...,
     weighting: Weighting = ...,
     adjustment: Adjustment = ...,
     algorithm: Algorithm = ...,

@@ -46,10 +46,6 @@ class Link(ABC):
         """Give log(1 − μ), likewise."""
         return np.log1p(-self.inverse(eta))
 
-    def log_odds(self, eta: Floats) -> Floats:
-        """Give the difference of those two."""
-        return self.log_inverse(eta) - self.log_complement(eta)
-
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
         """Give the derivatives of log μ and of −log(1 − μ)."""
         slope = self.log_slope(eta)
@@ -133,10 +129,6 @@ class Logit(Link):
     @override
     def log_complement(self, eta: Floats) -> Floats:
         return -log1p_exp(eta)
-
-    @override
-    def log_odds(self, eta: Floats) -> Floats:
-        return eta
 
     @override
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:

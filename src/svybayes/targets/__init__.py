@@ -1,1 +1,1 @@
-"""Weighted log densities. Each kind gives its influence, and can have Stan sample it."""
+"""Weighted log densities. Each kind gives its influence, and draws from its pseudo-posterior."""

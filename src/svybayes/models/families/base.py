@@ -40,7 +40,7 @@ class Family(ABC):
     in_outcome_units: ClassVar[bool] = False
     """Whether ``eta`` and ``aux`` are in the outcome's units, so that it can be standardised."""
     measure: ClassVar[str | None] = None
-    """Whether its likelihood is a "probability" or a "density", if other families' compare."""
+    """What its likelihood is, such as a "density". Families with the same one can be compared."""
     own_label: ClassVar[str | None] = None
     """The linear predictor, if any, whose formula is `fit`'s ``hurdle``."""
     is_partial: ClassVar[bool] = False

@@ -55,7 +55,7 @@ class Gaussian(Family):
 
     @override
     def latent_variance(self, aux: Floats) -> Floats | None:
-        return aux[:, 0] ** 2 if self.link == IDENTITY else None
+        return aux[:, 0] ** 2
 
     @override
     def simulate(self, eta: Floats, aux: Floats, rng: np.random.Generator) -> Floats:

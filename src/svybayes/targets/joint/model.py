@@ -169,7 +169,7 @@ def selection_formula(formula: Formula, text: str | None) -> Formula:
     if outcome := [name for name in others if name in formula.outcome.columns]:
         raise InputError(
             f"Remove {listed(outcome)} from selection. The outcome is always in the selection "
-            "model, with one slope, kappa."
+            "model, with the slope kappa."
         )
     if others:
         raise InputError(

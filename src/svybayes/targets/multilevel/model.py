@@ -207,7 +207,7 @@ class MultilevelModel(Model):
         target = self.solved(sample)
         gaps = sandwich.whiten((target.shift + target.slope @ target.centre)[None])[0]
         counts = [term.n_groups for term in target.solution.rows.terms]
-        # The pairs are now weighted in another way.
+        # 0.2.0 weighted the pairs differently, so a pairwise fit may be further off.
         near = gaps**2 < (9 * np.diag(sandwich.covariance) if self.pairwise else 0.5**2)
         return counts == [term.count for term in self.groupings] and bool(near.all())
 
