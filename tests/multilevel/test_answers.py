@@ -70,6 +70,8 @@ def test_bad_populations_are_refused(linear):
         linear.group_means(ROWS.assign(school=[1, None, 2]))
     with pytest.raises(sb.InputError, match="negative"):
         linear.group_means(ROWS.assign(N=[1, -1, 2]), counts="N")
+    with pytest.raises(sb.InputError, match="Give that frame too"):
+        linear.group_means(counts="N")
     with pytest.raises(sb.InputError, match="school 0 add up to 0"):
         linear.group_means(ROWS.assign(N=[1, 0, 2]), counts="N")
 

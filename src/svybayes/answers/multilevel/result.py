@@ -213,6 +213,8 @@ class MultilevelFit(Fit):
         k, first = self._position(group), self._effects[0]
         columns, sample = list(self.model.groupings[k].groups), self.components[0].sample
         if population is None:
+            if counts is not None:
+                raise InputError("counts= names a column of the population. Give that frame too.")
             population, counts = sample.columns.assign(**{" weight": sample.weights}), " weight"
         table = self.poststratify(population, level, counts=counts, by=columns, finite=finite)
         labels = table.iloc[:, : len(columns)].set_axis(columns, axis=1)
