@@ -22,9 +22,10 @@ class AreaFit:
         Independent posterior draws of the parameters, with a column per term.
     area_draws
         The same draws of each area's value, with a column for each row of `estimates`.
-    areas, direct
-        Each area's labels; and its direct estimate, with its standard error before and after any
-        smoothing.
+    areas
+        Each area's labels.
+    direct
+        Its direct estimate, with the standard error before and after any smoothing.
     description
         What `describe` gives.
     """

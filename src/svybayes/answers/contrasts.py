@@ -31,8 +31,10 @@ class JointTest:
     ----------
     statistic
         The F statistic.
-    df_numerator, df_denominator
-        Its degrees of freedom.
+    df_numerator
+        The number of quantities tested.
+    df_denominator
+        The degrees of freedom of their variance.
     p_value
         The probability of a larger one.
     """

@@ -15,8 +15,10 @@ class SubsetFit:
 
     Attributes
     ----------
-    settings, fingerprint
-        The arguments of the division that the subset belongs to, and a digest of its rows.
+    settings
+        The arguments of the division that the subset belongs to.
+    fingerprint
+        A digest of that division's rows.
     subset
         The subset's number, from 0.
     theta
