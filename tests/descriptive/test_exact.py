@@ -87,6 +87,25 @@ def test_a_group_whose_sampled_part_was_missed_is_not_counted_in_full(firms):
     design = sb.Design(firms.assign(county=county), "w", "stratum", fpc="N")
     assert not any(is_point(sb.proportion("old", design, by="county")))
     assert is_point(sb.proportion("old", design, domain="county == 9")) == [False]
+    assert is_point(sb.proportion("old", design, domain=county == 9)) == [False]
+    assert is_point(sb.proportion("old", design, domain=firms["stratum"] == 0)) == [True]
+
+
+def test_weights_can_show_that_a_certain_group_was_not_counted_in_full(firms):
+    def first(weights, **stages):
+        design = sb.Design(
+            firms.assign(w=weights, town=firms["id"] // 10), "w", "stratum", **stages
+        )
+        return sb.proportion("old", design, by="stratum").summary().iloc[0]
+
+    # Every town was taken, but only some of its firms; or every firm was, and some did not answer.
+    firms = firms.assign(f=1 / firms["w"])
+    for stages in ({"psu": "town", "fpc": "f"}, {"fpc": "f"}):
+        assert first(firms["w"], **stages)["note"].startswith("exact")
+        row = first(50 * firms["w"], **stages)
+        assert not row["note"].startswith("exact")
+        assert row["lower"] != row["estimate"]
+    assert first(firms["w"] / firms["w"].mean(), fpc="N")["note"].startswith("exact")
 
 
 def test_calibration_and_imputation_leave_a_census_some_error(firms):

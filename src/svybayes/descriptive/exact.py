@@ -10,7 +10,7 @@ from svybayes.arrays import Bools
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import Statistic
-from svybayes.expressions import Expression
+from svybayes.expressions import columns_of
 from svybayes.expressions.values import find_column
 from svybayes.survey import Design
 from svybayes.survey.known_totals import KnownTotals
@@ -80,8 +80,10 @@ def _counted_in_full(groups: Groups, i: int) -> Bools:
 
 
 def _domain_columns(design: Design) -> list[pd.Series]:
-    frame, found = design.frame, list[str]()
+    frame, found = design.frame, list[pd.Series]()
     for condition in design.settings()["domain"]:
-        if not condition.startswith("<"):  # as a mask is recorded
-            found += [condition] if condition in frame else Expression(condition).columns
-    return [find_column(frame, name) for name in found]
+        if condition.startswith("<"):  # as a mask is recorded
+            found.append(pd.Series(design.in_domain))
+        else:
+            found += [find_column(frame, name) for name in columns_of(condition, frame)]
+    return found

@@ -4,7 +4,7 @@ Text may come from a saved fit that someone else made, so none of it is run as P
 parsed here, and only the listed operators and functions are ever applied.
 """
 
-from svybayes.expressions.expression import Expression, evaluate, rows_where
+from svybayes.expressions.expression import Expression, columns_of, evaluate, rows_where
 from svybayes.expressions.names import linear_contrast, resolve_name
 
-__all__ = ["Expression", "evaluate", "linear_contrast", "resolve_name", "rows_where"]
+__all__ = ["Expression", "columns_of", "evaluate", "linear_contrast", "resolve_name", "rows_where"]

@@ -217,6 +217,11 @@ def rows_where(frame: pd.DataFrame, condition: str) -> Bools:
         raise InputError(f"Cannot use the domain {condition!r}. {error}") from None
 
 
+def columns_of(text: str, frame: pd.DataFrame) -> list[str]:
+    """Name the columns that `evaluate` would read."""
+    return [text] if text in frame.columns else list(Expression(text).columns)
+
+
 def _evaluate(text: str, frame: pd.DataFrame) -> pd.Series:
     if text in frame.columns:
         result = without_blanks(find_column(frame, text))

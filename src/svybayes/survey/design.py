@@ -409,15 +409,18 @@ class Design:
     def certainty_strata(self) -> Ints | None:
         """Label each row that `fpc` shows was certain at every stage, by its last stage's stratum.
 
-        The other rows have the label −1. If there is no such row, the result is None.
+        The other rows have the label −1. If there is no such row, the result is None. A weight that
+        is not 1 shows nonresponse or a stage that was not declared, and rules its stratum out.
         """
         if self._settings["fpc"] is None:
             return None
         last = self._declared.stages[-1]
-        certain = last.reach * last.fraction == 1
-        if not certain.any():
-            return None
-        return np.where(certain[last.stratum], last.stratum, -1)[last.unit]
+        certain, strata = last.reach * last.fraction == 1, last.stratum[last.unit]
+        weights = self._declared.weights
+        # Where every row is a unit, a weight below 1 can only have been rescaled.
+        partial = (weights > 1) | (last.clustered & (weights > 0))
+        certain[strata[partial & ~np.isclose(weights, 1)]] = False
+        return np.where(certain[strata], strata, -1) if certain.any() else None
 
     def known_totals(self) -> KnownTotals | None:
         """Give the variables whose weighted totals are the same in every sample, if there are any.
