@@ -65,6 +65,22 @@ def test_a_stratums_share_is_a_point(firms):
     assert not any(is_point(sb.proportion("C(stratum)", sb.Design(firms, "w"))))
 
 
+def test_a_column_that_matches_the_strata_in_the_sample_is_not_fixed_by_them(firms):
+    # The frame's size classes are mostly right, and the sample met no exception.
+    firms = firms.assign(large=firms["stratum"] == 0)
+    stratified = sb.Design(firms, "w", "stratum")
+    calibrated = sb.Design(firms, "w").calibrate({"stratum": {0: 40, 1: 400, 2: 800}})
+    for design in (stratified, calibrated):
+        row = sb.proportion("large", design).summary().iloc[0]
+        assert row["lower"] < row["estimate"] < row["upper"]
+        assert is_point(sb.total("1", design, by="large")) == [False, False]
+        for domain in ("large", firms["large"], "y < 1000"):
+            assert is_point(sb.total("1", design, domain=domain)) == [False]
+        assert is_point(sb.total("1", design)) == [True]
+        assert is_point(sb.proportion("large", design.assign(large="stratum == 0"))) == [True]
+    assert not any(is_point(sb.proportion("C(stratum)", calibrated.assign(stratum="large"))))
+
+
 @pytest.mark.parametrize("kind", ["rows", "replicates", "two stages"])
 def test_a_group_counted_in_full_is_a_point(firms, kind):
     design = sb.Design(firms, "w", "stratum", fpc="N")

@@ -1,6 +1,5 @@
 """Line up the statistics of every variable and group as the rows of one table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,8 +14,6 @@ from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.statistics import Statistic
 from svybayes.survey import Design
 from svybayes.survey.grouping import distinct
-
-type Sources = Sequence[Sequence[Floats | Ints]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +31,7 @@ class Block:
     shown
         The positions of its estimates that make rows, each with its level or probability, if any.
     sources
-        If the estimates are functions of totals, each variable's numbers or codes in each
-        imputation.
+        If the estimates are functions of totals, the columns or expressions that are summed.
     """
 
     name: str
@@ -43,7 +39,7 @@ class Block:
     group: int
     copies: list[Statistic]
     shown: dict[int, Any]
-    sources: Sources | None = None
+    sources: list[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)

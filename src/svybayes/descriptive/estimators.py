@@ -8,7 +8,7 @@ import numpy as np
 
 from svybayes.arrays import Bools, Floats, Ints
 from svybayes.descriptive import statistics
-from svybayes.descriptive.blocks import Block, Sources
+from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.standard import Standard, Standardise
@@ -60,7 +60,9 @@ def mean(
     blocks = [
         block
         for each in read_variables(variables, groups)
-        for block in ratios_of(each.name, each.label, each.numbers(), None, groups, standard)
+        for block in ratios_of(
+            each.name, each.label, each.numbers(), None, groups, standard, [each.name]
+        )
     ]
     return Estimates("Mean", groups, blocks)
 
@@ -142,7 +144,8 @@ def ratio(
     blocks = []
     for above in read_variables(numerators, groups):
         name, label = f"{above.name} / {below.name}", f"{above.label} / {below.label}"
-        blocks += ratios_of(name, label, above.numbers(), below.numbers(), groups, standard)
+        y, x, sources = above.numbers(), below.numbers(), [above.name, below.name]
+        blocks += ratios_of(name, label, y, x, groups, standard, sources)
     return Estimates("Ratio", groups, blocks)
 
 
@@ -194,6 +197,7 @@ def ratios_of(
     x: list[Floats] | None,
     groups: Groups,
     standard: Standard,
+    sources: list[str] | None = None,
 ) -> list[Block]:
     """Estimate each group's ratio of `y` to `x`; with no `x`, its mean."""
     present = _present(y if x is None else [a + b for a, b in zip(y, x, strict=True)])
@@ -207,7 +211,7 @@ def ratios_of(
         df = partial(domain_df, i)
         return statistics.ratio(design, rows, y[i][rows], below, cells, standard.shares, df)
 
-    return _blocks(name, label, groups, present, estimate, sources=[y] if x is None else [y, x])
+    return _blocks(name, label, groups, present, estimate, sources=sources)
 
 
 def proportions_of(
@@ -227,7 +231,7 @@ def proportions_of(
 
     present = [codes >= 0 for codes in factor.codes]
     shown: dict[int, Any] = {1: None} if binary else dict(enumerate(factor.levels))
-    return _blocks(variable.name, variable.label, groups, present, estimate, shown, [factor.codes])
+    return _blocks(variable.name, variable.label, groups, present, estimate, shown, [variable.name])
 
 
 def quantiles_of(variable: Variable, groups: Groups, probabilities: list[float]) -> list[Block]:
@@ -259,8 +263,8 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         def total(i: int, design: Design, rows: Ints) -> Statistic:
             return statistics.total(design, rows, y[i][rows])
 
-        label, sources = ("Population", []) if variable.label == "1" else (variable.label, [y])
-        return _blocks(variable.name, label, groups, _present(y), total, sources=sources)
+        label = "Population" if variable.label == "1" else variable.label
+        return _blocks(variable.name, label, groups, _present(y), total, sources=[variable.name])
     variable.refuse_numbers_as_text()
     factor = few_levels(variable, keep_unused=True)
 
@@ -268,7 +272,7 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         return statistics.counts(design, rows, factor.codes[i][rows], len(factor.levels))
 
     present, shown = [codes >= 0 for codes in factor.codes], dict(enumerate(factor.levels))
-    return _blocks(variable.name, variable.label, groups, present, count, shown, [factor.codes])
+    return _blocks(variable.name, variable.label, groups, present, count, shown, [variable.name])
 
 
 def _present(values: list[Floats]) -> list[Bools]:
@@ -282,7 +286,7 @@ def _blocks(
     present: list[Bools],
     estimate: Callable[[int, Design, Ints], Statistic],
     shown: dict[int, Any] | None = None,
-    sources: Sources | None = None,
+    sources: list[str] | None = None,
 ) -> list[Block]:
     found = enumerate(groups.each(name, present, estimate))
     return [

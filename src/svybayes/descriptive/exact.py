@@ -27,20 +27,18 @@ def exact_notes(rows: Rows, groups: Groups) -> "np.ndarray[tuple[int], np.dtype[
     def known(i: int) -> KnownTotals | None:
         return groups.designs[i].known_totals()
 
-    determined: dict[tuple[str, int], bool] = {}
+    @cache
+    def determined(i: int, *sources: str) -> KnownTotals | None:
+        totals, texts = known(i), [*sources, *(each.name for each in groups.by)]
+        return totals if totals is not None and totals.determine(texts) else None
 
     def fixed(block: Block, j: int, i: int) -> bool:
         statistic = block.copies[i]
         # A constant has no simple variance against which to tell rounding error.
         still = statistic.variance[j] == 0 or statistic.simple_variance[j] == 0
-        if block.sources is None or not still or (totals := known(i)) is None:
+        if block.sources is None or not still or (totals := determined(i, *block.sources)) is None:
             return False
-        # A small group's rows may agree within its cells by chance, so look at the whole sample.
-        if (key := (block.name, i)) not in determined:
-            determined[key] = all(totals.determine(each[i]) for each in block.sources)
-        return determined[key] and totals.span(
-            statistic.values @ statistic.jacobian[j], statistic.rows
-        )
+        return totals.span(statistic.values @ statistic.jacobian[j], statistic.rows)
 
     def note(block: Block, j: int) -> str:
         counted = in_full[block.group]

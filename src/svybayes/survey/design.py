@@ -426,19 +426,23 @@ class Design:
         """Give the variables whose weighted totals are the same in every sample, if there are any.
 
         They are the margins of the last calibration; or the strata, if those have no clusters and
-        each has one weight.
+        each has one weight. There are none in a domain that other columns define.
         """
-        changes = [s for s in self._steps if s.name in ("calibrate", "trim", "with_equal_weights")]
-        if changes and changes[-1].name == "calibrate":
-            target = changes[-1].result
-            return KnownTotals(target.rows, target.cells, target.matrix[:, target.independent])
+        steps, reweighting = self._steps, ("calibrate", "trim", "with_equal_weights")
+        changes = [k for k, step in enumerate(steps) if step.name in reweighting]
+        if changes and steps[changes[-1]].name == "calibrate":
+            target, later = steps[changes[-1]].result, steps[changes[-1] :]
+            matrix = target.matrix[:, target.independent]
+            used = [name for margin in target.margins for name in margin.columns]
+            return KnownTotals(target.rows, target.cells, matrix, self._frame, used).follow(later)
         if self._settings["replicates"] or (first := self._declared.stages[0]).clustered:
             return None
         strata, weights = first.stratum[first.unit], np.zeros(len(first.size))
         weights[strata] = self.weights
         if not np.array_equal(weights[strata], self.weights):
             return None
-        return KnownTotals(np.arange(len(strata)), strata, eye_array(len(weights), format="csr"))
+        matrix, used = eye_array(len(weights), format="csr"), names(self._settings["strata"])
+        return KnownTotals(np.arange(len(strata)), strata, matrix, self._frame, used).follow(steps)
 
     def describe(self) -> str:
         """Summarise the whole design in one line."""
