@@ -64,3 +64,13 @@ def test_counts_that_are_never_near_zero_keep_their_information(family):
     y, aux = np.exp(eta[:, 0]).round(), np.full(hurdle.n_auxiliary, 0.05)
     untruncated = 1 / (1 / y + (aux**2).sum())
     np.testing.assert_allclose(hurdle.information(y, eta, aux)[:, 0, 0], untruncated / 2, 1e-6)
+
+
+def test_a_census_gives_the_cv_that_fits_it_best():
+    y = stats.nbinom(40, 40 / 43).ppf((np.arange(400) + 0.5) / 400)
+    heights = stats.nbinom(CVS**-2, 1 / (1 + y.mean() * CVS**2)).logpmf(y[:, None]).sum(axis=0)
+    design = sb.Design(pd.DataFrame({"y": y, "w": 1.0, "N": len(y)}), "w", fpc="N")
+    cv = sb.fit("y ~ 1", design, family="negative_binomial").summary().iloc[-1]
+    assert cv[["mean", "lower", "upper"]].tolist() == pytest.approx(
+        [CVS[heights.argmax()]] * 3, 0.1
+    )

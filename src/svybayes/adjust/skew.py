@@ -17,6 +17,7 @@ _SINGULAR = 1e-12  # a curvature this small beside the largest is rounding error
 _UNMOVED = 0.05  # in standard errors
 _STEPS = np.sinh(np.linspace(-3.4, 3.4, 61))  # out to 15 standard deviations
 _MOVES = 20
+_LEAST_DEFF = 1e-4  # stands in for the zero of a census
 
 
 def expansion_for(
@@ -74,6 +75,7 @@ def profiled(
             own = np.linalg.solve(information[:regular, :regular], function[:regular])
             variance = (function @ step) ** 2
             deff = step @ information @ step * (own @ J[:regular, :regular] @ own) / variance
+        deff = np.maximum(deff, _LEAST_DEFF)
 
         def log_densities(steps: Floats) -> Floats:
             points = centre + np.outer(steps, step)
