@@ -139,3 +139,10 @@ def test_refusals(formula, frame, options, message):
     with pytest.raises(sb.InputError) as refusal:
         sb.fit_areas(formula, frame, **options)
     assert message in str(refusal.value)
+
+
+def test_the_levels_of_an_index_label_the_areas():
+    index = pd.MultiIndex.from_product([["a", "b", "c"], range(5)], names=["state", "county"])
+    table = pd.DataFrame({"y": np.sin(np.arange(15)), "se": 0.5}, index)
+    found = sb.fit_areas("y ~ 1", table, se="se").estimates()
+    assert found.set_index(["state", "county"]).index.equals(index)

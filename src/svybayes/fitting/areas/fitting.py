@@ -98,7 +98,7 @@ def fit_areas(
     labels = (
         read_columns(frame, names)
         if names
-        else table.index.to_frame(index=False, name=table.index.name or "area")
+        else table.index.to_frame(index=False).rename(columns={0: "area"})
     )
     X, terms, y = _read_model(parsed, frame)
     seen = ~np.isnan(y)
