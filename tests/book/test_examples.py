@@ -26,6 +26,7 @@ def test_a_block_shows_what_it_prints_and_its_last_value_and_keeps_its_names(tmp
 def test_a_missing_file_is_reported_once_in_place_of_the_outputs(tmp_path):
     block = "```python run\nfrom svybayes.errors import *\nraise MissingDataError('No x.')\n```\n"
     assert with_outputs(2 * block, "page.md", tmp_path).count("show no output. No x.") == 1
+    assert "show no output. Offline." in with_outputs(block, "page.md", tmp_path, "Offline.")
 
 
 def test_a_command_reads_what_an_earlier_block_wrote(tmp_path):

@@ -36,6 +36,7 @@ rule book:
     params:
         config=lambda w: config,
         chapters=describe_chapters,
+        missing=lambda w: missing(EXAMPLES_DATA),
         schema=lambda w: config_schema(SIMULATIONS, ANALYSES, CHAPTERS),
     threads: 1
     resources:

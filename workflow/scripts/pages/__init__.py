@@ -26,10 +26,9 @@ def fill_pages(book: Path, job: Any) -> None:
         | {"types": describe_types((book / "reference" / "api.md").read_text("utf-8"))}
     )
     for page in sorted(book.rglob("*.md")):
-        text = with_outputs(
-            page.read_text("utf-8"), str(page.relative_to(book.parent)), page.parent
-        )
-        text = re.sub(r"\{\{ (\w+) \}\}", lambda name: parts[name[1]], text)
+        name = str(page.relative_to(book.parent))
+        text = with_outputs(page.read_text("utf-8"), name, page.parent, job.params.missing)
+        text = re.sub(r"\{\{ (\w+) \}\}", lambda part: parts[part[1]], text)
         page.write_text(text, "utf-8")
     for chapter in job.params.chapters:
         if chapter["tutorial"]:

@@ -21,10 +21,11 @@ BLOCK = re.compile(
 DISPLAY = {"display.width": 90, "display.max_columns": None, "display.max_colwidth": 70}
 
 
-def with_outputs(page: str, name: str, beside: Path) -> str:
+def with_outputs(page: str, name: str, beside: Path, missing: str | None = None) -> str:
     """Return the page with its outputs. Its blocks share their names, and an empty folder.
 
     A block with ``alt="..."`` ends in a figure, which is saved in the page's folder, `beside`.
+    `missing` is why the workflow could not fetch the examples' data, if it could not.
     """
     names: dict[str, Any] = {}
     available = True
@@ -45,7 +46,8 @@ def with_outputs(page: str, name: str, beside: Path) -> str:
             output = _run(source, name, names) if python else _command(block["code"])
         except MissingDataError as error:
             available = False
-            return f"{code}\n\n```{{warning}}\nThe examples below show no output. {error}\n```"
+            why = f"The examples below show no output. {missing or error}"
+            return f"{code}\n\n```{{warning}}\n{why}\n```"
         return (
             f"{code}\n\n```{{code-block}} text\n:class: printed\n\n{output}\n```"
             if output
