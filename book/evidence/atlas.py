@@ -87,7 +87,8 @@ publish(
 #
 # Two kinds of miss are to be expected. Korn and Graubard's interval for a proportion is built to err on
 # the safe side when events are few. And a logistic spline with little information is smoothed too much,
-# so its band is short of the curve's peaks.
+# so its band is short of the curve's peaks. At full scale a few intervals of the mixed model and of
+# the median are also too long, for no cause that we have found.
 #
 # ## Whose settings
 #

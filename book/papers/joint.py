@@ -170,8 +170,8 @@ publish(
 #
 # ## What the result shows
 #
-# With log-normal sizes, the joint model's intervals cover between {glue:text}`covers_low:.0%` and
-# {glue:text}`covers_high:.0%` of the time, where a true 90% would have a Monte Carlo error of
+# With log-normal sizes, the joint model's intervals cover between {glue:text}`covers_low:.1%` and
+# {glue:text}`covers_high:.1%` of the time, where a true 90% would have a Monte Carlo error of
 # {glue:text}`error:.1f` points. For the slope they have {glue:text}`slope_width:.0%` of the adjusted
 # intervals' width, and the estimate has {glue:text}`slope_mse:.0%` of the mean squared error. The
 # spline's band has {glue:text}`curve_width:.0%` of the width, and covers
