@@ -79,6 +79,19 @@ def test_trend_is_the_coefficient_of_the_levels_scores(design):
         assert fit.joint_test(f"trend({name})").p_value == pytest.approx(found["p_value"])
 
 
+def test_each_category_has_the_trend_of_its_own_log_odds():
+    counts = np.array([[200, 10, 300], [200, 150, 20], [200, 300, 200]])  # a row for each dose
+    dose, y = (np.repeat(each.ravel(), counts.ravel()) for each in np.indices(counts.shape))
+    rows = sb.Design(pd.DataFrame({"dose": dose, "y": y, "w": 1}), "w")
+    fit, sums = sb.fit("y ~ C(dose)", rows, family="categorical", prior="flat"), []
+    for k in (1, 2):
+        woolf = 1 / counts[:, k] + 1 / counts[:, 0]  # the variance of each dose's log odds
+        slope = np.polyfit(range(3), np.eye(3), 1, w=woolf**-0.5)[0]
+        sums.append(" + ".join(f"({slope[d]}) * `{k}: C(dose)[T.{d}]`" for d in (1, 2)))
+    expected = fit.joint_test(sums).statistic
+    assert fit.joint_test("trend(dose)").statistic == pytest.approx(expected, rel=1e-3)
+
+
 def test_nonlinearity_does_not_depend_on_the_basis(design):
     plain = sb.fit("y ~ z + I(z**2) + I(z**3) + g", design, prior="flat")
     expected = plain.joint_test(["I(z**2)", "I(z**3)"])

@@ -33,14 +33,14 @@ def shape_sums(posterior: Posterior, text: str) -> list[WeightedSum]:
         return []
     model, name = posterior.regression, match[2].strip()
     sums = []
-    for label, part in zip(model.family.labels, model.parts, strict=True):
+    for position, (label, part) in enumerate(zip(model.family.labels, model.parts, strict=True)):
         alone = [term[0] for term in part.predictors.formula.terms if len(term) == 1]
         own = resolve_name(name, part.term_columns)
         texts = [x.text for x in alone if x.text == own or x.columns == [name.strip("`")]]
         if texts:
             names = [column for each in texts for column in part.term_columns[each]]
             shape = _trend if match[1] == "trend" else _departures
-            for row in shape(posterior, model.parts.index(part), texts, names):
+            for row in shape(posterior, position, texts, names):
                 weights = dict(zip(model.named(label, names), row, strict=True))
                 sums.append(WeightedSum(text, np.array([weights.get(x, 0) for x in model.terms])))
     if not sums:
