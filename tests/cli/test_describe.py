@@ -79,6 +79,10 @@ def test_tables_are_printed_and_written(describe, design, tmp_path):
         ("--mean age --total agee", "Did you mean 'age'"),
         ("--total age --standardise group=a:1", "--standardise is for"),
         ("--mean age --nchs", "--nchs goes with"),
+        ("--median age --probabilities 0.9", "--probabilities goes with --quantile"),
+        ("--mean age --interval logit", "--interval goes with --proportion"),
+        ("--mean age --times 12", "--times goes with --survival"),
+        ("--mean age --document docx", "--document goes with --out"),
         ("--table-one age --contrast a", "compare estimates"),
     ],
 )

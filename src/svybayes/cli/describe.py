@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from svybayes.cli.survey import SurveyOptions, reads_a_survey
+from svybayes.errors import InputError
 
 Ask = partial(Option, rich_help_panel="Tables (ask for as many as you like)", metavar="VARIABLES")
 Detail = partial(Option, rich_help_panel="Groups and comparisons")
@@ -29,7 +30,9 @@ def describe(
         list[str] | None, Ask(help="Medians; in --table-one, for the variables that it lists.")
     ] = None,
     quantile: Annotated[list[str] | None, Ask(help="Quantiles at --probabilities.")] = None,
-    probabilities: Annotated[str, Ask(metavar="NUMBERS", help="For --quantile.")] = "0.25,0.5,0.75",
+    probabilities: Annotated[
+        str | None, Ask(metavar="NUMBERS", help="For --quantile; else 0.25,0.5,0.75.")
+    ] = None,
     crosstab: Annotated[
         list[str] | None,
         Ask(metavar="A,B", help="A's proportions within each level of B, with a Rao-Scott test."),
@@ -61,8 +64,9 @@ def describe(
     ] = None,
     level: Annotated[float, Output(help="The intervals' probability.")] = 0.95,
     interval: Annotated[
-        Literal["korn_graubard", "logit", "wald"], Output(help="For --proportion.")
-    ] = "korn_graubard",
+        Literal["korn_graubard", "logit", "wald"] | None,
+        Output(help="For --proportion; else korn_graubard."),
+    ] = None,
     moe: Annotated[bool, Output("--moe", help="Add margins of error.")] = False,
     cv: Annotated[bool, Output("--cv", help="Add coefficients of variation.")] = False,
     nchs: Annotated[bool, Output("--nchs", help="Flag proportions by NCHS's standard.")] = False,
@@ -74,8 +78,9 @@ def describe(
         Output(metavar="FOLDER", help="Also write each table here, as CSV and laid out."),
     ] = None,
     document: Annotated[
-        Literal["html", "docx", "tex", "xlsx"], Output(help="The laid-out tables' format in --out.")
-    ] = "html",
+        Literal["html", "docx", "tex", "xlsx"] | None,
+        Output(help="The laid-out tables' format in --out; else html."),
+    ] = None,
 ) -> None:
     """Estimate means, proportions, totals, ratios, quantiles and tables."""
     from svybayes.cli import describing
@@ -84,6 +89,8 @@ def describe(
     # Whatever can be refused without the data is refused before any time is spent.
     if out is not None:
         refuse_existing(out)
+    elif document is not None:
+        raise InputError("--document goes with --out, the folder to write the tables in.")
     request = describing.Request(
         mean=mean or [],
         proportion=proportion or [],
@@ -110,4 +117,4 @@ def describe(
     sections = request.answer(designs, survey.plausible_columns(designs[0]))
     describing.show(sections, designs[0], level, form)
     if out is not None:
-        describing.write(sections, designs[0], out, document)
+        describing.write(sections, designs[0], out, document or "html")

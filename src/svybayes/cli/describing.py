@@ -20,6 +20,8 @@ from svybayes.reports.tables import as_csv, as_json, as_text
 from svybayes.survey import Design
 from svybayes.tables import Table
 
+_GOES_WITH = {"times": "survival", "probabilities": "quantile", "interval": "proportion"}
+
 
 @dataclass(frozen=True, eq=False)
 class Section:
@@ -50,7 +52,7 @@ class Request:
     ratio: list[str]
     median: list[str]
     quantile: list[str]
-    probabilities: str
+    probabilities: str | None
     crosstab: list[str]
     table_one: list[str]
     survival: str | None
@@ -60,7 +62,7 @@ class Request:
     contrast: list[str]
     joint_test: list[str]
     level: float
-    interval: str
+    interval: str | None
     moe: bool
     cv: bool
     nchs: bool
@@ -71,8 +73,9 @@ class Request:
         others = self.total or self.median or self.quantile or self.crosstab or self.table_one
         if self.survival:
             others = [self.survival]
-        if self.times is not None and not self.survival:
-            raise InputError("--times goes with --survival.")
+        for detail, table in _GOES_WITH.items():
+            if getattr(self, detail) is not None and not getattr(self, table):
+                raise InputError(f"--{detail} goes with --{table}.")
         if not (averages or others):
             raise InputError("Ask for a table, as with --mean, --proportion or --table-one.")
         if self.standardise and others:
@@ -116,7 +119,7 @@ class Request:
         if names := split_variables(self.mean, frame):
             yield "mean", descriptive.mean(names, designs, **averaged)
         if names := split_variables(self.proportion, frame):
-            interval = self.interval
+            interval = self.interval or "korn_graubard"
             yield (
                 "proportion",
                 descriptive.proportion(names, designs, interval=interval, **averaged),
@@ -128,7 +131,7 @@ class Request:
         if medians:
             yield "median", descriptive.quantile(medians, designs, **shared)
         if names := split_variables(self.quantile, frame):
-            probabilities = parse_numbers(self.probabilities, "--probabilities")
+            probabilities = parse_numbers(self.probabilities or "0.25,0.5,0.75", "--probabilities")
             yield "quantile", descriptive.quantile(names, designs, probabilities, **shared)
         for name, a, b in _pairs("crosstab", self.crosstab, frame):
             yield name, descriptive.crosstab(a, b, designs, **shared)
