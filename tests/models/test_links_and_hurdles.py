@@ -167,7 +167,7 @@ def test_several_quantiles_are_each_ones_own_fit(survey, fit):
     fits = fit("quantile ~ x", survey, "quantile", quantile=[0.75, 0.25])
     assert list(fits) == [0.25, 0.75]
     stacked = fits.summary().set_index("quantile").loc[0.75].reset_index(drop=True)
-    alone = fit("quantile ~ x", survey, "quantile", quantile=0.75).summary()
+    alone = fit("quantile ~ x", survey, "quantile", quantile=np.array(0.75)).summary()
     pd.testing.assert_frame_equal(stacked, alone)
 
 

@@ -163,7 +163,9 @@ def fit(  # type: ignore[misc]
     >>> design = Design(frame, weights="ANALWT_C", strata="VESTR", psu="VEREP")
     >>> fit("CIGMON ~ AMDEY2_U", design, family="bernoulli", domain="CATAG6 > 1").summary()
     """
-    if isinstance(quantile, Sequence | np.ndarray) and not isinstance(quantile, str):
+    if isinstance(quantile, np.ndarray):
+        quantile = quantile.tolist()  # a number, if the array has no axis
+    if isinstance(quantile, Sequence) and not isinstance(quantile, str):
         arguments: dict[str, Any] = dict(locals())
         if not len(quantile):
             raise InputError("The list of quantiles is empty. Give some, such as [0.25, 0.75].")
