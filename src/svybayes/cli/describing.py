@@ -131,7 +131,8 @@ class Request:
         if medians:
             yield "median", descriptive.quantile(medians, designs, **shared)
         if names := split_variables(self.quantile, frame):
-            probabilities = parse_numbers(self.probabilities or "0.25,0.5,0.75", "--probabilities")
+            typed = "0.25,0.5,0.75" if self.probabilities is None else self.probabilities
+            probabilities = parse_numbers(typed, "--probabilities")
             yield "quantile", descriptive.quantile(names, designs, probabilities, **shared)
         for name, a, b in _pairs("crosstab", self.crosstab, frame):
             yield name, descriptive.crosstab(a, b, designs, **shared)
