@@ -1,8 +1,11 @@
 """Weights at each level, clustering within domains, and informative selection within groups."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
+import svybayes as sb
 from svybayes.errors import InputError
 from svybayes.mixed.clustering import Members
 from svybayes.mixed.layout import members
@@ -66,6 +69,18 @@ def test_pairs_do_not_depend_on_the_order_of_the_rows(term, solve):
         for k in (np.arange(len(y)), rng.permutation(len(y)))
     ]
     np.testing.assert_allclose(fits[0].coefficients, fits[1].coefficients, atol=1e-6)
+
+
+def test_pairs_give_a_domains_predictor_the_jackknifes_variance():
+    """Equal domains reduce to a regression of their means, whose jackknife is HC3."""
+    rng, count = np.random.default_rng(5), 16
+    area = np.repeat(np.arange(count), 40)
+    z, effect = rng.normal(size=(2, count))[:, area]
+    rows = pd.DataFrame({"area": area, "z": z, "y": z + effect + rng.normal(size=len(z)), "w": 1})
+    fit = sb.fit("y ~ z + (1 | area)", sb.Design(rows, "w"), weighting="pairwise", prior="flat")
+    means = smf.ols("y ~ z", rows.groupby("area").mean()).fit(cov_type="HC3")
+    as_t = np.sqrt(count / (count - 3))
+    np.testing.assert_allclose(fit.summary()["sd"][:2], means.bse * as_t, rtol=0.02)
 
 
 def test_an_area_of_two_psus_has_the_effective_size_of_its_mean():

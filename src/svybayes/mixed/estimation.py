@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -75,15 +75,19 @@ class Solution:
     def unseen_variance(self) -> Floats:
         """The variance of the score that the design's variance of `scores` leaves out."""
         rows, modelled = self.rows, self._modelled
-        psus = rows.psus if self.blocks is None else rows.psus[self.blocks.rows]
-        total = variance.model_variance(self.mode, modelled, psus)
+        at = slice(None) if self.blocks is None else self.blocks.rows
+        total = variance.model_variance(self.mode, modelled, rows.psus[at])
         # The outermost groups that are left to the design hold all the others.
         if counted := [k for k in range(len(modelled)) if not modelled[k]]:
-            coarsest = min(counted, key=lambda k: rows.terms[k].n_groups)
-            units = Members(rows.terms[coarsest].codes, rows.psus, rows.weights)
+            coarsest = min((rows.terms[k] for k in counted), key=lambda term: term.n_groups)
+            units = Members(coarsest.codes, rows.psus, rows.weights)
+            # The leverage of sampled groups is left to the correction for few PSUs.
+            jackknife = partial(variance.jackknifed, self.mode, coarsest.codes[at])
+            between = variance.between_psus(
+                self.scores, units, None if coarsest.sampled else jackknife
+            )
             inverse = np.linalg.inv(root := np.linalg.cholesky(self.mode.curvature))
-            shared = inverse @ variance.between_psus(self.scores, units) @ inverse.T
-            values, vectors = np.linalg.eigh(shared)
+            values, vectors = np.linalg.eigh(inverse @ between @ inverse.T)
             positive = root @ vectors * np.sqrt(np.maximum(values, 0))
             total += positive @ positive.T
         return total

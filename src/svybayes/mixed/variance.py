@@ -5,7 +5,7 @@ domain has the same effect in every PSU, and in every sample that the design mig
 effect's share of the variance comes from the model, which is steady even with five groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,6 +14,8 @@ from svybayes.arrays import Bools, Floats, Ints
 from svybayes.mixed.clustering import Members
 from svybayes.mixed.layout import members
 from svybayes.mixed.mode import Mode
+
+_JACKKNIFE_STEPS = 4
 
 
 def divide_scores(mode: Mode, modelled: Sequence[bool]) -> Floats:
@@ -70,14 +72,38 @@ def effects_variance(mode: Mode, k: int, factors: Floats | float = 1.0) -> Float
     return np.asarray(parts.T @ parts)
 
 
-def between_psus(scores: Floats, units: Members) -> Floats:
-    """Estimate the covariance of a group's scores in different PSUs, as in two-way clustering."""
+def between_psus(
+    scores: Floats, units: Members, correct: Callable[[Floats], Floats] | None
+) -> Floats:
+    """Estimate the covariance of a group's scores in different PSUs, as in two-way clustering.
+
+    `correct`, if given, is applied to the groups' totals.
+    """
     if not units.crosses.any():
         return np.zeros((scores.shape[1],) * 2)
     cells = members(units.cells, len(units.home)) @ scores
     groups = members(units.home, len(units.totals)) @ cells
+    if correct is not None:
+        groups = correct(groups)
     # No degrees of freedom go with this part, so it is given the variance of a t.
     return np.asarray(groups.T @ groups - cells.T @ cells) * len(groups) / max(len(groups) - 3, 1)
+
+
+def jackknifed(mode: Mode, codes: Ints, totals: Floats) -> Floats:
+    """Give each group's score total at the coefficients that the other groups would give.
+
+    A fit leans towards each group, which shrinks its total, and most along a predictor that varies
+    only between groups. The steps sum a series in the group's leverage. They are few, so that the
+    sum stays finite where one group alone informs a coefficient.
+    """
+    model, count = mode.model, len(mode.state.coefficients)
+    inverse, to_groups = np.linalg.inv(mode.curvature[:count, :count]), members(codes, len(totals))
+    slopes = model.layout.X * (model.weights * mode.state.sites.curvature)[:, None]
+    found = totals.copy()
+    for _ in range(_JACKKNIFE_STEPS):
+        moved = np.vecdot(mode.net_columns, (found[:, :count] @ inverse)[codes])
+        found[:, :count] = totals[:, :count] + to_groups @ (slopes * moved[:, None])
+    return found
 
 
 def _modelled_parameters(mode: Mode, modelled: Sequence[bool]) -> tuple[Bools, Floats]:
