@@ -14,6 +14,8 @@ from svybayes.files import load_catalogue
 
 ROOT = Path(__file__).parents[1]
 
+pytest_plugins = ["tests.fixtures.fits", "tests.fixtures.models"]
+
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
 

@@ -4,10 +4,7 @@ from . import files as files
 from . import plots as plots
 from . import populations as populations
 from . import sampling as sampling
-from .answers.areas import AreaFit as AreaFit
 from .answers.comparison import compare as compare
-from .answers.quantiles import QuantileFits as QuantileFits
-from .answers.survival import SurvivalFit as SurvivalFit
 from .descriptive import Crosstab as Crosstab
 from .descriptive import Estimates as Estimates
 from .descriptive import crosstab as crosstab
@@ -23,6 +20,9 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import StanError as StanError
 from .errors import SvybayesError as SvybayesError
+from .estimators.areas.result import AreaFit as AreaFit
+from .estimators.quantile.result import QuantileFits as QuantileFits
+from .estimators.survival.result import SurvivalFit as SurvivalFit
 from .files import join_tables as join_tables
 from .files import read_table as read_table
 from .fitting import Fit as Fit

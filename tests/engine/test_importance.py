@@ -7,8 +7,8 @@ from scipy import stats
 
 from svybayes.engine import Sampler, metropolis
 from svybayes.engine.importance import smoothed_weights
+from svybayes.engine.transport import Transport
 from svybayes.models.penalties import Penalty
-from svybayes.targets.transport import Transport
 
 
 def approximate(log_density, size=1, seed=1, **options):

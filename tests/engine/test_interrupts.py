@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from svybayes.engine import available_cores, compile_program
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
 
 COMMAND = "from svybayes.cli import main; main()"
 LIBRARY = (

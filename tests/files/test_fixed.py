@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from svybayes.codes import marks_in
 from svybayes.errors import InputError
 from svybayes.files import read_table
-from svybayes.frames import column_label
+from svybayes.frames.codes import marks_in
+from svybayes.frames.conversion import column_label
 
 LINES = "0071Île  01250\n0082Nord   2.5\n009.Sud\n"
 LAYOUT = {"id": (1, 3), "died": 4, "place": (5, 9), "w": (10, 14, 2)}

@@ -7,8 +7,8 @@ import pytest
 from pandas.testing import assert_series_equal
 
 from svybayes import Design, InputError, pool_cycles
-from svybayes.codes import marks_in, off_scale, refuse_codes, refuse_strays
 from svybayes.files import read_table
+from svybayes.frames.codes import marks_in, off_scale, refuse_codes, refuse_strays
 
 nan = np.nan
 AGES = [20, 34, 51, 80]

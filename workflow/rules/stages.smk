@@ -5,7 +5,7 @@ The book's provenance page shows what each rule takes, to set beside what it ask
 """
 
 # No population or sample depends on these, though a study imports them.
-FITTING = ("svybayes.fitting", "svybayes.answers", "svybayes.inference", "svybayes.targets")
+FITTING = ("svybayes.fitting", "svybayes.answers", "svybayes.inference", "svybayes.estimators")
 
 
 rule compile:

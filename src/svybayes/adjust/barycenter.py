@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from svybayes.adjust.matrices import power
-from svybayes.arrays import Floats
 from svybayes.errors import ConvergenceError, InputError
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import power
 
 _MAX_STEPS = 500
 _TOLERANCE = 1e-8  # on the mean of the transport maps, which is the identity at the barycenter

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svybayes.adjust.influence import Expansion
-from svybayes.adjust.matrices import symmetric
-from svybayes.arrays import Floats
 from svybayes.models.penalties import ridge, typical_precisions
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import symmetric
 
 _POINTS = 64  # over which the penalties' precisions are averaged
 _DF_PER_DIRECTION = 6  # with as many for each direction that a prior holds, J is half trusted

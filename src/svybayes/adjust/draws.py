@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
 
-from svybayes.adjust.matrices import power
 from svybayes.adjust.sandwich import Sandwich
 from svybayes.adjust.skew import SCORES
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import power
 
 _FINE = 40_000  # draws, with which an interval's end errs by 0.013 standard deviations at most
 

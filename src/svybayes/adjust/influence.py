@@ -9,9 +9,9 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from svybayes.adjust.matrices import weighted_product
-from svybayes.arrays import Floats, Ints
 from svybayes.models.penalties import Penalty, ridge
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import weighted_product
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import ndtri, roots_hermitenorm, stdtr, stdtrit
 
 from svybayes.adjust.draws import AdjustedDraws, even_quantiles, t_factors
-from svybayes.adjust.matrices import quadratic
 from svybayes.adjust.sandwich import Sandwich, Unsupported, satterthwaite
 from svybayes.adjust.warp import Warp
-from svybayes.arrays import Bools, Floats
 from svybayes.models.links import IDENTITY, Link
+from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.matrices import quadratic
 
 type Function = Callable[[Floats], Floats]
 """Maps θ, with a row per draw, to some quantities, with a column each."""

@@ -9,7 +9,7 @@ import numpy as np
 from svybayes.adjust.draws import even_quantiles, t_factors
 from svybayes.adjust.quantities import Drawn, Quantities
 from svybayes.adjust.warp import Warp
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 
 def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import orth, solve_triangular
 
-from svybayes.adjust.matrices import inverse_root, quadratic, transport
 from svybayes.adjust.working import LEAST_RETAINED, corrected
-from svybayes.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.matrices import inverse_root, quadratic, transport
 
 MAX_UNSUPPORTED_SHARE = 0.05
 """The share of a quantity's variance that may lie in directions the sample does not support."""

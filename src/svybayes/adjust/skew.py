@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from svybayes.adjust.combine import Combination
 from svybayes.adjust.influence import Exact, Expansion, Marginal
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 SCORES = np.linspace(-4.5, 4.5, 91)
 """The normal scores at which a skewed direction's quantiles are recorded."""

@@ -8,11 +8,11 @@ from scipy.linalg import orth
 from svybayes.adjust.combine import combine
 from svybayes.adjust.draws import fixed_points
 from svybayes.adjust.influence import Influence
-from svybayes.adjust.matrices import inverse_root, power, symmetric, transport
 from svybayes.adjust.sandwich import Sandwich, Unsupported
 from svybayes.adjust.skew import SCORES, expansion_for, profiled, with_marginals
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import inverse_root, power, symmetric, transport
 from svybayes.survey import Design
 
 

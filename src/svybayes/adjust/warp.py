@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 _DIGITS = 2  # kept below the first of a standard error
 _SLACK = 0.02  # of the last digit: the error with which the points were found

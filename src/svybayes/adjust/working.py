@@ -13,8 +13,8 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from svybayes.adjust.influence import Influence, Information
-from svybayes.adjust.matrices import inverse_root, power, quadratic, symmetric, transport
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import inverse_root, power, quadratic, symmetric, transport
 from svybayes.survey import Design
 from svybayes.survey.grouping import add_rows, dense
 

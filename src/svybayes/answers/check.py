@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from svybayes.answers.outcomes import simulated
-from svybayes.arrays import Floats
 from svybayes.inference.posterior import Posterior
 from svybayes.models import PriorChoice
+from svybayes.numerics.arrays import Floats
 
 _REPLICATES = 200
 _BINS = 30

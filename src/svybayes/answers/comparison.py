@@ -10,10 +10,10 @@ from svybayes.adjust import Unsupported, score_variance
 from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import barnard_rubin
 from svybayes.answers.fit import Fit
-from svybayes.answers.tables import check_level
-from svybayes.arrays import Floats
+from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
+from svybayes.numerics.arrays import Floats
 
 
 def compare(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:

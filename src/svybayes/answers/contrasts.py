@@ -10,13 +10,13 @@ from scipy.special import fdtrc, stdtrit
 
 from svybayes.adjust import Function, Quantities, total_covariance
 from svybayes.answers.hypotheses import WeightedSum, shape_sums
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import listed
 from svybayes.expressions import linear_contrast
-from svybayes.inference.arguments import as_names
 from svybayes.inference.posterior import Posterior
-from svybayes.messages import listed
 from svybayes.models import Parameters
+from svybayes.numerics.arrays import Floats
 
 type Contrast = str | Callable[[pd.DataFrame], ArrayLike]
 type Expanded = Contrast | WeightedSum

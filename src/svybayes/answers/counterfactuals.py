@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from svybayes.answers.predictions import with_values
-from svybayes.arrays import Floats, Ints
 from svybayes.expressions.values import like_column
 from svybayes.models import Model, ModelMatrix
+from svybayes.numerics.arrays import Floats, Ints
 
 type Fitted = tuple[Floats, Floats]
 """Fitted values by row and category; and their averages' gradients by group, category and θ."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from svybayes.errors.messages import listed
 from svybayes.inference.posterior import Posterior
 from svybayes.inference.settings import Settings
-from svybayes.messages import listed
 
 _ADJUSTMENTS = {
     "sandwich": "adjusted for the design",

@@ -20,23 +20,23 @@ from svybayes.answers import (
     population,
     predictions,
     storage,
-    tables,
+    summaries,
 )
 from svybayes.answers.groups import groups_of
 from svybayes.answers.means import direct_means
 from svybayes.answers.outcomes import prediction_intervals, simulated
 from svybayes.answers.probability import probability
-from svybayes.arrays import Floats
 from svybayes.engine import ess_bulk, r_hat
 from svybayes.errors import InputError
-from svybayes.frames import as_pandas
-from svybayes.inference.arguments import as_names, as_path, check_count, check_flag
+from svybayes.errors.arguments import as_names, as_path, check_count, check_flag
+from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
+from svybayes.inference.sample import RowCounts
 from svybayes.inference.settings import Adjustment, Settings
 from svybayes.models import Model, Parameters, PriorChoice
 from svybayes.models.links import LOG
 from svybayes.models.stated import prior_from_plain
-from svybayes.targets.sample import RowCounts
+from svybayes.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     import xarray
@@ -111,7 +111,7 @@ class Fit:
         if not self._is_adjusted:
             return self.unadjusted_draws
         pooled, bounds = self._reported(with_draws=True), self.parameters.bounds
-        draws = pooled.draws(tables.on_few_psus(pooled))
+        draws = pooled.draws(summaries.on_few_psus(pooled))
         return self._frame(draws if bounds is None else draws.clip(*bounds), adjusted=True)
 
     @property
@@ -132,7 +132,7 @@ class Fit:
     def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
         """Tabulate the parameters, coefficients first, with ``ess_bulk`` and ``r_hat``."""
         bounds, sizes = self.parameters.bounds, self._diagnostics["ess_bulk"] * len(self.components)
-        table = tables.tabulate(
+        table = summaries.tabulate(
             self._parameters, level, self._is_adjusted, bounds=bounds, sizes=sizes, against=against
         )
         table.insert(0, "term", self.terms)
@@ -277,7 +277,7 @@ class Fit:
             withheld = np.where(table["lower"].isna(), np.nan, 0)
             spread = prediction_intervals(fit.components, frames, level)
             table = table.assign(**{name: values + withheld for name, values in spread.items()})
-        return tables.labelled(predictions.shared_values(frames), table, outcomes)
+        return summaries.labelled(predictions.shared_values(frames), table, outcomes)
 
     def curve(
         self,
@@ -318,11 +318,11 @@ class Fit:
         base = predictions.with_values(grid, {x: reference}, self.components[0].sample.columns)
         pooled = fit._pool(predictions.differences(each, grid, base) for each in fit.components)
         is_ratio = scale == "response" and model.family.ratio is not None
-        table = tables.exactly(
+        table = summaries.exactly(
             fit._table(pooled, level, against, is_ratio), pooled.model_variance == 0, is_ratio
         )
         outcomes = predictions.predicted_outcomes(model, "link")
-        return tables.labelled(grid, table, outcomes).reset_index(drop=True)
+        return summaries.labelled(grid, table, outcomes).reset_index(drop=True)
 
     def means(
         self,
@@ -366,7 +366,7 @@ class Fit:
         pooled = self._pool(parts)
         table = self._table(pooled, level, against).assign(mean=np.mean(means, axis=0))
         table["df"] = np.minimum(np.min(df, axis=0), table["df"])
-        return tables.labelled(labels, table, outcomes).reset_index(drop=True)
+        return summaries.labelled(labels, table, outcomes).reset_index(drop=True)
 
     def marginal_effects(
         self,
@@ -434,7 +434,7 @@ class Fit:
         DataFrame
             A row for each group, and each category of the outcome, with its number of ``units``.
         """
-        tables.check_level(level)
+        summaries.check_level(level)
         check_flag(finite, "finite")
         frame, outcomes = as_pandas(cells, "population"), self.model.family.outcomes
         columns = self._population_columns(frame)
@@ -449,7 +449,9 @@ class Fit:
         table = pd.concat([self._table(each, level, against) for each in pooled], ignore_index=True)
         units = np.repeat(units, max(len(outcomes), 1))
         table.insert(0, "units", units if (units % 1).any() else units.astype(int))
-        return tables.labelled(labels, self._noted(table, merged), outcomes).reset_index(drop=True)
+        return summaries.labelled(labels, self._noted(table, merged), outcomes).reset_index(
+            drop=True
+        )
 
     def simulate(self, count: int = 100, *, prior: bool = False) -> pd.DataFrame:
         """Simulate the outcome of each row in the fit, with a column for each of `count` draws.
@@ -476,7 +478,7 @@ class Fit:
             and the ``mean``, ``lower`` and ``upper`` simulated share. Rows are simulated
             independently, so clustering can put an observed share a little outside its interval.
         """
-        tables.check_level(level)
+        summaries.check_level(level)
         return check.predictive_check(self.components, level, self._prior_if(prior))
 
     def readjust(self, adjustment: Adjustment) -> Self:
@@ -517,7 +519,7 @@ class Fit:
         head = [f"{label}: {text}" for label, text in self.describe().items()]
         table = (
             self.summary()
-            .drop(columns=["note", *tables.DETAILS])
+            .drop(columns=["note", *summaries.DETAILS])
             .to_string(index=False, float_format="%.4g")
         )
         return "\n".join([*head, "", table, *self.notes])
@@ -589,7 +591,7 @@ class Fit:
         exponentiate: bool = False,
     ) -> pd.DataFrame:
         shown = replace(quantities, link=LOG) if exponentiate else quantities
-        table = tables.tabulate(shown, level, self._is_adjusted, against=against)
+        table = summaries.tabulate(shown, level, self._is_adjusted, against=against)
         if exponentiate:
             table.insert(0, "ratio", np.exp(self._table(quantities, level)["mean"]))
         return table
@@ -602,13 +604,13 @@ class Fit:
         return pool(list(parts), np.random.default_rng([self.settings.seed, 1]))
 
     def _frame(self, draws: Floats, adjusted: bool) -> pd.DataFrame:
-        withheld = list(map(bool, tables.withheld(self._parameters, adjusted)))
+        withheld = list(map(bool, summaries.withheld(self._parameters, adjusted)))
         return pd.DataFrame(np.where(withheld, np.nan, draws), columns=self.terms)
 
     def _margins(
         self, wanted: list[margins.Margin], by: list[str], level: float, against: float | None
     ) -> pd.DataFrame:
-        tables.check_level(level)
+        summaries.check_level(level)
         groups, codes = groups_of([each.sample for each in self.components], by)
         parts = zip(self.components, codes, strict=True)
         pooled = self._pool(margins.averaged(c, wanted, k) for c, k in parts)
@@ -616,4 +618,4 @@ class Fit:
         labels = pd.DataFrame([margin.label for margin in wanted], index=range(len(wanted)))
         groups = groups.rename(columns={name: f"{name}_data" for name in labels})
         labels = labels.merge(groups, how="cross")[[*groups, *labels]]
-        return tables.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)
+        return summaries.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)

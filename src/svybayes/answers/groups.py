@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
+from svybayes.inference.sample import Sample
 from svybayes.models.columns import level_codes, levels_of, plain, refuse_two_spellings
-from svybayes.targets.sample import Sample
+from svybayes.numerics.arrays import Ints
 
 
 def groups_of(samples: Sequence[Sample], names: list[str]) -> tuple[pd.DataFrame, list[Ints]]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import orth
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import resolve_name
 from svybayes.inference.posterior import Posterior
-from svybayes.messages import suggestion
+from svybayes.numerics.arrays import Floats
 
 _POINTS = 200  # of a predictor's values, at which its curve is compared with a line
 

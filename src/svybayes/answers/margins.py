@@ -17,13 +17,13 @@ from scipy.sparse import csr_array
 from svybayes.adjust import Quantities, Unsupported
 from svybayes.answers.counterfactuals import Counterfactuals, Fitted
 from svybayes.answers.predictions import combinations, has_levels, predictor_names
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.errors.messages import shown
 from svybayes.expressions.values import number
 from svybayes.inference.posterior import Posterior
-from svybayes.messages import shown
 from svybayes.models.columns import levels_of, plain
 from svybayes.models.links import IDENTITY, ONTO
+from svybayes.numerics.arrays import Floats, Ints
 
 type Variables = str | Sequence[str] | Mapping[str, tuple[Any, Any]] | None
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
-from svybayes.messages import listed
-from svybayes.spelling import NUMBER, bare_id
+from svybayes.errors.messages import listed
+from svybayes.frames.spelling import NUMBER, bare_id
+from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import as_text
 
 LABELS_OR_CODES = (

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from svybayes.adjust import Quantities, Unsupported, design_sandwich
-from svybayes.arrays import Floats, Ints
+from svybayes.adjust.means import mean_influence
 from svybayes.inference.posterior import Posterior
 from svybayes.models.links import ONTO
-from svybayes.targets.means import mean_influence
+from svybayes.numerics.arrays import Floats, Ints
 
 
 def direct_means(posterior: Posterior, codes: Ints) -> tuple[Quantities, Floats, Ints]:

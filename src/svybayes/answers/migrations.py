@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import orth
 
-from svybayes.adjust.matrices import power
+from svybayes.numerics.matrices import power
 
 type Document = dict[str, Any]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.estimators.glm.target import regression
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model, PriorChoice
-from svybayes.targets.regression import regression
+from svybayes.numerics.arrays import Floats
 
 _PARAMETER_DRAWS = 400
 _MOST_REPEATS, _LEAST_REPEATS = 100, 5  # outcomes for each row and draw

@@ -14,12 +14,12 @@ from svybayes.adjust import Quantities
 from svybayes.adjust.draws import even_quantiles
 from svybayes.adjust.quantities import Drawn
 from svybayes.answers.matching import respelled
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
 from svybayes.models.columns import is_factor, read_columns, refuse_two_spellings
 from svybayes.models.links import IDENTITY, ONTO, Link
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.columns import read_ids, read_numbers, refuse_rows
 
 VALUES_AT_ONCE = 2_000_000

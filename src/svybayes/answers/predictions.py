@@ -9,15 +9,15 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 
 from svybayes.adjust import Quantities
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names, check_count
+from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions.values import like_column, number
-from svybayes.inference.arguments import as_names, check_count
 from svybayes.inference.posterior import Posterior
-from svybayes.messages import listed, suggestion
 from svybayes.models import Model
 from svybayes.models.columns import Level, as_factor, is_factor, levels_of, plain
 from svybayes.models.links import IDENTITY
+from svybayes.numerics.arrays import Floats
 
 type Scale = Literal["response", "link"]
 type Interval = Literal["mean", "prediction"]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import Expression, evaluate
-from svybayes.messages import listed, suggestion
 
 
 def probability(

@@ -17,22 +17,22 @@ from svybayes.adjust import AdjustedDraws, Sandwich, Unsupported
 from svybayes.answers.archive import read_document, read_version, write_document
 from svybayes.answers.migrations import migrated
 from svybayes.errors import InputError
+from svybayes.estimators.joint import JointModel, selection_formula
+from svybayes.estimators.mixed import GroupTerm, MultilevelModel, Scheme, by_grouping
+from svybayes.estimators.mixed.likelihood.covariance import Covariance
+from svybayes.estimators.program.outputs import ProgramModel
+from svybayes.estimators.program.posterior import ProgramPosterior
 from svybayes.expressions import Expression
 from svybayes.files.atomic import written_whole
 from svybayes.inference.posterior import Posterior, PseudoDraws
-from svybayes.inference.program import ProgramPosterior
+from svybayes.inference.sample import RowCounts, as_designs, select_samples
 from svybayes.inference.settings import Settings
-from svybayes.mixed.covariance import Covariance
 from svybayes.models import FAMILIES, Formula, Model, Parameters, parse_formula
 from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
 from svybayes.models.splines import Spline
 from svybayes.models.stated import prior_from_plain
 from svybayes.survey import Design
-from svybayes.targets.joint import JointModel, selection_formula
-from svybayes.targets.multilevel import GroupTerm, MultilevelModel, Scheme, by_grouping
-from svybayes.targets.program.outputs import ProgramModel
-from svybayes.targets.sample import RowCounts, as_designs, select_samples
 
 FORMAT_VERSION = 3
 

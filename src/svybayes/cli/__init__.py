@@ -14,7 +14,7 @@ from svybayes.cli.describe import describe
 from svybayes.cli.fit import fit
 from svybayes.cli.init import init
 from svybayes.errors import SvybayesError
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command(no_args_is_help=True)(describe)

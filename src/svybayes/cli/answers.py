@@ -9,15 +9,15 @@ import pandas as pd
 
 from svybayes.answers.comparison import compare
 from svybayes.answers.predictions import predictor_names
-from svybayes.answers.survival import SurvivalFit
 from svybayes.cli.inputs import parse_numbers, read_beside
 from svybayes.cli.questions import Questions
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed, suggestion
+from svybayes.estimators.survival.result import SurvivalFit
 from svybayes.files.atomic import refuse_existing
 from svybayes.files.options import Options
 from svybayes.fitting import Fit
 from svybayes.fitting.sensitivity import sensitivity
-from svybayes.messages import listed, suggestion
 from svybayes.models import Formula, parse_formula
 from svybayes.reports.models import model_table
 from svybayes.reports.subgroups import subgroups

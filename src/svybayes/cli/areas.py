@@ -55,8 +55,8 @@ def areas(
     """Pool direct estimates with an area-level (Fay-Herriot) model."""
     import svybayes as sb
     from svybayes import reports
-    from svybayes.answers.tables import check_level
-    from svybayes.messages import printable
+    from svybayes.answers.summaries import check_level
+    from svybayes.errors.messages import printable
 
     check_level(level)
     if census and no_census:

@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from svybayes import descriptive
-from svybayes.answers.tables import DETAILS, check_level
+from svybayes.answers.summaries import DETAILS, check_level
 from svybayes.cli.inputs import parse_numbers, split_variables
 from svybayes.cli.preparing import parse_counts
 from svybayes.errors import InputError
+from svybayes.errors.messages import printable
 from svybayes.files.atomic import written_whole
-from svybayes.messages import printable
-from svybayes.reports.tables import as_csv, as_json, as_text
+from svybayes.reports.formats import as_csv, as_json, as_text
 from svybayes.survey import Design
 from svybayes.tables import Table
 

@@ -9,7 +9,7 @@ from typer import Option
 
 from svybayes.cli.questions import Questions
 from svybayes.cli.survey import SurveyOptions, reads_a_survey
-from svybayes.messages import printable
+from svybayes.errors.messages import printable
 
 Model = partial(Option, rich_help_panel="Model")
 Groups = partial(Option, rich_help_panel="With (1 | group) in the formula")
@@ -112,7 +112,7 @@ def fit(
 ) -> None:
     """Fit a survey-weighted model, with intervals that respect the design."""
     from svybayes import reports
-    from svybayes.answers.tables import check_level
+    from svybayes.answers.summaries import check_level
     from svybayes.cli import answers, inputs, models
     from svybayes.files.atomic import refuse_existing
     from svybayes.fitting.again import on_common_rows

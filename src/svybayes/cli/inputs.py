@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.files import join_tables
 from svybayes.files.options import Options
-from svybayes.files.tables import check_layout, read_file
-from svybayes.messages import suggestion
+from svybayes.files.reading import check_layout, read_file
 from svybayes.models.stated import DISTRIBUTIONS, SLOPES, PriorChoice
 from svybayes.survey import Design, pool_cycles
 from svybayes.survey.columns import column

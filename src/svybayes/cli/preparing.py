@@ -6,9 +6,9 @@ from typing import Any
 
 from svybayes.cli.inputs import parse_numbers
 from svybayes.errors import InputError
+from svybayes.errors.messages import shown
 from svybayes.files import read_table
 from svybayes.files.options import Options
-from svybayes.messages import shown
 from svybayes.survey import Design
 from svybayes.survey.columns import column
 

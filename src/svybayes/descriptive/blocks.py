@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 from svybayes.adjust.quantities import Quantities
 from svybayes.adjust.rubin import pool
-from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.statistics import Statistic
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.grouping import distinct
 

@@ -17,12 +17,12 @@ from svybayes.answers.contrasts import (
     checked_function,
     wald_test,
 )
-from svybayes.answers.tables import FEW_PSUS, on_few_psus
-from svybayes.arrays import Floats, Ints
+from svybayes.answers.summaries import FEW_PSUS, on_few_psus
 from svybayes.descriptive.blocks import Rows, pooled
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
 from svybayes.expressions import linear_contrast, resolve_name
-from svybayes.inference.arguments import as_names
+from svybayes.numerics.arrays import Floats, Ints
 
 MAX_COMPARED = 2_000
 

@@ -14,10 +14,10 @@ from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.rao_scott import independence
 from svybayes.descriptive.standard import Standard
 from svybayes.errors import InputError
-from svybayes.inference.arguments import as_names
+from svybayes.errors.arguments import as_names
+from svybayes.inference.sample import PlausibleValues
 from svybayes.tables import Table, fixed, with_interval
 from svybayes.tables.numbers import p_relation
-from svybayes.targets.sample import PlausibleValues
 
 
 class Crosstab(Estimates):

@@ -8,13 +8,13 @@ import pandas as pd
 
 from svybayes.adjust.quantities import t_quantile
 from svybayes.answers.contrasts import Contrasts, JointTest
-from svybayes.answers.tables import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus
-from svybayes.arrays import Bools, Floats
+from svybayes.answers.summaries import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus
 from svybayes.descriptive import comparisons, exact, intervals, layout
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.tables import Table
 
 NO_VARIANCE = "no interval: it does not vary between PSUs"

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.descriptive import statistics
 from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
@@ -15,11 +14,12 @@ from svybayes.descriptive.standard import Standard, Standardise
 from svybayes.descriptive.statistics import Statistic
 from svybayes.descriptive.variables import Factor, Variable
 from svybayes.errors import InputError
-from svybayes.inference.arguments import as_names
-from svybayes.messages import listed
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import listed
+from svybayes.inference.sample import PlausibleValues
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.columns import choice
-from svybayes.targets.sample import PlausibleValues
 
 MAX_LEVELS = 500
 

@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.tables import ADJUSTED, COUNTED, FIXED
-from svybayes.arrays import Bools
+from svybayes.answers.summaries import ADJUSTED, COUNTED, FIXED
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import Statistic
 from svybayes.expressions import columns_of
 from svybayes.expressions.values import find_column
+from svybayes.numerics.arrays import Bools
 from svybayes.survey import Design
 from svybayes.survey.known_totals import KnownTotals
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from svybayes.arrays import Bools, Ints
 from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
-from svybayes.inference.arguments import as_names
-from svybayes.messages import listed
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import listed
+from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
+from svybayes.numerics.arrays import Bools, Ints
 from svybayes.survey import Design
 from svybayes.survey.grouping import crossed, members
-from svybayes.targets.sample import PlausibleValues, as_designs, as_plausible_values
 
 type Designs = Design | Sequence[Design]
 type Names = str | Sequence[str]

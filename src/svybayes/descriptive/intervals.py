@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, expit, logit, stdtrit
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 
 def effective_size(variance: Floats, simple_variance: Floats, n: Floats) -> Floats:

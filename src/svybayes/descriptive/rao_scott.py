@@ -5,11 +5,11 @@ from scipy.special import fdtrc
 
 from svybayes.adjust.rubin import barnard_rubin
 from svybayes.answers.contrasts import JointTest
-from svybayes.arrays import Floats, Ints
 from svybayes.descriptive import statistics
 from svybayes.descriptive.comparisons import rubin_covariance
 from svybayes.descriptive.variables import Factor
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
 MAX_CELLS = 2_500

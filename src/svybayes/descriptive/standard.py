@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.groups import Groups
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.numerics.arrays import Floats, Ints
 
 type Standardise = Mapping[str, Any]
 """For each variable, the standard population's size or share at each level."""

@@ -8,12 +8,12 @@ from typing import cast
 import numpy as np
 
 from svybayes.adjust import Quantities, Unsupported, design_sandwich
+from svybayes.adjust.means import ratio_influence
 from svybayes.adjust.quantities import t_quantile
-from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.intervals import Distribution
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.grouping import Matrix, side_by_side, spread_out
-from svybayes.targets.means import ratio_influence
 
 NO_ROWS = "not estimable: it has no rows"
 EMPTY_CELL = "not estimable: it has no rows at some level of the standard population"

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from svybayes.arrays import Floats, Ints
 from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
@@ -17,6 +16,7 @@ from svybayes.models import formula_columns, parse_formula
 from svybayes.models.families.survival import read_times
 from svybayes.models.predictors import read_outcome
 from svybayes.models.risk_sets import BEYOND, NO_EVENT, RiskSets, choose_times
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
 NONE_LEFT = "no interval: everyone at risk has had the event"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.descriptive import layout
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.estimators import few_levels, ratios_of, read_variables
@@ -18,9 +17,10 @@ from svybayes.descriptive.rao_scott import independence
 from svybayes.descriptive.standard import Standard
 from svybayes.descriptive.variables import Factor, Variable
 from svybayes.errors import InputError
-from svybayes.inference.arguments import as_names
+from svybayes.errors.arguments import as_names
+from svybayes.inference.sample import PlausibleValues
+from svybayes.numerics.arrays import Floats
 from svybayes.tables import Table, decimals_for, fixed, p_value
-from svybayes.targets.sample import PlausibleValues
 
 MAX_COLUMNS = 30
 

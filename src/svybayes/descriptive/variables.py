@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed
 from svybayes.expressions import evaluate
 from svybayes.expressions.values import is_factor, is_text, number, refuse_numbers_as_text
-from svybayes.frames import column_label
-from svybayes.messages import listed
+from svybayes.frames.conversion import column_label
 from svybayes.models.columns import refuse_two_spellings
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.columns import factorise
 

@@ -23,7 +23,7 @@ from svybayes.engine.toolchain import (
     prepare_compiler,
 )
 from svybayes.errors import StanError
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
 
 
 def compile_program(name: str, announce: Callable[[str], None] = lambda message: None) -> Path:

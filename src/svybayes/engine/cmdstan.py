@@ -10,12 +10,12 @@ from typing import Any, override
 import cmdstanpy
 import stanio
 
-from svybayes.arrays import Floats
 from svybayes.engine.processes import stoppable
 from svybayes.engine.progress import draws_written, watching
 from svybayes.engine.toolchain import NO_ROOM
 from svybayes.errors import StanError
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

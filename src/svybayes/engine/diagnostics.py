@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400

@@ -12,10 +12,10 @@ from typing import IO, Any
 import numpy as np
 import stanio
 
-from svybayes.arrays import Floats, Ints
 from svybayes.engine.toolchain import NO_ROOM
 from svybayes.errors import InputError, StanError
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
+from svybayes.numerics.arrays import Floats, Ints
 
 _READY = b"svybayes is ready\n"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 
 MAX_PARETO_K = 0.5
 """The heaviest tail of weights that is trusted: the last at which their variance is finite."""

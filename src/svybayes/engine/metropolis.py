@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 KEPT = 20
 """The draws kept from each chain."""

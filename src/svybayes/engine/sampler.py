@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from svybayes.arrays import Floats
 from svybayes.engine.cache import compile_program
 from svybayes.engine.diagnostics import convergence_fault, r_hat
 from svybayes.engine.importance import resample, smoothed_weights
@@ -18,7 +17,8 @@ from svybayes.engine.metropolis import KEPT, run_metropolis
 from svybayes.engine.processes import available_cores, one_blas_thread
 from svybayes.engine.progress import watching
 from svybayes.errors import ConvergenceError, InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.numerics.arrays import Floats
 
 type Algorithm = Literal["auto", "nuts"]
 

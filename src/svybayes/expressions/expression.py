@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import operations
 from svybayes.expressions.operations import FUNCTIONS, UNNAMED_ARGUMENTS, calculate, compare, truth
 from svybayes.expressions.syntax import GRAMMAR, column_name, parse, written
 from svybayes.expressions.transforms import TRANSFORMS
 from svybayes.expressions.values import as_dates, find_column, without_blanks
-from svybayes.messages import suggestion
+from svybayes.numerics.arrays import Bools
 
 _ARITHMETIC = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},

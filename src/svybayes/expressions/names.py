@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions.syntax import Colon, Equals, parse, written
-from svybayes.messages import listed, suggestion
+from svybayes.numerics.arrays import Floats
 
 
 def resolve_name(typed: str, known: Iterable[str]) -> str | None:

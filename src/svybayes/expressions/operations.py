@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.codes import refuse_codes
 from svybayes.errors import InputError
+from svybayes.errors.messages import shown, suggestion
 from svybayes.expressions.values import as_dates, described, is_text, levels, number, uncoded
-from svybayes.messages import shown, suggestion
+from svybayes.frames.codes import refuse_codes
 
 
 def calculate(function: Callable[..., Any], *operands: Any) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed
 from svybayes.expressions.values import number
-from svybayes.messages import listed
+from svybayes.numerics.arrays import Floats
 
 
 def _from_formulaic(name: str, x: Any, /, *args: Any, state: Any, **options: Any) -> Any:

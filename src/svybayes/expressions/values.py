@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from svybayes.arrays import Floats
-from svybayes.codes import refuse_codes
 from svybayes.errors import InputError
-from svybayes.frames import as_recorded
-from svybayes.messages import listed, shown, suggestion
+from svybayes.errors.messages import listed, shown, suggestion
+from svybayes.frames.codes import refuse_codes
+from svybayes.frames.conversion import as_recorded
+from svybayes.numerics.arrays import Floats
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _DAY = pd.Timedelta(days=1)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from svybayes.errors import InputError
-from svybayes.signals import exiting_cleanly
+from svybayes.errors.signals import exiting_cleanly
 
 
 @contextmanager

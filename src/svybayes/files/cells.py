@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svybayes.arrays import Bools
 from svybayes.errors import InputError
 from svybayes.files.columns import LARGEST_EXACT, Column
 from svybayes.files.dates import parse_dates
 from svybayes.files.grid import Grid
 from svybayes.files.options import Options, spell
+from svybayes.numerics.arrays import Bools
 
 ALWAYS_MISSING = ["", ".", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
 # Among words these may be answers. "None" and "-" are not here, since they can mean zero.

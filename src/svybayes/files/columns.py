@@ -14,7 +14,7 @@ from svybayes.errors import InputError
 from svybayes.files.dates import Clock
 from svybayes.files.labels import apply_labels, mark, unmark
 from svybayes.files.options import Options
-from svybayes.frames import as_recorded, with_labels
+from svybayes.frames.conversion import as_recorded, with_labels
 
 LARGEST_EXACT = 2**53  # from here on, float64 merges neighbouring integers
 

@@ -8,8 +8,8 @@ import pandas as pd
 import platformdirs
 
 from svybayes.files.catalogue import Catalogue, Source
-from svybayes.files.tables import read_table
-from svybayes.frames import with_labels
+from svybayes.files.reading import read_table
+from svybayes.frames.conversion import with_labels
 
 NHANES2 = Source(
     url="https://raw.githubusercontent.com/skolenik/stata-ipfraking/"

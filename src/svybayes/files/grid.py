@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
 from svybayes.files.layout import EXAMPLE
+from svybayes.numerics.arrays import Ints
 
 HEAD_ROWS = 100  # the header must be within this many lines of the top
 NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")

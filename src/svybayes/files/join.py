@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.frames import as_pandas, column_labels, with_labels
-from svybayes.messages import listed, suggestion
-from svybayes.spelling import bare_id
+from svybayes.errors.messages import listed, suggestion
+from svybayes.frames.conversion import as_pandas, column_labels, with_labels
+from svybayes.frames.spelling import bare_id
 
 
 def join_tables(main: pd.DataFrame, *others: pd.DataFrame, on: str | Sequence[str]) -> pd.DataFrame:

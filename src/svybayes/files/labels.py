@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.codes import LEADING_CODE, marked, marks_in, off_scale, with_strays
-from svybayes.nonresponse import is_nonresponse
+from svybayes.frames.codes import LEADING_CODE, marked, marks_in, off_scale, with_strays
+from svybayes.frames.nonresponse import is_nonresponse
 
 _BOUND = (
     r"(?:[<>≤≥]|\b(?:more|less|fewer|over|under|older|younger|above|below|higher|lower|least|most"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.files.layout import Field
-from svybayes.messages import suggestion
 
 _NUMBERS = re.compile(r"-?[\d.]+( *[,; ] *-?[\d.]+)+")
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from svybayes.files.columns import Column, check_distinct
 from svybayes.files.options import Options
-from svybayes.frames import from_arrow
+from svybayes.frames.conversion import from_arrow
 
 
 def read(path: Path, options: Options) -> list[Column]:

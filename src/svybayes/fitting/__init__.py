@@ -2,9 +2,9 @@
 
 from svybayes.answers.contrasts import JointTest
 from svybayes.answers.fit import Fit
-from svybayes.answers.joint import JointFit
-from svybayes.answers.multilevel import MultilevelFit
-from svybayes.answers.program import StanFit
+from svybayes.estimators.joint.result import JointFit
+from svybayes.estimators.mixed.result import MultilevelFit
+from svybayes.estimators.program.result import StanFit
 from svybayes.fitting.joint import fit_joint
 from svybayes.fitting.loading import load
 from svybayes.fitting.program import fit_stan

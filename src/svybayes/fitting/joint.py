@@ -5,17 +5,17 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from svybayes.answers.joint import JointFit
 from svybayes.engine import Sampler
 from svybayes.errors import InputError
+from svybayes.errors.arguments import check_flag
+from svybayes.estimators.joint import build_joint_model, joint, selection_formula
+from svybayes.estimators.joint.comparison import compare_with_weighted
+from svybayes.estimators.joint.result import JointFit
 from svybayes.fitting.regression import set_up
-from svybayes.inference.arguments import check_flag
 from svybayes.inference.pipeline import run
 from svybayes.inference.settings import Adjustment
 from svybayes.models import PriorChoice, formula_columns, parse_formula
 from svybayes.survey import Design
-from svybayes.targets.joint import build_joint_model, joint, selection_formula
-from svybayes.targets.joint.comparison import compare_with_weighted
 
 
 def fit_joint(

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from svybayes.answers import storage
 from svybayes.answers.fit import Fit
-from svybayes.answers.joint import JointFit
-from svybayes.answers.multilevel import MultilevelFit
-from svybayes.answers.program import StanFit
-from svybayes.answers.survival import SurvivalFit
-from svybayes.inference.arguments import as_path
+from svybayes.errors.arguments import as_path
+from svybayes.estimators.joint.result import JointFit
+from svybayes.estimators.mixed.result import MultilevelFit
+from svybayes.estimators.program.result import StanFit
+from svybayes.estimators.survival.result import SurvivalFit
 from svybayes.survey import Design
 
 _CLASSES = {each.kind: each for each in (Fit, JointFit, MultilevelFit, StanFit, SurvivalFit)}

@@ -6,21 +6,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svybayes.answers.program import StanFit
-from svybayes.arrays import Ints
 from svybayes.engine import Sampler
 from svybayes.engine.source import Source, read_source
 from svybayes.errors import InputError
-from svybayes.inference.arguments import as_names
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import suggestion
+from svybayes.estimators.program import contract
+from svybayes.estimators.program.contract import Data, Program
+from svybayes.estimators.program.posterior import ProgramPosterior
+from svybayes.estimators.program.result import StanFit
+from svybayes.estimators.program.target import ProgramTarget
 from svybayes.inference.pipeline import check_df, run
-from svybayes.inference.program import ProgramPosterior
+from svybayes.inference.sample import Sample, as_designs, select_rows
 from svybayes.inference.settings import Adjustment, Settings
-from svybayes.messages import suggestion
+from svybayes.numerics.arrays import Ints
 from svybayes.survey import Design
-from svybayes.targets.program import contract
-from svybayes.targets.program.contract import Data, Program
-from svybayes.targets.program.target import ProgramTarget
-from svybayes.targets.sample import Sample, as_designs, select_rows
 
 
 def fit_stan(

@@ -8,32 +8,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svybayes.answers.fit import Fit
-from svybayes.answers.multilevel import MultilevelFit
-from svybayes.answers.quantiles import QuantileFits
-from svybayes.answers.survival import SurvivalFit
 from svybayes.engine import Algorithm, Sampler
 from svybayes.errors import InputError
-from svybayes.inference.imputations import build_models
-from svybayes.inference.pipeline import check_df, run
-from svybayes.inference.settings import Adjustment, Settings
-from svybayes.models import Family, Formula, Model, PriorChoice, family_named, parse_formula
-from svybayes.survey import Design
-from svybayes.survey.columns import both
-from svybayes.targets.multilevel import (
+from svybayes.estimators.glm.target import regression
+from svybayes.estimators.mixed import (
     GroupWeights,
     Scheme,
     Weighting,
     multilevel,
     refuse_unsupported,
 )
-from svybayes.targets.regression import regression
-from svybayes.targets.sample import (
+from svybayes.estimators.mixed.result import MultilevelFit
+from svybayes.estimators.quantile.result import QuantileFits
+from svybayes.estimators.survival.result import SurvivalFit
+from svybayes.inference.imputations import build_models
+from svybayes.inference.pipeline import check_df, run
+from svybayes.inference.sample import (
     PlausibleValues,
     Sample,
     as_designs,
     as_plausible_values,
     select_samples,
 )
+from svybayes.inference.settings import Adjustment, Settings
+from svybayes.models import Family, Formula, Model, PriorChoice, family_named, parse_formula
+from svybayes.survey import Design
+from svybayes.survey.columns import both
 
 
 @overload

@@ -8,7 +8,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
 from svybayes.imputation.matching import choose_donors
 from svybayes.models.columns import (
@@ -20,6 +19,7 @@ from svybayes.models.columns import (
     refuse_numbers_as_text,
     refuse_two_spellings,
 )
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
 _SWEEPS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from svybayes.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 _DONORS = 10
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.inference.sample import Sample
 from svybayes.models import Family, Formula, Model, build_model
 from svybayes.models.columns import Level
 from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
-from svybayes.targets.sample import Sample
 
 
 def build_models(

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from svybayes.adjust import design_sandwich
-from svybayes.arrays import Floats
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.inference.posterior import Posterior, PseudoDraws, refuse_zero_df
+from svybayes.inference.sample import Sample
 from svybayes.inference.settings import Settings
-from svybayes.targets.base import Target
-from svybayes.targets.sample import Sample
+from svybayes.inference.target import Target
+from svybayes.numerics.arrays import Floats
 
 
 def run(

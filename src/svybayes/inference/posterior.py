@@ -10,13 +10,13 @@ import numpy as np
 from svybayes.adjust import AdjustedDraws, Function, Quantities, Sandwich, draws, score_variance
 from svybayes.adjust.quantities import Drawn
 from svybayes.adjust.warp import Warp
-from svybayes.arrays import Floats
 from svybayes.errors import ConvergenceError, InputError, StanError, SvybayesError
+from svybayes.errors.messages import listed
+from svybayes.inference.sample import RowCounts, Sample
 from svybayes.inference.settings import Adjustment
-from svybayes.messages import listed
 from svybayes.models import Model, Parameters
 from svybayes.models.links import IDENTITY, Link
-from svybayes.targets.sample import RowCounts, Sample
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(eq=False)

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 
 from svybayes.engine import Sampler, cmdstan_version
 from svybayes.errors import InputError
-from svybayes.inference.arguments import check_count
-from svybayes.messages import listed
+from svybayes.errors.arguments import check_count
+from svybayes.errors.messages import listed
 from svybayes.models.stated import plain_prior
 from svybayes.survey import Design
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
 from svybayes.models.columns import Level
+from svybayes.numerics.arrays import Floats, Ints
 
 type _Block = tuple[tuple[str, bool], ...]
 """Factors to be multiplied, each with whether it is coded by contrasts, one column short."""

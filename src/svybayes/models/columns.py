@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed, shown
 from svybayes.expressions.values import find_column, number, without_blanks
 from svybayes.expressions.values import is_factor as is_factor
 from svybayes.expressions.values import refuse_numbers_as_text as refuse_numbers_as_text
 from svybayes.expressions.values import refuse_text as refuse_text
-from svybayes.messages import listed, shown
-from svybayes.spelling import bare_spelling
+from svybayes.frames.spelling import bare_spelling
+from svybayes.numerics.arrays import Floats, Ints
 
 MAX_LEVELS = 200
 """The most levels that a factor may have."""

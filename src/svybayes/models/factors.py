@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
 from svybayes.expressions import Expression
 from svybayes.expressions.syntax import written
 from svybayes.models.columns import Level, refuse_too_many
 from svybayes.models.splines import USAGE, SplineRequest
+from svybayes.numerics.arrays import Floats
 
 _CODINGS = ("Helmert", "Sum", "Treatment", "contr.helmert", "contr.sum", "contr.treatment")
 

@@ -7,7 +7,7 @@ from typing import ClassVar, override
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
-from svybayes.arrays import Floats, Support
+from svybayes.numerics.arrays import Floats, Support
 
 _TINY = 1e-15  # keeps a fitted value that has rounded to its bound off infinity
 

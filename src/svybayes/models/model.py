@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, Self, override
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed
 from svybayes.expressions import resolve_name
-from svybayes.messages import listed
 from svybayes.models.columns import Level, refuse_too_many
 from svybayes.models.families import Family
 from svybayes.models.formula import Formula
 from svybayes.models.links import LOG
 from svybayes.models.predictors import ModelMatrix, Predictors, read_outcome
 from svybayes.models.risk_sets import PartialLikelihood, RiskSets
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from svybayes.adjust import Sandwich
-    from svybayes.targets.sample import Sample
+    from svybayes.inference.sample import Sample
 
 
 class Parameters(ABC):

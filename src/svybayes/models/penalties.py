@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats
+from svybayes.numerics.arrays import Bools, Floats
 
 _LOG_PRECISIONS = np.linspace(-14, 14, 281)
 _SETTLED, _MAX_ROUNDS = 1e-3, 100

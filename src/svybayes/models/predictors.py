@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats
-from svybayes.codes import refuse_codes
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed
 from svybayes.expressions import Expression
 from svybayes.expressions.values import (
     ISO_DATE,
@@ -23,7 +22,7 @@ from svybayes.expressions.values import (
     read_dates,
     without_blanks,
 )
-from svybayes.messages import listed
+from svybayes.frames.codes import refuse_codes
 from svybayes.models.coding import Encoded, Numeric, Qualitative, fill_matrix
 from svybayes.models.columns import (
     Level,
@@ -40,6 +39,7 @@ from svybayes.models.columns import (
 from svybayes.models.factors import Coded, default_contrasts
 from svybayes.models.formula import Formula
 from svybayes.models.splines import Spline, SplineRequest
+from svybayes.numerics.arrays import Bools, Floats
 
 type _Columns = pd.DataFrame | Mapping[str, pd.Series]
 

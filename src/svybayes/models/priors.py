@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from svybayes.arrays import Bools, Floats
 from svybayes.errors import InputError
 from svybayes.models import penalties
 from svybayes.models.model import Model
 from svybayes.models.penalties import Penalty, ridge
 from svybayes.models.stated import Distribution, Normal, PriorChoice, Shrinkage, StudentT, assigned
+from svybayes.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
-    from svybayes.targets.scaling import Standardised
+    from svybayes.estimators.glm.scaling import Standardised
 
 DEFAULT_SD = 2.5
 """The default prior standard deviation of each standardised coefficient, at its narrowest."""

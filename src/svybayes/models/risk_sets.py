@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats, Ints
 
 BEYOND = "not estimable: nobody was followed for so long"
 NO_EVENT = "no interval: no event has happened by then"

@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats
 from svybayes.errors import InputError
 from svybayes.models.columns import Level, as_factor, levels_of, numbers
+from svybayes.numerics.arrays import Bools, Floats
 
 MAX_KNOTS = 50
 USAGE = "s() takes one column, then any of by=column and the numbers knots, degree, lower, upper."

@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import resolve_name
-from svybayes.messages import suggestion
 from svybayes.models.model import Model
 
 SLOPES = "slopes"

@@ -9,8 +9,8 @@ import pandas as pd
 import plotnine as p9
 
 from svybayes.errors import InputError
-from svybayes.frames import column_label
-from svybayes.messages import suggestion
+from svybayes.errors.messages import suggestion
+from svybayes.frames.conversion import column_label
 from svybayes.plots.curves import lines
 from svybayes.plots.points import intervals, scatter
 from svybayes.plots.style import BLUE, coloured_plot, ratio_breaks, theme_svybayes

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats
 from svybayes.plots.style import BLUE, even_breaks, ratio_breaks, theme_svybayes
 from svybayes.tables import Table
 from svybayes.tables.numbers import typeset

@@ -9,8 +9,8 @@ from svybayes.errors import InputError
 from svybayes.plots.style import BLUE, VERMILION, theme_svybayes
 
 if TYPE_CHECKING:
-    from svybayes.answers.areas import AreaFit
-    from svybayes.answers.multilevel import MultilevelFit
+    from svybayes.estimators.areas.result import AreaFit
+    from svybayes.estimators.mixed.result import MultilevelFit
 
 _MOST_NAMED = 40
 _MOST_DRAWN = 500

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 
 CORRELATION = 0.05
 """That of two normal scores in a PSU."""

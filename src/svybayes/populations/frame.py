@@ -5,8 +5,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats, Ints
 
 EXPONENTIAL_MEAN = 5.0
 

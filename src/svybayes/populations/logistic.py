@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.populations.frame import EXPONENTIAL_MEAN, check_settings, nesting, size_measure
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
 from svybayes.populations.frame import check_settings
 from svybayes.populations.waves import wave_quantile
 

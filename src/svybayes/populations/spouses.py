@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats
 from svybayes.populations.frame import EXPONENTIAL_MEAN, check_settings, nesting, size_measure
 
 

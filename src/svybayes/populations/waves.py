@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 from svybayes.populations.frame import check_settings
 
 _PSU_SD, _PERSON_SD = 0.6, 0.8  # so that y has standard deviation 1 about its curve

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from svybayes.answers.multilevel import MultilevelFit
 from svybayes.answers.storage import NAME_IN_FOLDER
 from svybayes.errors import InputError
+from svybayes.estimators.mixed.result import MultilevelFit
 from svybayes.files.atomic import written_whole
 from svybayes.fitting import Fit
-from svybayes.reports.tables import as_csv
+from svybayes.reports.formats import as_csv
 from svybayes.tables import Table
 
 

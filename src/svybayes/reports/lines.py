@@ -13,7 +13,7 @@ from svybayes.answers.description import row_notes
 from svybayes.answers.fit import Fit
 from svybayes.errors import InputError
 from svybayes.expressions import Expression, resolve_name
-from svybayes.frames import column_labels
+from svybayes.frames.conversion import column_labels
 from svybayes.models import Model
 from svybayes.models.columns import Level
 from svybayes.models.model import Part

@@ -10,11 +10,11 @@ import pandas as pd
 
 from svybayes.answers.comparison import check_fits
 from svybayes.answers.fit import Fit
-from svybayes.answers.tables import check_level
+from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names, check_flag
+from svybayes.errors.messages import suggestion
 from svybayes.fitting.again import on_common_rows
-from svybayes.inference.arguments import as_names, check_flag
-from svybayes.messages import suggestion
 from svybayes.reports.lines import (
     Line,
     count_events,

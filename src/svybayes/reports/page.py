@@ -11,14 +11,14 @@ from typing import Any
 import pandas as pd
 
 from svybayes import plots
-from svybayes.answers.multilevel import MultilevelFit
-from svybayes.answers.survival import SurvivalFit
+from svybayes.estimators.mixed.result import MultilevelFit
+from svybayes.estimators.survival.result import SurvivalFit
 from svybayes.fitting import Fit
 from svybayes.models import Model
 from svybayes.plots.groups import group_effects
+from svybayes.reports.formats import rounded
 from svybayes.reports.models import model_table
 from svybayes.reports.prose import methods
-from svybayes.reports.tables import rounded
 from svybayes.tables import Table
 
 _STYLE = """

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from svybayes.answers.description import METHODS
 from svybayes.answers.fit import Fit
-from svybayes.answers.tables import check_level
+from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
 from svybayes.models import Model
 from svybayes.models.stated import SLOPES, by_key, prior_from_plain

@@ -9,15 +9,15 @@ import pandas as pd
 
 from svybayes.answers.fit import Fit
 from svybayes.answers.groups import groups_of
-from svybayes.answers.tables import check_level
-from svybayes.arrays import Bools
+from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import Expression
 from svybayes.fitting.again import designs_of, refit
-from svybayes.inference.arguments import as_names
-from svybayes.messages import suggestion
 from svybayes.models.columns import levels_of, plain
 from svybayes.models.stated import assigned, by_key, prior_from_plain
+from svybayes.numerics.arrays import Bools
 from svybayes.reports.lines import (
     Line,
     count_events,

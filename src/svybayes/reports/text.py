@@ -1,7 +1,7 @@
 """The words that go above and below a table in a terminal."""
 
+from svybayes.errors.messages import printable
 from svybayes.fitting import Fit
-from svybayes.messages import printable
 
 
 def heading(fit: Fit, level: float) -> str:

@@ -5,8 +5,8 @@ from numbers import Integral
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.plan import Plan
 from svybayes.sampling.units import Units

@@ -5,8 +5,8 @@ from typing import cast
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.allocation import require_count
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.plan import Plan, require_plan

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Ints
 from svybayes.sampling.allocation import require_count
 from svybayes.sampling.plan import BLOCK_ROWS, JointProbabilities, Plan, require_generator, select
 from svybayes.sampling.selection import Selection

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.plan import Plan, positions, select
 from svybayes.sampling.release import ROW, WEIGHT

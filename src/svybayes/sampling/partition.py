@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.plan import Plan
 from svybayes.sampling.selection import Selection

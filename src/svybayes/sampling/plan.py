@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
-from svybayes.frames import as_pandas
+from svybayes.frames.conversion import as_pandas
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.release import as_design, release
 from svybayes.sampling.selection import Selection

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Ints
 from svybayes.sampling.selection import Selection
 from svybayes.sampling.units import Units
 from svybayes.survey import Design

@@ -9,7 +9,7 @@ joint probabilities well conditioned, at any sampling fraction.
 import numpy as np
 from numpy.typing import NDArray
 
-from svybayes.arrays import Bools, Floats
+from svybayes.numerics.arrays import Bools, Floats
 
 
 def draw_sampford(pi: Floats, n: int, rng: np.random.Generator) -> Bools:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.groups import Groups
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svybayes.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.allocation import SizedPlan, proportional
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.selection import Selection

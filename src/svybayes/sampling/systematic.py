@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.sampling.allocation import SizedPlan, proportional
 from svybayes.sampling.groups import Groups
 from svybayes.sampling.plan import Plan

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
-from svybayes.frames import as_pandas
+from svybayes.frames.conversion import as_pandas
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.sampling.groups import Groups
 
 

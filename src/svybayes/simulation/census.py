@@ -7,12 +7,12 @@ import pandas as pd
 
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.errors import InputError
+from svybayes.estimators.glm.target import regression
+from svybayes.estimators.quantile import kinks
 from svybayes.fitting.regression import set_up
 from svybayes.models import Model
 from svybayes.sampling import WEIGHT
 from svybayes.survey import Design
-from svybayes.targets import kinks
-from svybayes.targets.regression import regression
 
 
 @dataclass(frozen=True, eq=False)

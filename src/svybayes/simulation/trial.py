@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.tables import check_level
+from svybayes.answers.summaries import check_level
 from svybayes.engine import Sampler
 from svybayes.errors import InputError
+from svybayes.errors.arguments import check_count
+from svybayes.errors.messages import listed
+from svybayes.estimators.glm.target import regression
 from svybayes.fitting import Fit
 from svybayes.fitting.regression import set_up
-from svybayes.frames import as_pandas
-from svybayes.inference.arguments import check_count
+from svybayes.frames.conversion import as_pandas
 from svybayes.inference.pipeline import run
-from svybayes.messages import listed
 from svybayes.models import Model, PriorChoice
 from svybayes.sampling import PSU, ROW, STRATUM, WEIGHT, Plan, as_design, estimate_conditions
 from svybayes.sampling.plan import require_plan
@@ -31,7 +32,6 @@ from svybayes.simulation.performance import (
 )
 from svybayes.simulation.stages import Estimator, run_estimators
 from svybayes.survey import Design
-from svybayes.targets.regression import regression
 
 METHODS = ("equal", "unadjusted", "adjusted")
 DEPENDENT = 0.1

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
-from svybayes.arrays import Floats
 from svybayes.descriptive import Estimates, mean, proportion, quantile
 from svybayes.fitting import fit
 from svybayes.models import Normal
+from svybayes.numerics.arrays import Floats
 from svybayes.simulation.performance import LEVEL
 from svybayes.survey import Design
 

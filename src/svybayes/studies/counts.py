@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 from svybayes.adjust import Expansion, Influence, Information, Quantities, design_sandwich
-from svybayes.answers.tables import tabulate
-from svybayes.arrays import Floats
+from svybayes.answers.summaries import tabulate
 from svybayes.errors import ConvergenceError
+from svybayes.numerics.arrays import Floats
 from svybayes.simulation.performance import LEVEL
 from svybayes.survey import Design
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
+from svybayes.numerics.arrays import Floats
 from svybayes.populations import flat_logistic, nested_logistic
 from svybayes.sampling import Brewer, Poisson, SortedPartition, SortedStrata, Stratified
 from svybayes.simulation.cases import Settings

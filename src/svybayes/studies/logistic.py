@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.optimize import root
 from scipy.special import expit
 
-from svybayes.arrays import Floats
 from svybayes.errors import ConvergenceError
 from svybayes.fitting import Fit, fit
+from svybayes.numerics.arrays import Floats
 from svybayes.sampling import WEIGHT
 from svybayes.simulation.cases import Case
 from svybayes.survey import Design

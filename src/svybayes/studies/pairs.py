@@ -5,8 +5,8 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.fitting import fit
+from svybayes.numerics.arrays import Floats
 from svybayes.populations import spouses, spouses_location
 from svybayes.sampling import Brewer, Pairs, pair_weights
 from svybayes.simulation.cases import Case, derive_seed

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import boxcox1p, inv_boxcox1p, logit
 
 from svybayes.adjust import AdjustedDraws, rescale
-from svybayes.arrays import Floats
 from svybayes.fitting import Fit, fit
+from svybayes.numerics.arrays import Floats
 from svybayes.sampling import PSU, STRATUM, WEIGHT, Multistage, SimpleRandom, as_design
 from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import LEVEL, score_intervals

@@ -11,8 +11,8 @@ from scipy.sparse import block_array, csc_array, csr_array, diags_array, hstack
 from scipy.sparse.linalg import splu
 from scipy.special import expit
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.grouping import Matrix, dense, scale_rows
 from svybayes.survey.margins import Margin, model_matrix
 

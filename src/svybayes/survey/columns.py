@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
-from svybayes.messages import listed, shown, suggestion
+from svybayes.errors.messages import listed, shown, suggestion
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey.grouping import occupied
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, eye_array, issparse
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import evaluate, rows_where
-from svybayes.frames import as_pandas, column_labels, with_labels
-from svybayes.messages import suggestion
+from svybayes.frames.conversion import as_pandas, column_labels, with_labels
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import calibration
 from svybayes.survey.columns import both, choice, names, read_ids, read_weights
 from svybayes.survey.grouping import Matrix, dense

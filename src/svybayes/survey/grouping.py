@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array, csr_array, hstack
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 
 type Matrix = Floats | csr_array
 """A row of values for each row of the sample. Estimates by group are mostly zeros."""

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 from scipy.sparse.linalg import splu
 
-from svybayes.arrays import Floats, Ints
 from svybayes.expressions import columns_of
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.grouping import scale_rows
 from svybayes.survey.steps import Step
 

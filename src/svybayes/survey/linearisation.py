@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.calibration import Calibration, Regression
 from svybayes.survey.grouping import (
     Matrix,

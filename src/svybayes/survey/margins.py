@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from svybayes.arrays import Floats, Ints
-from svybayes.codes import refuse_codes
 from svybayes.errors import InputError
-from svybayes.messages import listed, shown
+from svybayes.errors.messages import listed, shown
+from svybayes.frames.codes import refuse_codes
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.columns import column, names
 from svybayes.survey.grouping import crossed, spread_out
 

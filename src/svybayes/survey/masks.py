@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from svybayes.arrays import Bools
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.numerics.arrays import Bools
 
 
 def rows_marked(mask: ArrayLike, index: pd.Index) -> Bools:

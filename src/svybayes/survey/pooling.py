@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
-from svybayes.codes import strays_in, with_strays
 from svybayes.errors import InputError
-from svybayes.frames import column_labels, with_labels
-from svybayes.messages import listed, shown
+from svybayes.errors.messages import listed, shown
+from svybayes.frames.codes import strays_in, with_strays
+from svybayes.frames.conversion import column_labels, with_labels
+from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import as_text
 from svybayes.survey.design import Design
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Bools, Floats, Ints
 from svybayes.errors import InputError
-from svybayes.messages import listed, shown
+from svybayes.errors.messages import listed, shown
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey.columns import both, read_ids, read_numbers, refuse_rows
 from svybayes.survey.grouping import crossed
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Floats
 from svybayes.survey.margins import recorded_totals
 
 if TYPE_CHECKING:

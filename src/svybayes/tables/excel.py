@@ -11,7 +11,7 @@ from openpyxl.cell import Cell
 from openpyxl.styles import Alignment, Border, Font, Side
 from openpyxl.utils import get_column_letter
 
-from svybayes.messages import printable
+from svybayes.errors.messages import printable
 from svybayes.tables.table import Table
 
 

@@ -11,8 +11,8 @@ from typing import Self
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed, printable
 from svybayes.files.atomic import written_whole
-from svybayes.messages import listed, printable
 
 # Each module has a function write(table, path), and imports its own library.
 _WRITERS = {".docx": "word", ".tex": "latex", ".html": "html", ".xlsx": "excel"}

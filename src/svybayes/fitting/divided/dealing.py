@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from svybayes.arrays import Floats, Ints
+from svybayes.estimators.glm.target import Regression
 from svybayes.models.model import chain_rule
-from svybayes.targets.regression import Regression
+from svybayes.numerics.arrays import Floats, Ints
 
 _GRID = 64  # steps to one typical row's value
 

@@ -17,23 +17,23 @@ from numpy.typing import ArrayLike
 from svybayes.adjust import Influence
 from svybayes.adjust.barycenter import barycenter
 from svybayes.answers.fit import Fit
-from svybayes.answers.survival import SurvivalFit
-from svybayes.arrays import Floats, Ints
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.errors import InputError
+from svybayes.errors.arguments import check_count
+from svybayes.errors.messages import listed
+from svybayes.estimators.glm.target import Regression, regression
+from svybayes.estimators.survival.result import SurvivalFit
 from svybayes.fitting.divided.dealing import balancing_values, deal_at_random, deal_balanced
 from svybayes.fitting.divided.subset_fit import SubsetFit
 from svybayes.fitting.divided.subsets import Forecast, forecast, subset_target
 from svybayes.fitting.regression import set_up
-from svybayes.inference.arguments import check_count
 from svybayes.inference.pipeline import run
+from svybayes.inference.sample import Sample
 from svybayes.inference.settings import Adjustment, Settings
-from svybayes.messages import listed
+from svybayes.inference.target import Target
 from svybayes.models import Model, PriorChoice
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
-from svybayes.targets.base import Target
-from svybayes.targets.regression import Regression, regression
-from svybayes.targets.sample import Sample
 
 TOLERANCE = 0.3
 """The default limit on a division's error. A shift this large leaves a 95% interval 94%."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from svybayes.answers import storage
-from svybayes.arrays import Floats
-from svybayes.inference.arguments import as_path
+from svybayes.errors.arguments import as_path
 from svybayes.inference.settings import Settings
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svybayes.adjust.barycenter import barycenter_covariance
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
-from svybayes.targets.regression import Regression, mode_of
+from svybayes.estimators.glm.target import Regression, mode_of
+from svybayes.numerics.arrays import Floats, Ints
 
 _LEAST_INFORMATION = 0.02  # in any direction, as a share of the whole sample's
 _STEP = 1e-3  # in posterior standard deviations

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from svybayes.errors import InputError
-from svybayes.messages import suggestion
+from svybayes.errors.messages import suggestion
 from svybayes.models.families.base import Family
 from svybayes.models.families.bernoulli import Bernoulli
 from svybayes.models.families.categories import Categorical, Ordinal

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from svybayes.arrays import Bools, Floats
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
 from svybayes.models.columns import Level
 from svybayes.models.links import IDENTITY, Link
+from svybayes.numerics.arrays import Bools, Floats
 
 _STEP = 1e-5  # central differences then err by about 1e-10, from rounding and truncation alike
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self, override
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
-from svybayes.messages import shown
+from svybayes.errors.messages import shown
+from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.models.columns import Level, is_factor, level_codes, levels_of
 from svybayes.models.families.base import Family, refuse_outcome
 from svybayes.models.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT, Link
-from svybayes.nonresponse import is_nonresponse
+from svybayes.numerics.arrays import Floats
 
 MARGINS: dict[Link, float] = {LOG: 0.1, IDENTITY: 0.01}
 """Within this of a bound that its link can cross, a fitted value's variance is held constant.

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_softmax, logit, softmax
 
-from svybayes.arrays import Floats
-from svybayes.codes import refuse_strays
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.frames.codes import refuse_strays
 from svybayes.models.columns import Level, as_factor, is_factor, levels_of
 from svybayes.models.families.base import Family
 from svybayes.models.links import LOGIT, Link, log1p_exp
+from svybayes.numerics.arrays import Floats
 
 MAX_CATEGORIES = 30
 """The most categories that an outcome may have."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln, digamma, expit, gammaln, log_expit, polygamma
 
-from svybayes.arrays import Floats
 from svybayes.models.columns import numbers
 from svybayes.models.families.base import LogLinear, diagonal, refuse_outcome
 from svybayes.models.links import LOG, Link, log1p_exp
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import digamma, gammaln, polygamma
 
-from svybayes.arrays import Floats
 from svybayes.models.columns import numbers
 from svybayes.models.families.base import LogLinear, diagonal, refuse_outcome
 from svybayes.models.links import LOG, Link
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import ClassVar, override
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.models.columns import numbers
 from svybayes.models.families.base import Family, diagonal
 from svybayes.models.links import IDENTITY, Link
+from svybayes.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

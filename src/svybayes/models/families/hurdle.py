@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
 from svybayes.models.columns import Level, numbers
 from svybayes.models.families.base import Family, diagonal, refuse_outcome
 from svybayes.models.families.counts import NegativeBinomial, Poisson
 from svybayes.models.families.gamma import Gamma
 from svybayes.models.links import LOG, Link, log1p_exp
+from svybayes.numerics.arrays import Floats
 
 _TINY = 1e-12
 

@@ -7,10 +7,10 @@ from typing import Any, Self, override
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
 from svybayes.models.columns import numbers
 from svybayes.models.families.base import Family, diagonal
+from svybayes.numerics.arrays import Floats
 
 _HEAPED = 0.02  # the share of the rows in heaps at which ties are heeded
 _LEAST_STEP = 0.02  # of the outcome's spread

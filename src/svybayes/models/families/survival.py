@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
 from svybayes.models.columns import is_factor, numbers
 from svybayes.models.families.base import Family, refuse_outcome
 from svybayes.models.links import LOG, Link
+from svybayes.numerics.arrays import Floats
 
 
 def read_times(values: pd.DataFrame, name: str) -> Floats:

@@ -11,8 +11,8 @@ from numbers import Integral
 import numpy as np
 from scipy.linalg import hadamard
 
-from svybayes.arrays import Ints
 from svybayes.errors import InputError
+from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import choice
 from svybayes.survey.grouping import members
 from svybayes.survey.linearisation import Linearisation

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
 from svybayes.errors import InputError
-from svybayes.messages import listed
+from svybayes.errors.messages import listed
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.columns import both, choice
 from svybayes.survey.replicates.patterns import (
     find_halves,

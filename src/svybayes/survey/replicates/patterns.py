@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 
 # Factors closer than this differ only by the precision to which the weights were stored.
 ROUNDING = 1e-4

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from svybayes.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.grouping import blocks
 
 # Single precision is ample for a direction, and halves the memory.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from svybayes.arrays import Floats
 from svybayes.errors import InputError
-from svybayes.messages import listed, suggestion
+from svybayes.errors.messages import listed, suggestion
+from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import both, names, read_finite
 from svybayes.survey.replicates.patterns import sample_factors
 

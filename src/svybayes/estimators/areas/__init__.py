@@ -1,0 +1,1 @@
+"""Area-level models, fitted to a table of direct estimates."""

@@ -1,0 +1,1 @@
+"""Generalised linear models, and what every regression on a formula shares."""

@@ -1,0 +1,248 @@
+"""A regression's pseudo-posterior in NumPy: the density that Stan samples, and its derivatives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations_with_replacement, pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from svybayes.adjust import Expansion, Information
+from svybayes.engine.transport import Transport
+from svybayes.models.families import Family
+from svybayes.models.model import chain_rule
+from svybayes.models.penalties import typical_precisions
+from svybayes.models.priors import Prior
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.blocks import row_blocks
+from svybayes.numerics.matrices import quadratic, weighted_product
+from svybayes.numerics.newton import Mode, find_mode
+
+_PILOT_ROWS = 300  # for each parameter, in the subsample that finds a start
+_MAX_ROUNDS = 50
+_SUSPECTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoPosterior:
+    """The prior times Π p(yᵢ | θ)^wᵢ, on the standardised, unconstrained scale.
+
+    Attributes
+    ----------
+    X, offset
+        Each linear predictor's matrix, and a column of offsets for each.
+    weights
+        The rows' weights. They sum to the number of rows in the fit.
+    """
+
+    family: Family
+    prior: Prior
+    X: tuple[Floats, ...]
+    y: Floats
+    offset: Floats
+    weights: Floats
+
+    @property
+    def n_coefficients(self) -> int:
+        """The number of coefficients in θ."""
+        return len(self.prior.location)
+
+    def with_prior(self, **changes: Any) -> Self:
+        """Return the density with some fields of its prior changed."""
+        return replace(self, prior=replace(self.prior, **changes))
+
+    def of_rows(self, rows: Ints | slice, weights: Floats) -> Self:
+        """Return the density of some rows, under other weights."""
+        taken = {id(X): X[rows] for X in self.X}
+        matrices = tuple(taken[id(X)] for X in self.X)
+        return replace(self, X=matrices, y=self.y[rows], offset=self.offset[rows], weights=weights)
+
+    def merged(self) -> Self:
+        """Merge identical rows by adding their weights, which leaves the density unchanged."""
+        row_of = np.zeros(len(self.y), dtype=np.intp)
+        # A later column of X mixes in the earlier ones, so the last tells most rows apart.
+        matrices = {id(X): X[:, ::-1] for X in self.X}.values()
+        for table in (*matrices, self.y.reshape(len(row_of), -1), self.offset):
+            for column in table.T:
+                codes, values = pd.factorize(column)
+                row_of, distinct = pd.factorize(row_of * len(values) + codes)
+                if len(distinct) == len(row_of):  # nothing to merge, and so nothing to copy
+                    return self
+        one = np.empty(len(distinct), dtype=np.intp)
+        one[row_of] = np.arange(len(row_of))
+        return self.of_rows(one, np.bincount(row_of, self.weights))
+
+    def split(self, theta: Floats) -> tuple[list[Floats], Floats]:
+        """Cut θ's first axis into each predictor's coefficients and the positive parameters."""
+        ends = [0, *accumulate(X.shape[1] for X in self.X)]
+        return [theta[a:b] for a, b in pairwise(ends)], np.exp(theta[ends[-1] :])
+
+    def eta(self, theta: Floats, rows: slice = slice(None)) -> Floats:
+        """Compute the linear predictors, a column each; for a matrix θ, with its last axis."""
+        products = [X[rows] @ beta for X, beta in zip(self.X, self.split(theta)[0], strict=True)]
+        eta = products[0][:, None] if len(products) == 1 else np.stack(products, axis=1)
+        eta += self.offset[rows] if theta.ndim == 1 else self.offset[rows, :, None]
+        return eta
+
+    def log_likelihoods(self, thetas: Floats) -> Floats:
+        """Give the weighted log-likelihood at each row of `thetas`, in one pass over the data."""
+        by_column, total = np.ascontiguousarray(thetas.T), np.zeros(len(thetas))
+        with np.errstate(all="ignore"):  # a draw that overflows shows in its density
+            aux = self.split(by_column)[1]
+            for rows in row_blocks(len(self.y), len(self.X) * len(thetas)):
+                y, eta = self.y[rows, ..., None], self.eta(by_column, rows)
+                total += self.weights[rows] @ self.family.log_likelihood(y, eta, aux)
+        return total
+
+    def log_priors(self, thetas: Floats) -> Floats:
+        """Give the log prior at each row, with the penalties' precisions integrated out."""
+        beta, log_aux = np.hsplit(thetas, [self.n_coefficients])
+        return self.prior.log_marginal(beta) + self.prior.scale.log_density(log_aux).sum(axis=1)
+
+    def log_densities(self, thetas: Floats) -> Floats:
+        """Give the log density that Stan samples, at each row."""
+        return self.log_likelihoods(thetas) + self.log_priors(thetas)
+
+    def expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
+        """Give the log density at the prior's current precisions, its gradient, and H."""
+        aux, height = self.split(theta)[1], 0.0
+        gradient, H = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
+        ends = np.cumsum([0, *(X.shape[1] for X in self.X), *[1] * len(aux)])
+        runs = list(map(slice, ends[:-1], ends[1:]))
+        for rows in row_blocks(len(self.y), len(theta), least=4096):
+            y, eta, weights = self.y[rows], self.eta(theta, rows), self.weights[rows]
+            family, blocks = self.family_of(rows), self._blocks(rows)
+            height += float(weights @ family.log_likelihood(y, eta, aux))
+            first, second = family.derivatives(y, eta, aux), family.curvatures(y, eta, aux)
+            for a, b in combinations_with_replacement(range(len(runs)), 2):
+                H[runs[a], runs[b]] += weighted_product(
+                    blocks[a], blocks[b], weights * second[:, a, b]
+                )
+            gradient += np.hstack([weights * d @ X for d, X in zip(first.T, blocks, strict=True)])
+        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
+        height += self.prior.log_density(beta) + self.prior.scale.log_density(log_aux).sum()
+        H = np.triu(H) + np.triu(H, 1).T
+        return float(height), gradient + self.prior_gradient(theta), H + self.prior_curvature(theta)
+
+    def family_of(self, rows: slice) -> Family:
+        """Give the family of some rows. A stand-in density may have one that differs by row."""
+        return self.family
+
+    def prior_gradient(self, theta: Floats) -> Floats:
+        """Give the part of the gradient that is due to the priors and penalties."""
+        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
+        return np.append(self.prior.gradient(beta), self.prior.scale.derivatives(log_aux)[0])
+
+    def prior_curvature(self, theta: Floats) -> Floats:
+        """Give H₀, the part of the curvature that is due to them."""
+        count, H = self.n_coefficients, np.zeros((len(theta), len(theta)))
+        H[:count, :count] = self.prior.curvature()
+        H[count:, count:] = np.diag(self.prior.scale.derivatives(theta[count:])[1])
+        return H
+
+    def information(self, theta: Floats) -> Information:
+        """Give what each row says about θ."""
+        per_row = self.family.information(self.y, self.eta(theta), self.split(theta)[1])
+        return Information(self._blocks(slice(None)), per_row, self.weights, len(self.X))
+
+    def derivatives(self, theta: Floats) -> Floats:
+        """Differentiate each row's log-likelihood by its linear predictors and log ``aux``."""
+        return self.family.derivatives(self.y, self.eta(theta), self.split(theta)[1])
+
+    def scores(self, theta: Floats) -> Floats:
+        """Give the gradient of each row's log-likelihood."""
+        return chain_rule(self.derivatives(theta), self.X)
+
+    def refuse_uninformed(self, names: Sequence[str], slope: Floats) -> None:
+        """Refuse a coefficient that the likelihood cannot see, though its column varies."""
+
+    def climb(self, start: Floats, tolerance: float = 1e-8) -> tuple[Self, Mode]:
+        """Find the mode, and the density whose penalties have their typical precisions there.
+
+        A large sample starts from the modes of subsamples, which save most passes over its rows.
+        """
+        density, widest = self, len(self.y) // (_PILOT_ROWS * len(start) + 5000)
+        for stride in (each for each in (widest, widest // 8) if each > 3):
+            weights = self.weights[::stride]
+            pilot = self.of_rows(np.arange(0, len(self.y), stride), weights / weights.mean())
+            if (events := self.family.events(pilot.y)) is not None and not events.any():
+                continue
+            # A prior of unit information keeps a level that the subsample hardly has in bounds.
+            firm = pilot.prior.tightened(np.eye(self.n_coefficients) / 4, self.prior.location)
+            start = find_mode(replace(pilot, prior=firm), start, 0.1).theta
+        for _ in range(_MAX_ROUNDS):
+            mode = find_mode(density, start, tolerance)
+            start, precisions = mode.theta, density.next_precisions(mode)
+            if np.allclose(precisions, density.prior.precisions, rtol=0.02):
+                break
+            density = density.with_prior(precisions=precisions)
+        return density, mode
+
+    def next_precisions(self, mode: Mode) -> Floats:
+        """Give the penalties' typical precisions, under the normal approximation at a mode."""
+        prior = self.prior
+        if not prior.penalties:
+            return prior.precisions
+        rest = mode.curvature - np.diag(np.pad(prior.penalty, (0, self.family.n_auxiliary)))
+        pull = mode.curvature @ mode.theta + mode.gradient
+        return typical_precisions(prior.penalties, rest, pull, prior.precisions)
+
+    def expanded(self, power: float, precisions: Floats) -> Expansion:
+        """Expand about the mode that the priors give when the likelihood has this power."""
+        prior = replace(self.prior, precisions=precisions)
+        tempered = replace(self, prior=prior, weights=power * self.weights)
+        start = np.pad(prior.location, (0, self.family.n_auxiliary))
+        theta, gradient, curvature = tempered.likelihood_at(find_mode(tempered, start, 1e-6))
+        return replace(self, prior=prior).with_likelihood(
+            theta, gradient / power, curvature / power
+        )
+
+    def likelihood_at(self, mode: Mode) -> Mode:
+        """Take the priors and penalties out of the derivatives at a mode."""
+        theta, gradient, curvature = mode
+        return Mode(
+            theta, gradient - self.prior_gradient(theta), curvature - self.prior_curvature(theta)
+        )
+
+    def with_likelihood(self, theta: Floats, gradient: Floats, curvature: Floats) -> Expansion:
+        """Set this density's priors beside the likelihood's derivatives at a point."""
+        prior, plain = self.prior, self.with_prior(precisions=0 * self.prior.precisions)
+        derivatives = plain.prior_gradient(theta), plain.prior_curvature(theta)
+        return Expansion(
+            theta, gradient, curvature, *derivatives, prior.penalties, prior.precisions
+        )
+
+    def transport(self, mode: Floats, covariance: Floats) -> Transport:
+        """Fit the sampler's map, with axes for the scales and the least certain fitted values."""
+        information, suspects = self.information(mode), []
+        for a, (X, own) in enumerate(zip(self.X, information.runs, strict=False)):
+            # A row bends the density as its curvature times the fourth power of its fit's sd.
+            bends = np.abs(self.weights * information.per_row[:, a, a])
+            stride = 1 + len(X) // _SUSPECTS
+            counts = stride * (np.arange(len(X)) % stride == 0)
+            if stride > 1:  # a small cell must not be missed
+                worst = np.argsort(bends * quadratic(X, covariance[own, own]) ** 2)[-_SUSPECTS:]
+                counts[worst] = 1
+            suspects.append(X[counts > 0] * (counts * bends)[counts > 0, None] ** 0.25)
+        first = np.diag(2 / np.sqrt(np.diag(covariance)[self.n_coefficients :]))
+        prior, functions = self.prior, block_diag(*suspects, first)
+        return Transport.fitted(
+            self.log_densities, mode, covariance, prior.penalties, prior.precisions, functions
+        )
+
+    def stan_data(self) -> dict[str, Any]:
+        """Give the data block of the family's Stan program. Further matrices are X2, X3, ..."""
+        data: dict[str, Any] = {"N": len(self.y), "weights": self.weights}
+        for number, X in enumerate({id(X): X for X in self.X}.values(), start=1):
+            mark = str(number) * (number > 1)
+            data |= {f"K{mark}": X.shape[1], f"X{mark}": X}
+            if not self.family.in_outcome_units:
+                data[f"log_exposure{mark}"] = self.offset[:, number - 1]
+        return data | self.family.stan_data(self.y) | self.prior.stan_data()
+
+    def _blocks(self, rows: slice) -> list[Floats]:
+        """Give the derivative of each of a row's ``eta`` and log ``aux`` by its own parameters."""
+        ones = np.ones((len(self.y[rows]), 1))
+        return [X[rows] for X in self.X] + [ones] * self.family.n_auxiliary

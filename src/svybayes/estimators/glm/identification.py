@@ -1,0 +1,110 @@
+"""Find the directions of θ about which the sample cannot say how uncertain it is.
+
+In each of them the scores are near zero, so the sandwich would claim a precision that is false.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import eigh, orth
+
+from svybayes.errors import InputError
+from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.models.priors import Prior
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.newton import Mode, find_mode
+
+_VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
+_RIDGE = 1e-2
+_EXACT = 1e-6  # a residual this small beside the others is rounding
+
+
+def separated_directions(posterior: PseudoPosterior, mode: Mode) -> Floats:
+    """Return orthonormal columns that span the directions in which the likelihood has no maximum.
+
+    Without the prior, Newton's method runs off along these and their curvature vanishes.
+    """
+    count = posterior.n_coefficients
+    # In such a direction the likelihood only just balances the prior, in curvature as in slope.
+    share = np.vdot(posterior.prior.precision, np.linalg.inv(mode.curvature[:count, :count]))
+    if not posterior.family.can_separate or share < 2e-3:
+        return np.zeros((count, 0))
+    return _vanishing(replace(posterior, prior=posterior.prior.flattened()), mode)
+
+
+def not_held_by_stated_priors(posterior: PseudoPosterior, directions: Floats) -> Floats:
+    """Return the separated `directions` that remain when the user's own priors are kept."""
+    if not directions.size or not posterior.prior.stated.size:
+        return directions
+    start = np.pad(posterior.prior.location, (0, posterior.family.n_auxiliary))
+    held = replace(posterior, prior=_stated_only(posterior.prior))
+    return _vanishing(held, find_mode(posterior, start))
+
+
+def _vanishing(loose: PseudoPosterior, mode: Mode) -> Floats:
+    """Find the directions that lose their curvature under a looser prior."""
+    own = np.s_[: loose.n_coefficients, : loose.n_coefficients]
+    far, near = find_mode(loose, mode.theta, 1e-8).curvature[own], mode.curvature[own]
+    shares, directions = eigh(far, near + _RIDGE * np.eye(len(near)))
+    return orth(directions[:, shares < _VANISHED])
+
+
+def _stated_only(prior: Prior) -> Prior:
+    """Keep the prior only where the user set it, and there firmly enough to be noticed."""
+    precisions = np.maximum(np.diag(prior.stated @ prior.precision @ prior.stated.T), 1)
+    return replace(prior, precision=prior.stated.T * precisions @ prior.stated)
+
+
+def refuse_parting_cutpoints(posterior: PseudoPosterior, mode: Mode) -> None:
+    """Refuse the separation in which a gap between cutpoints grows with the coefficients."""
+    count, prior, theta = posterior.n_coefficients, _stated_only(posterior.prior), mode.theta
+    spreads = np.exp(theta[count:]) * np.sqrt(np.diag(np.linalg.inv(mode.curvature))[count:])
+    if spreads.max() < 0.5:  # a gap that only its prior holds has a standard deviation near 1
+        return
+    gaps, theta = [], find_mode(posterior, 0 * theta).theta
+    for factor in (1e2, 1e4):  # weighting up all else weakens the gaps' prior
+        firmer = replace(
+            prior, precision=factor * prior.precision, precisions=factor * prior.precisions
+        )
+        heavier = replace(posterior, weights=factor * posterior.weights, prior=firmer)
+        with np.errstate(over="ignore"):
+            theta = find_mode(heavier, theta, 1e-4, steps=1000).theta
+        gaps.append(np.exp(theta[count:]))
+    if np.max(gaps[1] - gaps[0]) > 2:  # it grows by at least log 100 if nothing else holds it
+        raise InputError(
+            "The model is not estimable because of separation: the predictors tell the higher "
+            "categories from the lower ones without error. Remove the term that does, merge "
+            "categories, or set informative priors."
+        )
+
+
+def hold_still(posterior: PseudoPosterior, mode: Floats, directions: Floats) -> PseudoPosterior:
+    """Keep the sampler near the mode in separated directions.
+
+    They are never reported and the likelihood is flat along them, so nothing else moves; but
+    left free they end in a cliff, where NUTS diverges.
+    """
+    if not directions.size:
+        return posterior
+    pairs = zip(posterior.X, posterior.split(directions)[0], strict=True)
+    reach = max(np.linalg.norm(X @ part, axis=1).max() for X, part in pairs)
+    precision = (2 * reach) ** 2 * directions @ directions.T  # no eta's sd is above one half
+    prior = posterior.prior.tightened(precision, mode[: posterior.n_coefficients])
+    return replace(posterior, prior=prior)
+
+
+def constant_directions(posterior: PseudoPosterior, theta: Floats, separated: Floats) -> Floats:
+    """Return columns that span the directions whose rows are all fitted without error at θ.
+
+    The coefficient of a cell whose outcome is constant is one. Separated directions are left out.
+    """
+    residuals, X, weights = posterior.derivatives(theta)[:, 0], posterior.X[0], posterior.weights
+    exact = np.abs(residuals) < _EXACT * np.sqrt(weights @ residuals**2 / weights.sum())
+    # The free columns are orthonormal, so these rows hold all of a direction where this is 1.
+    free = np.flatnonzero(posterior.prior.free[: X.shape[1]])
+    rows = X[exact][:, free] * np.sqrt(weights[exact, None] / weights.sum())
+    shares, vectors = np.linalg.eigh(rows.T @ rows)
+    directions = np.eye(posterior.n_coefficients)[:, free] @ vectors[:, shares > 1 - _EXACT]
+    left = directions - separated @ (separated.T @ directions)
+    axes, lengths, _ = np.linalg.svd(left, full_matrices=False)
+    return axes[:, lengths > 0.1]

@@ -1,0 +1,73 @@
+"""``JointFit``: a fitted joint model."""
+
+from dataclasses import dataclass
+from typing import ClassVar, cast, override
+
+import pandas as pd
+
+from svybayes.answers.fit import Fit
+from svybayes.errors.messages import listed
+from svybayes.estimators.joint import JointModel
+
+FALSE_ALARMS = 0.01
+"""The nominal chance that the notes doubt a joint model that is right."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointFit(Fit):
+    """A regression fitted jointly with a model of selection. `fit_joint` makes one.
+
+    Coefficients, ``sigma`` and fitted values describe the population, as in any `Fit`. The
+    summary goes on to the selection model: ``kappa``, the slope of log π on the outcome at the
+    average predictors, and the terms named ``kappa.`` and ``selection.``. In every table,
+    ``unadjusted_sd`` and ``deff`` refer to the joint posterior, which takes the rows to be
+    independent.
+    """
+
+    kind: ClassVar[str] = "joint"
+
+    @property
+    @override
+    def model(self) -> JointModel:
+        return cast(JointModel, super().model)
+
+    @override
+    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+        """Tabulate the parameters, with the ``weighted`` estimate beside each that has one."""
+        table, weighted = super().summary(level, against=against), self.selection_check()
+        beside = table["term"].map(weighted.set_index("term")["weighted"])
+        table.insert(list(table.columns).index("upper") + 1, "weighted", beside)
+        return table
+
+    def selection_check(self) -> pd.DataFrame:
+        """Test the joint model against the weighted estimates, which need no model of selection.
+
+        Returns
+        -------
+        DataFrame
+            For ``sigma`` and each unpenalised coefficient: the ``joint`` mode, the ``weighted``
+            least-squares estimate, and the design-based ``t`` and ``p_value`` of their difference.
+            A spline's penalised coefficients are held at the joint mode.
+        """
+        return pd.DataFrame(self.model.comparison)
+
+    @property
+    @override
+    def notes(self) -> list[str]:
+        table = self.selection_check()
+        doubted = table.loc[table["p_value"] < FALSE_ALARMS / len(table), "term"]
+        if doubted.empty:
+            return super().notes
+        return [
+            f"The joint model looks wrong: weighting gives a clearly different {listed(doubted)} "
+            "(see selection_check). fit needs no model of selection.",
+            *super().notes,
+        ]
+
+    @override
+    def describe(self) -> dict[str, str]:
+        model, *others = super().describe().items()
+        terms = [":".join(factor.text for factor in term) for term in self.model.selection.terms]
+        right = " + ".join([self.model.formula.outcome.text, *terms])
+        varying = ", with a varying kappa" if self.model.kappa_columns else ""
+        return dict([model, ("Selection", f"log π ~ {right}, fitted jointly{varying}"), *others])

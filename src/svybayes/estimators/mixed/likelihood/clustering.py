@@ -1,0 +1,168 @@
+"""How much the units of a group say about its effect, when they are weighted and clustered."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from svybayes.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """The units of some groups: rows, or the groups of a term nested within them.
+
+    Attributes
+    ----------
+    codes, psus
+        Each unit's group and PSU, numbered from 0.
+    weights
+        Each unit's weight.
+    """
+
+    codes: Ints
+    psus: Ints
+    weights: Floats
+
+    @cached_property
+    def cells(self) -> Ints:
+        """Each unit's combination of group and PSU."""
+        return np.asarray(pd.factorize(self.codes * (self.psus.max() + 1) + self.psus)[0])
+
+    @cached_property
+    def home(self) -> Ints:
+        """Each cell's group."""
+        return of_groups(self.codes, self.cells)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Each group's total weight."""
+        return np.bincount(self.codes, self.weights).astype(np.float64)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each unit's share of its group's weight."""
+        return self.weights / self.totals[self.codes]
+
+    @property
+    def crosses(self) -> Bools:
+        """Whether each group has units in several PSUs."""
+        return np.bincount(self.home) > 1
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether some group has several PSUs, and some PSU several units of one group."""
+        return len(self.totals) < len(self.home) < len(self.codes)
+
+    def effective_sizes(self, correlation: float) -> Floats:
+        """Count the independent, equally weighted units that would give as precise a group mean.
+
+        `correlation` is that of two units in one PSU; at zero, this is Kish's effective size. The
+        part of a PSU's effect that all groups share is left out, since it moves the intercept only.
+        """
+        by_unit = np.bincount(self.codes, self.shares**2)
+        if not correlation:
+            return 1 / by_unit
+        fraction = (self.totals / self.totals.sum())[self.home]
+        whole = np.bincount(self.psus, self.weights)[of_groups(self.psus, self.cells)]
+        own = (np.bincount(self.cells, self.weights) - fraction * whole) / (1 - fraction)
+        by_psu = np.bincount(self.home, own**2) / self.totals**2
+        return 1 / ((1 - correlation) * by_unit + correlation * by_psu)
+
+    def correlation(self, residuals: Floats) -> float:
+        """Estimate the correlation of two units of one group and PSU, from all the groups.
+
+        It equates the sums of squares within groups, and between their PSUs, to their expectations.
+        """
+        if not self.is_clustered:
+            return 0.0
+        codes, home, s = self.codes, self.home, self.shares
+        e = residuals - np.bincount(codes, s * residuals)[codes]
+        share, square = np.bincount(self.cells, s), np.bincount(self.cells, s**2)
+        by_unit, by_psu = np.bincount(home, square), np.bincount(home, share**2)
+        n = 1 / by_unit
+        observed = [n[codes] @ (s * e**2), n[home] @ (np.bincount(self.cells, s * e) ** 2 / share)]
+        expected = [
+            [n @ (1 - by_unit), n @ (1 - by_psu)],
+            [
+                n[home] @ (square / share * (1 - 2 * share) + share * by_unit[home]),
+                n[home] @ (share * (1 - 2 * share + by_psu[home])),
+            ],
+        ]
+        if np.linalg.matrix_rank(expected, rtol=1e-8) < 2:
+            return 0.0
+        units, psus = np.maximum(np.linalg.solve(expected, observed), 0)
+        return float(min(psus / (units + psus), 0.99)) if psus else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class WeightLevels:
+    """Log weights, divided into a level for each group and a remainder for each of its cells.
+
+    A weight says how its unit was selected only relative to its group's level, so that level must
+    not be estimated from the very units that it is to judge.
+
+    Attributes
+    ----------
+    by_cell, home
+        The mean log weight of each cell, and its group.
+    expected
+        Each group's level, as predicted by what is known of the group beforehand.
+    between, within
+        The variance of the levels about that prediction, and of the cells about their level.
+        `between` is a lower confidence limit, so it is zero unless the levels clearly differ.
+    """
+
+    by_cell: Floats
+    home: Ints
+    expected: Floats
+    between: float
+    within: float
+
+    @classmethod
+    def of(cls, logs: Floats, cells: Ints, home: Ints, known: Floats) -> "WeightLevels":
+        """Analyse the variance of `logs`; `known` has a row of predictors for each group."""
+        by_cell, counts = np.bincount(cells, logs) / np.bincount(cells), np.bincount(home)
+        means = np.bincount(home, by_cell) / counts
+        within = np.sum((by_cell - means[home]) ** 2).item() / max(len(home) - len(counts), 1)
+        root = np.sqrt(counts)
+        fitted, _, rank, _ = np.linalg.lstsq(known * root[:, None], means * root)
+        expected, df = known @ fitted, max(len(counts) - int(rank), 1)
+        square = counts @ (means - expected) ** 2 / df
+        noise = 2 * np.sqrt(2 / df + 2 / max(len(home) - len(counts), 1))
+        between = max(square - within * (1 + noise), 0) / counts.mean()
+        return cls(by_cell, home, expected, float(between), float(within))
+
+    def level(self, groups: Ints, left_out: tuple[Ints, ...] = ()) -> Floats:
+        """Estimate the level of some groups, each without the cells in `left_out`.
+
+        The estimate is shrunk towards `expected`, but less as the groups grow in number: shrinkage
+        biases the fit if the levels are related to the effects, and only noise averages out.
+        """
+        counts = np.bincount(self.home)[groups] - len(left_out)
+        totals = np.bincount(self.home, self.by_cell)[groups]
+        totals = totals - sum(self.by_cell[cells] for cells in left_out)
+        expected = self.expected[groups]
+        return np.asarray(expected + self._gain(counts) * (totals - counts * expected))
+
+    def doubt(self, left_out: int) -> Floats:
+        """Give the variance of each group's level, when so many of its cells are left out."""
+        counts = np.maximum(np.bincount(self.home) - left_out, 0)
+        return np.asarray(self._prior_variance * (1 - counts * self._gain(counts)))
+
+    @property
+    def _prior_variance(self) -> float:
+        return self.between * (1 + len(self.expected) / 50)
+
+    def _gain(self, counts: Ints) -> Floats:
+        total = np.maximum(counts * self._prior_variance + self.within, 1e-300)
+        return np.where(counts > 0, self._prior_variance, 0) / total
+
+
+def of_groups[T: np.generic](values: NDArray[T], codes: Ints) -> NDArray[T]:
+    """Give each group's value of something that is constant within groups."""
+    found = np.empty((codes.max() + 1, *values.shape[1:]), values.dtype)
+    found[codes] = values
+    return found

@@ -1,0 +1,334 @@
+"""``MultilevelFit``: a fit with effects that vary by group."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import cycle
+from typing import Any, cast, override
+
+import numpy as np
+import pandas as pd
+
+from svybayes.adjust import Quantities
+from svybayes.answers import population as poststrata
+from svybayes.answers import predictions, summaries
+from svybayes.answers.fit import Fit
+from svybayes.answers.matching import LABELS_OR_CODES
+from svybayes.answers.population import Cells
+from svybayes.errors import InputError
+from svybayes.errors.arguments import check_flag
+from svybayes.errors.messages import listed, suggestion
+from svybayes.estimators.mixed import GroupTerm, MultilevelModel, components
+from svybayes.estimators.mixed.effects import GroupEffects
+from svybayes.frames.conversion import as_pandas
+from svybayes.models.links import LOG, LOGIT, Link
+from svybayes.numerics.arrays import Floats, Ints
+
+UNSEEN = "no sampled row: its effect is drawn from those of all groups"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultilevelFit(Fit):
+    """The fit of a mixed model: a formula with terms such as ``(1 + x | group)``.
+
+    Its summary ends with each grouping's standard deviations, such as ``sd(group)`` and
+    ``sd(group: x)``, and their correlations. Coefficients and their ratios compare rows of one
+    group. `curve`, `marginal_effects` and fitted or standardised `means` average over the
+    distribution of the effects.
+    """
+
+    kind = "multilevel"
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of the groupings, such as ``"school"`` or ``"school:class"``."""
+        return [term.name for term in self.model.groupings]
+
+    @property
+    def group(self) -> str:
+        """The first of them."""
+        return self.groups[0]
+
+    @property
+    @override
+    def model(self) -> MultilevelModel:
+        return cast(MultilevelModel, super().model)
+
+    @override
+    def describe(self) -> dict[str, str]:
+        lines, scheme = super().describe(), self.model.scheme
+        draws, text = lines.pop("Draws"), "; ".join(map(self._described, self.model.groupings))
+        if scheme.weighting == "unit":
+            text += "; weighted by row only"
+        elif any(cast(MultilevelModel, each.model).pairwise for each in self.components):
+            why = ", since selection within groups is informative" * (scheme.weighting == "auto")
+            text += f"; pairwise likelihood{why}"
+        return lines | {"Groups": text, "Draws": draws}
+
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate the variance that each grouping adds to the linear predictor, and the residual.
+
+        With varying slopes, it is averaged over the population. For a binary or ordinal outcome the
+        residual is that of the latent variable, which the link fixes.
+        """
+        return self._of_variances(components.log_variances, LOG, level)
+
+    def icc(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate intraclass correlations: each grouping's share of `variance_components`."""
+        return self._of_variances(components.log_odds_of_shares, LOGIT, level)
+
+    def group_effects(
+        self,
+        level: float = 0.95,
+        *,
+        group: str | None = None,
+        adjusted: bool = True,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate each sampled group's effects on the linear predictor, with its rows ``n``.
+
+        Parameters
+        ----------
+        level
+            The intervals' probability.
+        group
+            One of `groups`. Without it, several groupings are stacked, and told apart by the
+            columns ``group`` and ``level``. Where slopes vary, the column ``effect`` names each.
+        adjusted
+            Whether to use the adjusted draws.
+        against
+            A value to test each effect against.
+        """
+        if group is None and len(self.groups) > 1:
+            parts = []
+            for term in self.model.groupings:
+                table = self.group_effects(
+                    level, group=term.name, adjusted=adjusted, against=against
+                )
+                levels = table.iloc[:, : len(term.groups)].astype(str).agg(":".join, axis=1)
+                named = pd.DataFrame({"group": term.name, "level": levels, "effect": "Intercept"})
+                parts.append(named.assign(**table.iloc[:, len(term.groups) :]))
+            return pd.concat(parts, ignore_index=True)
+        summaries.check_level(level)
+        fit, k = self._under(adjusted), self._position(group)
+        labels, names = fit._effects[0].labels(k), self.model.groupings[k].effects
+        step = max(fit._at_once // len(names), 1)
+        blocks = (labels.iloc[i : i + step] for i in range(0, len(labels), step))
+        pooled = (fit._pool(each.of_groups(k, block) for each in fit._effects) for block in blocks)
+        table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
+        table.insert(0, "n", np.repeat(np.bincount(fit._effects[0].row_codes(k)), len(names)))
+        if names != ["Intercept"]:
+            table.insert(0, "effect", names * len(labels))
+        repeated = labels.loc[labels.index.repeat(len(names))].reset_index(drop=True)
+        return summaries.labelled(repeated, table, ())
+
+    @override
+    def predict(
+        self,
+        frame: pd.DataFrame | None = None,
+        level: float = 0.95,
+        *,
+        scale: predictions.Scale = "response",
+        adjusted: bool = True,
+        interval: predictions.Interval = "mean",
+        against: float | None = None,
+        group_effect: bool | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate the fitted value of each row, in its own groups or averaged over groups.
+
+        Parameters
+        ----------
+        frame, level, scale, adjusted, interval, against
+            As in `Fit.predict`.
+        group_effect
+            Whether to include the effects of each row's groups; by default, those whose columns
+            `frame` has. A group with no row in the fit gets the uncertainty of a new one.
+        """
+        if frame is None:
+            frames = predictions.own_rows(self.components)
+        else:
+            frames = [frame := as_pandas(frame, "predictors' values")]
+        shown = predictions.shared_values(frames)
+        if group_effect is not None:
+            check_flag(group_effect, "group_effect")
+        within = [] if group_effect is False else self._present(shown, required=bool(group_effect))
+        if not within or not len(shown) or interval != "mean":
+            return super().predict(
+                frame, level, scale=scale, adjusted=adjusted, interval=interval, against=against
+            )
+        summaries.check_level(level)
+        fit, outcomes = self._under(adjusted), predictions.predicted_outcomes(self.model, scale)
+        areas, counts = np.arange(len(shown)), np.ones(len(shown))
+        cells = [Cells(self._read(each, within), areas, counts) for each in frames]
+        pooled = (
+            fit._pool(
+                each.averages(block, within, scale == "link")
+                for each, block in zip(fit._effects, cycle(blocks))
+            )
+            for blocks in zip(*(each.split(fit._at_once) for each in cells), strict=True)
+        )
+        table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
+        return summaries.labelled(shown, self._noted(table, cells[0], check_names=False), outcomes)
+
+    @override
+    def curve(
+        self,
+        x: str,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        **options: Any,
+    ) -> pd.DataFrame:
+        # Averaged over groups even if their column is a predictor too, as in year + (1 | year).
+        averaged = Fit(self.settings, self.components)
+        return averaged.curve(x, by, level, **options)
+
+    def group_means(
+        self,
+        population: pd.DataFrame | None = None,
+        level: float = 0.95,
+        *,
+        group: str | None = None,
+        counts: str | None = None,
+        finite: bool = False,
+    ) -> pd.DataFrame:
+        """Tabulate small-area estimates: `poststratify` by group, beside the direct estimates.
+
+        Parameters
+        ----------
+        population
+            As in `poststratify`. It may have groups that were not sampled, but needs at least one
+            that was. By default it is the weighted rows of the fit.
+        level, counts, finite
+            As in `poststratify`.
+        group
+            One of `groups`, if there are several.
+
+        Returns
+        -------
+        DataFrame
+            A row per group, with its ``units`` in the population, its rows ``n`` in the fit, and
+            ``direct``, their weighted mean outcome.
+        """
+        k, first = self._position(group), self._effects[0]
+        columns, sample = list(self.model.groupings[k].groups), self.components[0].sample
+        if population is None:
+            if counts is not None:
+                raise InputError("counts= names a column of the population. Give that frame too.")
+            population, counts = sample.columns.assign(**{" weight": sample.weights}), " weight"
+        table = self.poststratify(population, level, counts=counts, by=columns, finite=finite)
+        labels = table.iloc[:, : len(columns)].set_axis(columns, axis=1)
+        found = first.codes_of(k, poststrata.spelt_as_fitted(labels, [], self.components, columns))
+        direct = np.mean([self._direct(each, k, labels) for each in self._effects], axis=0)
+        category = np.arange(len(table)) % direct.shape[1]
+        place = list(table.columns).index("mean")
+        table.insert(place, "direct", direct[np.arange(len(table)), category])
+        table.insert(place, "n", np.append(np.bincount(first.row_codes(k)), 0)[found])
+        return table
+
+    @override
+    def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        within = self._present(frame, required=False)
+        # A domain's effect is part of the population; a sampled group's may be averaged over.
+        domains = [k for k, term in enumerate(self.model.groupings) if not term.sampled]
+        return self._read(frame, sorted({*within, *domains}))
+
+    @override
+    def _poststratified(self, cells: Cells, finite: bool, rng: np.random.Generator) -> Quantities:
+        within, parts = self._present(cells.rows, required=False), []
+        for each in self._effects:
+            parts.append(each.averages(cells, within))
+            if finite:
+                eta, deff = each.typical_predictor(cells.rows, within), each.clustering(cells.units)
+                parts[-1] = poststrata.realised(parts[-1], each.posterior, cells, eta, rng, deff)
+        return self._pool(parts)
+
+    @override
+    def _noted(self, table: pd.DataFrame, cells: Cells, check_names: bool = True) -> pd.DataFrame:
+        """Mark the areas that hold groups with no sampled row."""
+        notes, first = table["note"], self._effects[0]
+        for k in self._present(cells.rows, required=False):
+            codes, term = first.codes_of(k, cells.rows), self.model.groupings[k]
+            share = np.repeat((codes < 0) @ cells.shares, len(table) // len(cells.units))
+            hint = self._check_names(k, cells, codes) if check_names else ""
+            some = f"some {term.name} in it has {UNSEEN}"
+            text = pd.Series(some + hint, table.index).mask(
+                whole := share > 1 - 1e-9, UNSEEN + hint
+            )
+            if len(self.groups) > 1:
+                text = text.mask(whole, f"its {term.name} has " + text)
+            notes = notes.mask(share > 0, (notes + "; " + text).str.removeprefix("; "))
+        return table.assign(note=notes)
+
+    @cached_property
+    def _effects(self) -> list[GroupEffects]:
+        return list(map(GroupEffects, self.components))
+
+    def _described(self, term: GroupTerm) -> str:
+        if not term.sampled:
+            return f"{term.count:,} values of {term.name}, as domains"
+        place = f"{term.crossing:,} of them in several PSUs" if term.crossing else "each in one PSU"
+        weights = f", with group weights from {term.weights or 'their rows'}"
+        return f"{term.count:,} sampled values of {term.name}, {place}" + weights * (
+            self.model.scheme.weighting != "unit"
+        )
+
+    def _of_variances(
+        self, function: Callable[[Any, Floats], Floats], link: Link, level: float
+    ) -> pd.DataFrame:
+        parts = (c.quantities(partial(function, c.model), link) for c in self.components)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a latent residual is a constant
+            table = self._table(self._pool(parts), level)
+        table.insert(0, "group", components.names(self.model)[: len(table)])
+        return table
+
+    def _position(self, group: str | None) -> int:
+        if group is None and len(self.groups) > 1:
+            raise InputError(f"Say which grouping with group=: {listed(self.groups)}.")
+        if group is not None and group not in self.groups:
+            hint = suggestion(group, self.groups, "groupings")
+            raise InputError(f"The fit has no grouping {group!r}. {hint}")
+        return self.groups.index(group or self.group)
+
+    def _present(self, frame: pd.DataFrame, required: bool) -> list[int]:
+        """List the groupings whose columns a frame has; or all, if it must have them."""
+        terms = enumerate(self.model.groupings)
+        return [k for k, term in terms if required or set(term.groups) <= set(frame.columns)]
+
+    def _read(self, frame: pd.DataFrame, within: Sequence[int]) -> pd.DataFrame:
+        ids = [name for k in within for name in self.model.groupings[k].groups]
+        if ids:
+            _ = self.components[0].sample  # a loaded fit needs its rows, so say that first
+        return poststrata.spelt_as_fitted(frame, self.model.variables, self.components, ids)
+
+    def _check_names(self, k: int, cells: Cells, codes: Ints) -> str:
+        """Check a population's groups against the sample's: a misspelt one passes for unsampled."""
+        term, sampled = self.model.groupings[k], self._effects[0].labels(k)
+        lacking = ~np.isin(np.arange(len(sampled)), codes)
+        absent = _named(sampled[lacking])
+        if lacking.all():
+            raise InputError(
+                f"No {term.name} of the population is in the fit: it has "
+                f"{listed(_named(cells.rows[list(term.groups)]))}, and the fit has "
+                f"{listed(absent)}. {LABELS_OR_CODES} If none of them was sampled, add a group "
+                "that was."
+            )
+        if not absent:
+            return ""
+        return f"; check its name, as the population lacks the sampled {listed(absent)}"
+
+    def _direct(self, effects: GroupEffects, k: int, labels: pd.DataFrame) -> Floats:
+        """Give each group's weighted mean outcome in one imputation, or NaN if it has no rows."""
+        sample, codes = effects.posterior.sample, effects.row_codes(k)
+        outcomes = effects.model.family.observed(effects.model.outcome(sample.columns))
+        totals = np.column_stack([np.bincount(codes, sample.weights * y) for y in outcomes.T])
+        means = np.vstack([(totals.T / np.bincount(codes, sample.weights)).T, np.nan * totals[:1]])
+        spelt = poststrata.spelt_as_fitted(labels, [], self.components, list(labels.columns))
+        return np.asarray(means[effects.codes_of(k, spelt)])
+
+
+def _named(groups: pd.DataFrame) -> list[Any]:
+    rows = groups.drop_duplicates()
+    return [
+        row[0] if len(row) == 1 else ":".join(map(str, row))
+        for row in rows.to_numpy(object).tolist()
+    ]

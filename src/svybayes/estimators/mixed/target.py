@@ -1,0 +1,267 @@
+"""A mixed model as a target."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import override
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from svybayes.adjust import Expansion, Influence, score_variance
+from svybayes.adjust.combine import Combination
+from svybayes.adjust.draws import shaped_spread
+from svybayes.adjust.influence import Marginal
+from svybayes.adjust.skew import with_marginals
+from svybayes.engine import Sampler
+from svybayes.estimators.glm.target import Regression, prepare
+from svybayes.estimators.mixed import grouping
+from svybayes.estimators.mixed.information import grouped_information
+from svybayes.estimators.mixed.likelihood.estimation import Rows, Solution, solve_mixed
+from svybayes.estimators.mixed.likelihood.marginal import FixedPrior
+from svybayes.estimators.mixed.likelihood.profiles import Profile, profiles
+from svybayes.estimators.mixed.likelihood.quadrature import RowLikelihood
+from svybayes.estimators.mixed.likelihood.variance import effects_variance
+from svybayes.estimators.mixed.likelihood.weights import Varying, arrange
+from svybayes.estimators.mixed.model import MultilevelModel
+from svybayes.estimators.mixed.terms import learn_groupings, varying_terms
+from svybayes.inference.sample import Sample
+from svybayes.inference.target import Target
+from svybayes.models import Model, PriorChoice
+from svybayes.models.families import Family
+from svybayes.models.penalties import ridge
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import symmetric
+
+_SOLVED: "WeakKeyDictionary[Sample, Multilevel]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Multilevel(Target):
+    """The pseudo-posterior of a mixed model's coefficients and variances.
+
+    Its θ is on the standardised scale, with the groupings in the order of `solution`, and without
+    the splines' precisions.
+
+    Attributes
+    ----------
+    flat
+        The single-level model, which sets the scale and the prior, and finds what is not estimable.
+    order
+        Which of the model's groupings each of the solution's terms is.
+    score_variance
+        The variance of the score total by the solution's orthogonal parameters.
+    """
+
+    model: MultilevelModel
+    flat: Regression
+    solution: Solution
+    order: list[int]
+    score_variance: Floats
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The mode."""
+        state = self.solution.mode.state
+        return np.append(state.coefficients, state.hyperparameters)[: self.model.dimension]
+
+    @cached_property
+    def slope(self) -> Floats:
+        """θ on the user's scale is ``shift + slope @ θ``."""
+        own = np.eye(self.model.dimension - len(self.flat.scale.slope))
+        return np.asarray(block_diag(self.flat.scale.slope, own)[np.argsort(self._positions)])
+
+    @cached_property
+    def shift(self) -> Floats:
+        """See `slope`."""
+        shift = np.pad(self.flat.scale.shift, (0, len(self.slope) - len(self.flat.scale.shift)))
+        for term, place in zip(self.model.groupings, self.model.places, strict=True):
+            shift[place][: term.covariance.width] = np.log(self.flat.scale.unit)
+        return shift
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each row's score by θ, which goes with the survey's weights scaled to average 1."""
+        weights = self.solution.rows.weights
+        scores = self.solution.scores[:, : self.model.dimension] @ self._carry
+        return np.asarray(scores * (weights.mean() / weights)[:, None])
+
+    def coefficient_covariance(self, adjusted: bool) -> Floats:
+        """Give the standardised coefficients' covariance, for fixed hyperparameters."""
+        own = np.s_[: self.model.n_coefficients, : self.model.n_coefficients]
+        bread = np.linalg.inv(self.solution.mode.curvature[own])
+        return symmetric(bread @ self._variance[own] @ bread) if adjusted else bread
+
+    @override
+    def draw(self, sampler: Sampler, rng: np.random.Generator) -> tuple[Floats, str]:
+        (mean, covariance, skewed, shapes), count = self._unadjusted, sampler.chains * sampler.draws
+        theta = mean + shaped_spread(covariance, skewed, shapes, count, rng)
+        return self.shift + theta @ self.slope.T, "quadrature"
+
+    @override
+    def influence(self, sample: Sample) -> Influence:
+        mode, count, size = self.solution.mode, self.model.n_coefficients, self.model.dimension
+        prior, weight = self.flat.posterior.prior, mode.model.fixed_weight
+
+        def padded(matrix: Floats, square: bool = False) -> Floats:
+            return np.pad(matrix, [(0, size - count), (0, square * (size - count))])
+
+        # The coefficients' priors and penalties are weighed again, against the design. The
+        # variances' priors count with the likelihood.
+        identified = np.eye(count) - self.flat.separated @ self.flat.separated.T
+        bend = padded(identified @ prior.precision @ identified, square=True)
+        pull = bend @ (np.pad(prior.location, (0, size - count)) - self.centre)
+        precisions = np.exp(mode.state.hyperparameters[size - count :])
+        held = np.diag(ridge(prior.penalties, precisions, size))
+        unseen = (self._variance - self.score_variance)[:size, :size] - weight**2 * (bend + held)
+        extra = self._carry.T @ unseen @ self._carry
+        inner = self.solution.rows.terms[0]
+        return Influence(
+            expansion=Expansion(
+                self.centre,
+                weight * (held @ self.centre - pull),
+                self._curvature - weight * (bend + held),
+                pull,
+                bend,
+                prior.penalties,
+                precisions,
+            ),
+            scores=self.scores,
+            information=grouped_information(self.solution, self._carry),
+            model_curvature=np.linalg.inv(self._unadjusted[1]),
+            shift=self.shift,
+            slope=self.slope,
+            separated=padded(self.flat.separated),
+            unidentified=padded(self.flat.unidentified),
+            constant=padded(self.flat.constant_directions()),
+            extra_variance=extra + self._uncertain_scales(self._design_effects, weighted=True),
+            df=min(sample.df, inner.n_groups - 1) if inner.sampled else None,
+            marginals=self._marginals(self._design_effects),
+        )
+
+    @cached_property
+    def _positions(self) -> Ints:
+        """Where each entry of θ is in the model's own θ."""
+        every, places = np.arange(self.model.dimension), self.model.places
+        return np.concatenate([every[: places[0].start], *(every[places[k]] for k in self.order)])
+
+    @cached_property
+    def _carry(self) -> Floats:
+        """The derivatives of the orthogonal parameters by θ."""
+        count, carry = self.model.n_coefficients, np.eye(self.model.dimension)
+        carry[:count, count:] = -self.solution.mode.slope[:, : len(carry) - count]
+        return carry
+
+    @cached_property
+    def _curvature(self) -> Floats:
+        size = self.model.dimension
+        return symmetric(self._carry.T @ self.solution.mode.curvature[:size, :size] @ self._carry)
+
+    @cached_property
+    def _variance(self) -> Floats:
+        """The variance of the score total by the orthogonal parameters, the priors' share too."""
+        return self.score_variance + self.solution.unseen_variance
+
+    @cached_property
+    def _design_effects(self) -> Floats:
+        """Those of the hyperparameters."""
+        count = self.model.n_coefficients
+        bread = np.linalg.inv(self.solution.mode.hyper_curvature)
+        return np.diag(bread @ self._variance[count:, count:] @ bread) / np.diag(bread)
+
+    @cached_property
+    def _profiles(self) -> list[Profile]:
+        return profiles(self.solution, self._design_effects)
+
+    def _marginals(self, design_effects: Floats) -> list[Marginal]:
+        count = self.model.n_coefficients
+        return [
+            Marginal(count + p.place, p.offsets, p.masses(design_effects[p.place]), p.reach)
+            for p in self._profiles
+        ]
+
+    @cached_property
+    def _unadjusted(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The pseudo-posterior's mean and covariance, its skewed directions and their shapes."""
+        bread, ones = np.linalg.inv(self._curvature), np.ones(len(self._design_effects))
+        J = self._curvature + self._uncertain_scales(ones, weighted=False)
+        estimate = Combination(self.centre, bread, 0 * bread, np.zeros(0))
+        estimate, directions, shapes = with_marginals(estimate, self._marginals(ones), J)
+        return estimate.mean, estimate.covariance(J), directions, shapes
+
+    def _uncertain_scales(self, design_effects: Floats, weighted: bool) -> Floats:
+        """Give the variance that the coefficients' score gains because a domain's τ may be larger.
+
+        A sampled group's is left to the design's degrees of freedom, if those are used.
+        """
+        mode, count = self.solution.mode, self.model.n_coefficients
+        growth = np.zeros(len(design_effects))
+        for each in self._profiles:
+            masses = each.masses(design_effects[each.place])
+            growth[each.place] = masses @ np.exp(2 * np.minimum(each.offsets, 3)) - 1
+        total = np.zeros((count, count))
+        terms = zip(self.solution.rows.terms, mode.model.layout.terms, strict=True)
+        for k, (term, weights) in enumerate(terms):
+            if not (weighted and term.sampled):
+                factors = np.maximum(growth[mode.model.places[k]][: weights.width], 0)
+                total += effects_variance(mode, k, factors) / (
+                    weights.typical_weight ** (not weighted)
+                )
+        size = self.model.dimension - count
+        return np.asarray(self._carry.T @ np.pad(total, (0, size)) @ self._carry)
+
+
+def multilevel(
+    model: Model, sample: Sample, prior: PriorChoice, scheme: grouping.Scheme
+) -> Multilevel:
+    """Add the formula's varying terms to its single-level model, and find the mode."""
+    psus = grouping.read_psus(sample)
+    groupings, codes = learn_groupings(model.formula, sample, scheme, psus)
+    mixed = MultilevelModel.of(model, groupings=groupings, scheme=scheme, prior=prior)
+    mixed.refuse_repeated_names()
+    return _solve(mixed, sample, codes, psus)
+
+
+def solved(model: MultilevelModel, sample: Sample) -> Multilevel:
+    """Give the target of a fit, finding its mode again if the fit was loaded from a file."""
+    if (found := _SOLVED.get(sample)) is not None and found.model.groupings is model.groupings:
+        return found
+    codes = [grouping.read_codes(sample, term.groups) for term in model.groupings]
+    return _solve(model, sample, codes, grouping.read_psus(sample))
+
+
+def _solve(model: MultilevelModel, sample: Sample, codes: list[Ints], psus: Ints) -> Multilevel:
+    single, columns = Model.of(model), sample.columns
+    y = single.outcome(columns)
+    flat = prepare(single, single.matrices(columns), y, sample.weights, model.prior)
+    density, count = flat.posterior, model.n_coefficients
+    X, prior = density.X[0], density.prior
+    terms: list[Varying] = varying_terms(model.groupings, sample, codes)
+    grouping.refuse_inestimable(terms, X[:, prior.free], y, model.formula.outcome.text)
+    order, n_nested = arrange(terms, sample.weights, psus)
+    likelihood = partial(_likelihood_of, density.family, density.y)
+    terms = [terms[k] for k in order]
+    rows = Rows(X, density.offset[:, 0], sample.weights, psus, likelihood, terms, n_nested)
+    penalised = np.array([each.members for each in prior.penalties], dtype=bool).reshape(-1, count)
+    shapes, rates = ([getattr(each, k) for each in prior.penalties] for k in ("shape", "rate"))
+    fixed = FixedPrior(
+        prior.location, prior.precision, penalised, np.array(shapes), np.array(rates)
+    )
+    start = (flat.mode[:count], flat.mode[count:], np.log(prior.precisions))
+    solution = solve_mixed(rows, fixed, *start, model.scheme.weighting)
+    scores = solution.scores * (sample.weights.mean() / sample.weights)[:, None]
+    J = score_variance(scores, sample.design, sample.rows)
+    model = replace(model, pairwise=solution.blocks is not None)
+    _SOLVED[sample] = target = Multilevel(model, flat, solution, order, J)
+    return target
+
+
+def _likelihood_of(family: Family, y: Floats, rows: Ints) -> RowLikelihood:
+    return partial(_evaluate, family, y[rows])
+
+
+def _evaluate(family: Family, y: Floats, eta: Floats, logs: Floats) -> tuple[Floats, Floats]:
+    y = y if len(eta) == 1 else np.concatenate([y] * len(eta))
+    flat, aux = eta.reshape(-1, 1), np.exp(logs)
+    heights, slopes = family.log_likelihood(y, flat, aux), family.derivatives(y, flat, aux)
+    return heights.reshape(eta.shape), slopes.reshape(*eta.shape, -1)

@@ -1,0 +1,1 @@
+"""Quantile regression, whose check loss has a kink."""

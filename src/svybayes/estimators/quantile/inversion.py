@@ -1,0 +1,105 @@
+"""Invert a quantile regression's score exactly, as Woodruff's interval does for one quantile.
+
+The design makes the score total nearly normal, whatever the outcome's distribution. The estimate is
+normal too only if the score is linear in it, and at a heap the score is a step. Parzen, Wei and
+Ying's remedy is to draw the score, and to solve for the coefficients that give it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svybayes.adjust import Expansion
+from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.quantile.check_loss import CheckLoss
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import quadratic
+
+_RIDGE = 0.02  # times √n, so that a move of one unit costs a twenty-fifth of the score's error
+_ROWS_EACH, _LEAST_ROWS, _MOST_ROWS = 100, 600, 1500  # kept for each coefficient, and in all
+_WORK = 300_000  # rows times points
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreInversion:
+    """Carries θ from where a linear score would put it to where the check loss's own does.
+
+    Attributes
+    ----------
+    loss
+        The distinct rows, and the curvature of the priors, in units of the likelihood's scale.
+    p, scale
+        The quantile, and that scale.
+    expansion
+        The linear score.
+    """
+
+    loss: CheckLoss
+    p: float
+    scale: float
+    expansion: Expansion
+
+    @classmethod
+    def of(cls, posterior: PseudoPosterior, p: float, expansion: Expansion) -> "ScoreInversion":
+        """Set it up for a quantile's pseudo-posterior."""
+        rows, theta = posterior.merged(), expansion.centre
+        scale = float(np.exp(theta[-1]))
+        # The ridge keeps a small cell finite when a score is drawn that its rows cannot give.
+        ridge = _RIDGE * np.sqrt(rows.weights.sum() * 4 * p * (1 - p)) * np.eye(len(theta) - 1)
+        precision = scale * posterior.prior.curvature() + ridge
+        return cls(CheckLoss(rows.X[0], rows.y, rows.weights, precision), p, scale, expansion)
+
+    @property
+    def n_points(self) -> int:
+        """How many points it can afford to carry."""
+        return 2 * int(np.clip(_WORK // min(len(self.loss.y), self._most_rows), 200, 1000) // 2)
+
+    def estimate(self, centre: Floats) -> tuple[Floats, Floats]:
+        """Carry one θ, and give each distinct row's share above the fit there."""
+        (beta,), (shares,) = self.loss.solve(self._tilts(centre[None]), centre[:-1])
+        return np.append(beta, centre[-1]), shares
+
+    def __call__(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats]:
+        """Carry a centre, and points about it."""
+        loss, tilts, (theta, shares) = self.loss, self._tilts(thetas), self.estimate(centre)
+        if len(loss.y) > self._most_rows:
+            loss, lost = self._thinned(theta[:-1], shares, tilts - self._tilts(centre[None]))
+            tilts += lost
+        return theta, np.column_stack([loss.solve(tilts, theta[:-1])[0], thetas[:, -1]])
+
+    @property
+    def _most_rows(self) -> int:
+        count = self.loss.X.shape[1]
+        return max(min(max(_ROWS_EACH * count, _LEAST_ROWS), _MOST_ROWS), 30 * count)
+
+    def _tilts(self, thetas: Floats) -> Floats:
+        loss, linear = self.loss, self.expansion
+        scores = (linear.gradient - (thetas - linear.centre) @ linear.curvature)[:, :-1]
+        rest = thetas[:, :-1] @ loss.precision - (1 - self.p) * loss.weights @ loss.X
+        return rest - self.scale * scores
+
+    def _thinned(self, beta: Floats, shares: Floats, moves: Floats) -> tuple[CheckLoss, Floats]:
+        """Keep the rows that the fit may cross, and a sample of the rest; and give their tilt.
+
+        The estimate still solves the equations exactly.
+        """
+        loss = self.loss
+        X, w, residuals = loss.X, loss.weights, loss.y - loss.X @ beta
+        bread = np.linalg.inv(X.T * w @ X + loss.precision)
+        # How far a row's place in its own distribution moves, as a probability.
+        reach = np.sqrt(quadratic(X, bread @ moves.T @ moves @ bread / len(moves))) + 1e-12
+        passed = np.zeros(len(w))
+        for side in (residuals > 1e-6, residuals < -1e-6):
+            rows = np.flatnonzero(side)
+            rows = rows[np.argsort(np.abs(residuals[rows]) / reach[rows])]
+            passed[rows] = (np.cumsum(w[rows]) - w[rows]) / (w @ reach)
+        sizes = w * reach / (1 + (passed / 2) ** 3)
+        chances = np.zeros(len(w))
+        for _ in range(10):  # rows that are certain to be kept leave their excess to the others
+            open_ = chances < 1
+            factor = (self._most_rows - np.sum(~open_)) / sizes[open_].sum()
+            chances[open_] = np.minimum(factor * sizes[open_], 1)
+        order = np.lexsort((X[:, -1], loss.y))
+        kept = order[np.diff(np.floor(np.cumsum(chances[order]) + 0.5), prepend=0) > 0]
+        thin = replace(loss, X=X[kept], y=loss.y[kept], weights=w[kept] / chances[kept])
+        return thin, (w * shares) @ X - (thin.weights * shares[kept]) @ thin.X

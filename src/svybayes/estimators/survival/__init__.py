@@ -1,0 +1,1 @@
+"""Cox's and Weibull's models of a time to an event."""

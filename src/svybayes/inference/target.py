@@ -1,0 +1,66 @@
+"""What the pipeline needs from any kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from svybayes.adjust import Influence
+from svybayes.engine import Sampler
+from svybayes.engine.transport import Transport
+from svybayes.inference.sample import Sample
+from svybayes.models import Parameters
+from svybayes.numerics.arrays import Floats
+
+
+class Target(ABC):
+    """A pseudo-posterior on the rows of one sample."""
+
+    model: Parameters
+
+    keeps_shape: bool = False
+    """Whether the adjusted posterior takes its shape from the sampler's draws."""
+
+    @abstractmethod
+    def draw(self, sampler: Sampler, rng: np.random.Generator) -> tuple[Floats, str]:
+        """Give draws of θ on the user's scale, chain after chain, and the method that made them."""
+
+    @abstractmethod
+    def influence(self, sample: Sample) -> Influence:
+        """Give the estimate, and how each row moves it. If `keeps_shape`, `draw` has been run."""
+
+    def _without_stan(
+        self, sampler: Sampler, rng: np.random.Generator, transport: Callable[[], Transport]
+    ) -> tuple[Floats, str] | None:
+        """Draw the standardised θ through a transport; or give None if Stan is needed."""
+        if sampler.algorithm == "nuts":
+            return None
+        fitted = transport()
+        # A child generator, so that after a refusal NUTS draws what it would have anyway.
+        found = sampler.approximate(fitted.log_ratios, fitted.dimension, rng.spawn(1)[0])
+        if found is None:
+            sampler.announce("The built-in sampler did not pass its check, so this needs Stan.")
+            return None
+        return fitted.theta(found[0]), found[1]
+
+    def _nuts(
+        self,
+        sampler: Sampler,
+        rng: np.random.Generator,
+        program: str,
+        data: Mapping[str, Any],
+        mode: Mapping[str, Any],
+        metric: Floats,
+        natural: Callable[[Floats], Floats],
+    ) -> tuple[Floats, str]:
+        """Run a built-in program from its mode. `natural` maps its values to rows of θ."""
+
+        def reported(values: Floats) -> Floats:
+            return self.model.report(natural(values)).reshape(*values.shape[:2], -1)
+
+        names = self.model.terms
+        values = sampler.run(
+            program, data, mode=mode, covariance=metric, monitor=reported, names=names, rng=rng
+        )
+        return natural(values), "nuts"

@@ -1,1 +1,0 @@
-"""Weighted log densities. Each kind gives its influence, and draws from its pseudo-posterior."""
