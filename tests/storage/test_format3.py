@@ -1,0 +1,56 @@
+"""Fits that 0.3.0 saved open whole, and give the answers that it gave."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import svybayes as sb
+
+FOLDER = Path(__file__).with_name("format3")
+SAMPLE = pd.read_csv(FOLDER / "sample.csv")
+ANSWERS = pd.read_csv(FOLDER / "answers.csv")
+ROWS = SAMPLE.assign(high=SAMPLE["z"] > 1).iloc[[3, 50, 200]].drop(columns=["psu", "area"])
+QUESTIONS = {
+    "summary": lambda fit: fit.summary(),
+    "unadjusted": lambda fit: fit.readjust("none").summary(),
+    "predict": lambda fit: fit.predict(ROWS),
+    "standardised": lambda fit: fit.means("g", standardised=True),
+    "survival": lambda fit: fit.survival([1, 3]),
+}
+NAMES = ANSWERS["fit"].unique().tolist()
+
+
+@pytest.fixture(scope="module")
+def design():
+    return sb.Design(SAMPLE, "w", "stratum", "psu")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_answers_are_those_of_the_release(name, design):
+    fit = sb.load(FOLDER / f"{name}.zip", None if name == "program" else design)
+    for answer, old in ANSWERS.query("fit == @name").groupby("answer"):
+        new, errors = QUESTIONS[answer](fit), old["design_se"].fillna(1).to_numpy()
+        if answer == "summary":
+            assert new["term"].tolist() == old["term"].tolist()
+        for column in ("mean", "lower", "upper", "design_se"):
+            found, wanted = new[column].to_numpy() / errors, old[column].to_numpy() / errors
+            np.testing.assert_allclose(found, wanted, atol=1e-3, err_msg=f"{answer}: {column}")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_can_be_saved_again(name, tmp_path):
+    fit = sb.load(FOLDER / f"{name}.zip")
+    fit.save(tmp_path / "again.zip")
+    again = sb.load(tmp_path / "again.zip")
+    assert (type(again), repr(again)) == (type(fit), repr(fit))
+    pd.testing.assert_frame_equal(again.draws, fit.draws)
+
+
+def test_the_subsets_combine_as_they_did(design):
+    division = sb.divide("y ~ x", design, 2, chains=2, draws=500)
+    new = division.combine(FOLDER / f"subset-{k}.zip" for k in range(2))
+    old = sb.load(FOLDER / "divided.zip")
+    gaps = (new.unadjusted_draws - old.unadjusted_draws) / old.unadjusted_draws.std()
+    assert gaps.abs().max(axis=None) < 0.01
