@@ -21,7 +21,10 @@ from .errors import InputError as InputError
 from .errors import StanError as StanError
 from .errors import SvybayesError as SvybayesError
 from .estimators.areas.result import AreaFit as AreaFit
+from .estimators.glm.formula_fit import FormulaFit as FormulaFit
+from .estimators.glm.result import RegressionFit as RegressionFit
 from .estimators.quantile.result import QuantileFits as QuantileFits
+from .estimators.survival.result import CoxFit as CoxFit
 from .estimators.survival.result import SurvivalFit as SurvivalFit
 from .files import join_tables as join_tables
 from .files import read_table as read_table

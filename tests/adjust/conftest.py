@@ -16,7 +16,7 @@ def sandwich_of():
             **dict.fromkeys(["root", "gain"], root),
             **dict.fromkeys(["sampling_variance", "expected", "retained"], whitened),
             "other_variance": np.zeros((count, count)),
-            "unevenness": whitened[None] / np.sqrt(df),
+            "satterthwaite_forms": whitened[None] / np.sqrt(df),
             "unsupported": {},
             "skewed": np.zeros((count, 0)),
             "shapes": np.zeros((0, 0)),

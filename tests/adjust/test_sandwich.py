@@ -63,7 +63,7 @@ def test_the_correction_is_near_the_exact_one_for_unequal_psus(per_stratum):
     for j, row in enumerate(bread):
         totals = (np.eye(24)[psu].T * row) @ (np.eye(len(psu)) - X @ bread)
         QC = Q @ totals @ totals.T
-        assert found.shortfall[j] == pytest.approx(max(row @ row / np.trace(QC), 1))
+        assert found.small_sample_factor[j] == pytest.approx(max(row @ row / np.trace(QC), 1))
         assert found.sampling_df[j] == pytest.approx(
             np.trace(QC) ** 2 / np.trace(QC @ QC), rel=0.15
         )

@@ -10,7 +10,7 @@ def test_summing_every_group_at_once_changes_no_answer(monkeypatch):
     frame = pd.DataFrame({"w": rng.uniform(1, 5, 300), "x": rng.normal(size=300), "psu": psu})
     design = sb.Design(frame.assign(y=rng.gamma(2, np.exp(psu % 3))), "w", psu="psu")
     at_once = sb.fit("y ~ x", design, family="gamma").summary()
-    monkeypatch.setattr("svybayes.adjust.working._FEW_NUMBERS", 0)
+    monkeypatch.setattr("svybayes.adjust.units._FEW_NUMBERS", 0)
     in_turn = sb.fit("y ~ x", design, family="gamma").summary()
     columns = ["lower", "upper", "effective_df"]
     assert_allclose(at_once[columns], in_turn[columns], rtol=1e-8)

@@ -28,7 +28,11 @@ def test_every_family_survives(fitted, family, frame, design_of, tmp_path):
     assert_same_answers(loaded, fit, frame[:3])
     assert loaded.joint_test("g") == fit.joint_test("g")
     if family == "bernoulli":
-        for answer in (sb.Fit.means, sb.Fit.predictive_check, lambda f: f.curve("x")):
+        for answer in (
+            sb.RegressionFit.means,
+            sb.RegressionFit.predictive_check,
+            lambda f: f.curve("x"),
+        ):
             pd.testing.assert_frame_equal(answer(loaded), answer(fit), check_exact=True)
 
 

@@ -11,7 +11,12 @@ SURV = "Surv(age, ill)"
 @pytest.mark.parametrize(
     ("formula", "options", "asked", "question"),
     [
-        ("ill ~ group", {"family": "bernoulli", "link": "log"}, ["--ratios"], sb.Fit.ratios),
+        (
+            "ill ~ group",
+            {"family": "bernoulli", "link": "log"},
+            ["--ratios"],
+            sb.RegressionFit.ratios,
+        ),
         (
             "I(ill * age) ~ group",
             {"family": "hurdle_gamma", "hurdle": "y"},
@@ -28,7 +33,7 @@ SURV = "Surv(age, ill)"
             f"{SURV} ~ y + group",
             {"family": "cox"},
             ["--proportional-hazards"],
-            sb.SurvivalFit.proportional_hazards,
+            sb.CoxFit.proportional_hazards,
         ),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 
 from svybayes import StanError
 from svybayes.engine import compile_program, program_files, programs
-from svybayes.models import FAMILIES
+from svybayes.estimators.families import FAMILIES
 
 
 @pytest.fixture

@@ -111,7 +111,7 @@ def test_saved_subsets_combine_in_any_order_into_an_ordinary_fit(design, divisio
     pd.testing.assert_frame_equal(fit.draws, division.combine(parts).draws)
     fit.save(tmp_path / "fit.zip")
     loaded = sb.load(tmp_path / "fit.zip", design)
-    assert type(loaded) is sb.Fit
+    assert type(loaded) is sb.RegressionFit
     assert "barycenter" in loaded.describe()["Draws"]
     pd.testing.assert_frame_equal(loaded.means("g"), fit.means("g"))
     with pytest.raises(sb.InputError, match="already exists"):

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from svybayes import InputError
-from svybayes.models import family_named
+from svybayes.estimators.families import family_named
 
 
 def columns(frame):

@@ -11,7 +11,7 @@ from scipy.special import expit
 from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
 
 import svybayes as sb
-from svybayes.models import family_named
+from svybayes.estimators.families import family_named
 
 LINKS = sm.families.links
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from svybayes.models import FAMILIES
+from svybayes.estimators.families import FAMILIES
 from svybayes.models.links import log1p_exp
 from svybayes.numerics import blocks
 

@@ -44,13 +44,13 @@ def barycenter(draws: Floats) -> Floats:
     runs = np.array_split(np.arange(length), count)
     moved = np.vstack(
         [
-            (each[run] - mean) @ _transport(covariance, scatter)
+            (each[run] - mean) @ _optimal_map(covariance, scatter)
             for each, run, mean, covariance in zip(draws, runs, means, covariances, strict=True)
         ]
     )
     # The moments rest on all the draws, so those kept are made to match them.
     moved -= moved.mean(axis=0)
-    return means.mean(axis=0) + moved @ _transport(np.cov(moved.T), scatter)
+    return means.mean(axis=0) + moved @ _optimal_map(np.cov(moved.T), scatter)
 
 
 def barycenter_covariance(covariances: Floats) -> Floats:
@@ -62,7 +62,7 @@ def barycenter_covariance(covariances: Floats) -> Floats:
         raise InputError("Each distribution must have a finite spread in every direction.")
     scatter = covariances.mean(axis=0)
     for _ in range(_MAX_STEPS):
-        step = _transport(scatter, covariances).mean(axis=0)
+        step = _optimal_map(scatter, covariances).mean(axis=0)
         scatter = step @ scatter @ step
         if np.abs(step - np.eye(len(step))).max() < _TOLERANCE:
             return (scatter + scatter.T) / 2
@@ -71,7 +71,7 @@ def barycenter_covariance(covariances: Floats) -> Floats:
     )
 
 
-def _transport(source: Floats, targets: Floats) -> Floats:
+def _optimal_map(source: Floats, targets: Floats) -> Floats:
     """Give the symmetric T with T source T = target: the cheapest map between their normals."""
     root, inverse = power(source, 0.5), power(source, -0.5)
     return inverse @ power(root @ targets @ root, 0.5) @ inverse

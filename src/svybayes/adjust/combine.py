@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svybayes.adjust.influence import Expansion
-from svybayes.models.penalties import ridge, typical_precisions
+from svybayes.models.penalties import penalty_diagonal, typical_precisions
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import symmetric
 
@@ -93,7 +93,7 @@ def _penalised(expansion: Expansion, working: Floats) -> Combination:
     typical = typical_precisions(penalties, information, pull, expansion.precisions)
 
     def covariance(precisions: Floats) -> Floats:
-        return np.linalg.inv(information + np.diag(ridge(penalties, precisions, len(H))))
+        return np.linalg.inv(information + np.diag(penalty_diagonal(penalties, precisions, len(H))))
 
     # A Latin hypercube of each λ's own quantiles. It is the same whatever the fit's seed.
     at, rng, columns = covariance(typical), np.random.default_rng(0), []

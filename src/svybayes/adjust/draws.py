@@ -128,13 +128,6 @@ def rescale_as_published(
     return AdjustedDraws.without_tails(sandwich.restore(mean + spread))
 
 
-def with_model_covariance(theta: Floats, sandwich: Sandwich) -> Floats:
-    """Give draws the covariance H⁻¹, for a family in which theirs is only a noisy guide to it."""
-    z = sandwich.whiten(theta)
-    mean = z.mean(axis=0)
-    return sandwich.restore(mean + (z - mean) @ power(np.cov(z.T), -0.5))
-
-
 def even_quantiles(count: int) -> Floats:
     """Give evenly spaced probabilities, which add less noise than random ones."""
     return (np.arange(count) + 0.5) / count

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from svybayes.models.penalties import Penalty, ridge
+from svybayes.models.penalties import Penalty, penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import weighted_product
 
@@ -115,7 +115,9 @@ class Expansion:
     def penalised_curvature(self) -> Floats:
         """The curvature of the likelihood and the penalties together."""
         precisions = self.precisions * [not each.is_t_prior for each in self.penalties]
-        return self.curvature + np.diag(ridge(self.penalties, precisions, len(self.centre)))
+        return self.curvature + np.diag(
+            penalty_diagonal(self.penalties, precisions, len(self.centre))
+        )
 
 
 class Exact(Protocol):

@@ -21,7 +21,7 @@ type Function = Callable[[Floats], Floats]
 _NODES, _WEIGHTS = roots_hermitenorm(15)
 _ARRAYS = (
     *("estimate", "sampling_variance", "other_variance", "model_variance"),
-    *("shortfall", "sampling_df", "df"),
+    *("small_sample_factor", "sampling_df", "df"),
 )
 _MARKS = 200  # even quantiles, over which a warped quantity's spread is taken
 _FAR = 12.0  # the inverse sinh of a t statistic of 80,000
@@ -76,7 +76,7 @@ class Quantities:
         Their value at the sandwich's centre.
     sampling_variance, other_variance, model_variance
         The two parts of their sandwich variance; and their variance if the design is ignored.
-    shortfall, sampling_df
+    small_sample_factor, sampling_df
         The factor by which the sampling variance falls short, and its degrees of freedom.
     df
         The design's degrees of freedom.
@@ -100,7 +100,7 @@ class Quantities:
     sampling_variance: Floats
     other_variance: Floats
     model_variance: Floats
-    shortfall: Floats
+    small_sample_factor: Floats
     sampling_df: Floats
     df: Floats
     reasons: list[Unsupported | None]
@@ -118,13 +118,13 @@ class Quantities:
         cls, estimate: Floats, gradients: Floats, sandwich: Sandwich, link: Link = IDENTITY
     ) -> "Quantities":
         """Apply the delta method, given each quantity's gradient by z."""
-        shortfall, df = sandwich.few_psus(gradients)
+        small_sample_factor, df = sandwich.few_psus(gradients)
         return cls(
             estimate=estimate,
             sampling_variance=np.maximum(quadratic(gradients, sandwich.sampling_variance), 0),
             other_variance=np.maximum(quadratic(gradients, sandwich.other_variance), 0),
             model_variance=np.vecdot(gradients, gradients),
-            shortfall=shortfall,
+            small_sample_factor=small_sample_factor,
             sampling_df=df,
             df=np.full(len(estimate), float(sandwich.df)),
             reasons=sandwich.reasons(gradients),
@@ -144,7 +144,11 @@ class Quantities:
             drawn = Drawn(plain, plain, None, self.design_variance, endless)
             uncorrected = np.ones(len(self.df))
             return replace(
-                self, drawn=drawn, from_draws=True, shortfall=uncorrected, sampling_df=endless
+                self,
+                drawn=drawn,
+                from_draws=True,
+                small_sample_factor=uncorrected,
+                sampling_df=endless,
             )
         drawn = Drawn(plain, function(draws.tailed), draws.tails, self.design_variance, self.df)
         return replace(self, drawn=drawn, from_draws=where)
@@ -172,8 +176,10 @@ class Quantities:
         endless, plain = np.full(len(self.df), np.inf), replace(self, warp=None)
         if self.unadjusted is None:
             with np.errstate(divide="ignore", invalid="ignore"):
-                shortfall = (self.model_variance - self.other_variance) / self.sampling_variance
-            return replace(plain, shortfall=shortfall, sampling_df=endless)
+                small_sample_factor = (
+                    self.model_variance - self.other_variance
+                ) / self.sampling_variance
+            return replace(plain, small_sample_factor=small_sample_factor, sampling_df=endless)
         drawn = Drawn(self.unadjusted, self.unadjusted, None, self.variance, endless)
         return replace(plain, drawn=drawn, from_draws=True, sampling_df=endless)
 
@@ -185,12 +191,12 @@ class Quantities:
     @property
     def variance(self) -> Floats:
         """The square of the t's scale: the sandwich variance, corrected for few PSUs."""
-        return self.sampling_variance * self.shortfall + self.other_variance
+        return self.sampling_variance * self.small_sample_factor + self.other_variance
 
     @property
     def effective_df(self) -> Floats:
         """The t's degrees of freedom."""
-        sampling = self.sampling_variance * self.shortfall
+        sampling = self.sampling_variance * self.small_sample_factor
         return satterthwaite(sampling, self.sampling_df, self.other_variance)
 
     def shown(self, values: Floats) -> Floats:

@@ -27,7 +27,10 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
     between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
     design, corrected = mean("design_variance") + between, mean("variance") + between
     with np.errstate(invalid="ignore"):
-        missing, shortfall = np.nan_to_num(between / design), np.nan_to_num(corrected / design)
+        missing, small_sample_factor = (
+            np.nan_to_num(between / design),
+            np.nan_to_num(corrected / design),
+        )
         own_df = barnard_rubin(np.nan_to_num(between / corrected), least("effective_df"), m)
     unadjusted = [part.unadjusted for part in parts if part.unadjusted is not None]
     warps = [part.warp for part in parts if part.warp is not None]
@@ -37,7 +40,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
         sampling_variance=design,
         other_variance=0 * design,
         model_variance=mean("model_variance"),
-        shortfall=shortfall,
+        small_sample_factor=small_sample_factor,
         sampling_df=own_df,
         df=barnard_rubin(missing, least("df"), m),
         reasons=[

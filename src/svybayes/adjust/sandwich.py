@@ -15,7 +15,7 @@ from scipy.linalg import orth, solve_triangular
 
 from svybayes.adjust.working import LEAST_RETAINED, corrected
 from svybayes.numerics.arrays import Bools, Floats, Ints
-from svybayes.numerics.matrices import inverse_root, quadratic, transport
+from svybayes.numerics.matrices import covariance_map, inverse_root, quadratic
 
 MAX_UNSUPPORTED_SHARE = 0.05
 """The share of a quantity's variance that may lie in directions the sample does not support."""
@@ -54,7 +54,7 @@ class Sandwich:
         The design's variance of those moves' total.
     other_variance
         The rest of the covariance, which does not hang on the PSUs: chiefly the priors' share.
-    expected, retained, unevenness
+    expected, retained, satterthwaite_forms
         As in `WorkingVariance`, for z.
     unsupported
         For each reason, columns F such that a quantity has variance |gradient F|² for that reason.
@@ -76,7 +76,7 @@ class Sandwich:
     other_variance: Floats
     expected: Floats
     retained: Floats
-    unevenness: Floats
+    satterthwaite_forms: Floats
     unsupported: dict[Unsupported, Floats]
     skewed: Floats
     shapes: Floats
@@ -108,14 +108,14 @@ class Sandwich:
         sandwich misses a share 1/k of the variance. This extends both to any quantity.
         """
         expected, retained = (quadratic(gradients, m) for m in (self.expected, self.retained))
-        first, second, forms = self._unevenness
+        first, second, forms = self._satterthwaite_forms
         # Either way round the product gives each c′Sc. This one is quicker when they are many.
         if len(forms.T) > len(self.expected):
             blocks = np.split(gradients, range(_AT_ONCE, len(gradients), _AT_ONCE))
             columns = (np.ascontiguousarray(block.T) for block in blocks)
             parts = np.vstack([(each[first] * each[second]).T @ forms for each in columns])
         else:
-            parts = np.vecdot(gradients @ self.unevenness, gradients).T
+            parts = np.vecdot(gradients @ self.satterthwaite_forms, gradients).T
         with np.errstate(divide="ignore", invalid="ignore"):
             share = np.clip(np.nan_to_num(retained / expected, nan=1), LEAST_RETAINED, 1)
             # The residuals' dependence costs as large a share of the degrees of freedom.
@@ -135,14 +135,14 @@ class Sandwich:
         floor = 1e-10 * (expected + other)
         expected, retained = expected + floor, of(self.retained) + floor
         root = inverse_root(retained + other)
-        parts = root.T @ of(self.unevenness) @ root
+        parts = root.T @ of(self.satterthwaite_forms) @ root
         noise = np.sum(parts**2) + np.sum(np.trace(parts, 0, 1, 2) ** 2)
         share = min(np.trace(np.linalg.solve(expected, retained)) / count, 1)
         df = min(share * count * (count + 1) / noise, self.df)
         covariance = corrected(of(self.sampling_variance), expected, retained) + other
         if self.carried is not None:
             linear, exact = of(self.carried.mT @ self.carried)
-            stretch = transport(linear, exact + _STUCK * linear)
+            stretch = covariance_map(linear, exact + _STUCK * linear)
             covariance = stretch @ covariance @ stretch.T
         return covariance, float(df)
 
@@ -174,9 +174,13 @@ class Sandwich:
         return _along(gradients, self.skewed) > _SKEWED_SHARE * variance
 
     @cached_property
-    def _unevenness(self) -> tuple[Ints, Ints, Floats]:
+    def _satterthwaite_forms(self) -> tuple[Ints, Ints, Floats]:
         first, second = np.triu_indices(len(self.expected))
-        return first, second, (self.unevenness[:, first, second] * (2 - (first == second))).T
+        return (
+            first,
+            second,
+            (self.satterthwaite_forms[:, first, second] * (2 - (first == second))).T,
+        )
 
 
 def satterthwaite(sampling: Floats, df: Floats, other: Floats) -> Floats:

@@ -1,18 +1,23 @@
-"""The one step from an estimate's influence and a design to its adjusted posterior."""
+"""The one step from an estimate's influence and a design to its adjusted posterior.
 
-from dataclasses import replace
+The covariance is Binder's sandwich, H⁻¹ J H⁻¹, where J is the design's variance of the weighted
+score total, with the priors' own share added.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.linalg import orth
 
-from svybayes.adjust.combine import combine
+from svybayes.adjust.combine import Combination, combine
 from svybayes.adjust.draws import fixed_points
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.sandwich import Sandwich, Unsupported
 from svybayes.adjust.skew import SCORES, expansion_for, profiled, with_marginals
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import inverse_root, power, symmetric, transport
+from svybayes.numerics.matrices import covariance_map, inverse_root, power, symmetric
 from svybayes.survey import Design
 
 
@@ -21,62 +26,133 @@ def score_variance(scores: Floats, design: Design, rows: Ints) -> Floats:
     return design.total_variance(scores, rows) / design.weights[rows].mean() ** 2
 
 
+@dataclass(frozen=True, eq=False)
+class _ScoreVariance:
+    """The variance of the score total, by its sources.
+
+    Attributes
+    ----------
+    design, df
+        J, and its degrees of freedom.
+    working
+        The working model that was fitted to J.
+    unseen
+        What J lacks where the fit leaves no residual to vary.
+    extra
+        Any variance that is not the design's, such as that between domains' effects.
+    """
+
+    design: Floats
+    df: int
+    working: WorkingVariance
+    unseen: Floats
+    extra: Floats
+
+    @classmethod
+    def of(cls, influence: Influence, design: Design, rows: Ints) -> Self:
+        expansion = influence.expansion
+        df = design.degrees_of_freedom(rows) if influence.df is None else influence.df
+        J = score_variance(influence.scores, design, rows)
+        penalty = expansion.penalised_curvature - expansion.curvature
+        working = fit_working_variance(influence, penalty, J, design, rows, df)
+        if influence.single_unit is not None:
+            single = np.hstack([working.single_psu, influence.single_unit])
+            working = replace(working, single_psu=single)
+        extra = 0 * J if influence.extra_variance is None else influence.extra_variance
+        return cls(J, df, working, _unseen_variance(influence, working, J), extra)
+
+    @property
+    def observed(self) -> Floats:
+        """The whole variance, by the design: right on average, but noisy."""
+        return self.working.corrected(self.design) + self.unseen + self.extra
+
+    @property
+    def steady(self) -> Floats:
+        """The whole variance, by the working model."""
+        return self.working.total + self.extra
+
+
 def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwich:
     """Form the sandwich of an estimate from some rows, with its priors weighed against it."""
-    expansion, size = influence.expansion, influence.scores.shape[1]
-    df = design.degrees_of_freedom(rows) if influence.df is None else influence.df
-    J = score_variance(influence.scores, design, rows)
-    extra = 0 * J if influence.extra_variance is None else influence.extra_variance
-    before = expansion.penalised_curvature
-    working = fit_working_variance(influence, before - expansion.curvature, J, design, rows, df)
-    if influence.single_unit is not None:
-        working = replace(
-            working, single_psu=np.hstack([working.single_psu, influence.single_unit])
-        )
-    steady, unseen = working.total + extra, _unseen_variance(influence, working, J)
-    whole = working.corrected(J) + unseen + extra
+    variance = _ScoreVariance.of(influence, design, rows)
+    estimate = _with_priors(influence, variance)
+    estimate, skewed, shapes = _with_shapes(estimate, influence, variance)
+    return _whitened(estimate, skewed, shapes, influence, variance)
 
-    estimate = combine(expansion, whole, steady, df)
-    exact, count = influence.exact, influence.information.n_coefficients
-    if exact and (again := expansion_for(estimate, expansion, exact, steady, count)):
-        # The design effects found at the likelihood's own maximum are kept at the new point.
-        carry = transport(before, again.penalised_curvature)
-        estimate = combine(again, carry @ whole @ carry.T, carry @ steady @ carry.T, df)
-        estimate = replace(estimate, gain=estimate.gain @ carry)
-    skewed, shapes = np.zeros((size, 0)), np.zeros((0, len(SCORES)))
-    if exact and influence.skewed is not None and len(influence.skewed):
-        regular = 0 if influence.separated is not None and influence.separated.size else count
-        estimate, skewed, shapes = profiled(
-            estimate, exact, influence.skewed, J + unseen, extra, working.information, regular
-        )
-    elif influence.marginals:
-        estimate, skewed, shapes = with_marginals(estimate, influence.marginals, J + unseen + extra)
 
-    slope = np.eye(size) if influence.slope is None else influence.slope
+def _with_priors(influence: Influence, variance: _ScoreVariance) -> Combination:
+    """Weigh the priors against the design's information, with the likelihood as a normal curve."""
+    expansion, exact = influence.expansion, influence.exact
+    observed, steady = variance.observed, variance.steady
+    estimate = combine(expansion, observed, steady, variance.df)
+    count = influence.information.n_coefficients
+    if not exact or not (again := expansion_for(estimate, expansion, exact, steady, count)):
+        return estimate
+    # The design effects found at the likelihood's own maximum are kept at the new point.
+    carry = covariance_map(expansion.penalised_curvature, again.penalised_curvature)
+    estimate = combine(again, carry @ observed @ carry.T, carry @ steady @ carry.T, variance.df)
+    return replace(estimate, gain=estimate.gain @ carry)
+
+
+def _with_shapes(
+    estimate: Combination, influence: Influence, variance: _ScoreVariance
+) -> tuple[Combination, Floats, Floats]:
+    """Follow the exact posterior along any directions in which it is far from normal."""
+    sampled, size = variance.design + variance.unseen, len(variance.design)
+    if influence.exact and influence.skewed is not None and len(influence.skewed):
+        is_separated = influence.separated is not None and influence.separated.size
+        regular = 0 if is_separated else influence.information.n_coefficients
+        information = variance.working.information
+        return profiled(
+            estimate,
+            influence.exact,
+            influence.skewed,
+            sampled,
+            variance.extra,
+            information,
+            regular,
+        )
+    if influence.marginals:
+        return with_marginals(estimate, influence.marginals, sampled + variance.extra)
+    return estimate, np.zeros((size, 0)), np.zeros((0, len(SCORES)))
+
+
+def _whitened(
+    estimate: Combination,
+    skewed: Floats,
+    shapes: Floats,
+    influence: Influence,
+    variance: _ScoreVariance,
+) -> Sandwich:
+    """Put the estimate on the user's scale, and its variances in the sandwich's coordinates z."""
+    expansion, working = influence.expansion, variance.working
+    slope = np.eye(len(estimate.mean)) if influence.slope is None else influence.slope
     shift = 0 if influence.shift is None else influence.shift
-    curvature = before if influence.model_curvature is None else influence.model_curvature
-    root, natural_root = _roots(curvature, slope)
+    curvature = influence.model_curvature
+    root, natural_root = _roots(
+        expansion.penalised_curvature if curvature is None else curvature, slope
+    )
     whiten = np.linalg.inv(root)
     gain = whiten @ estimate.gain
 
-    def carried(variance: Floats) -> Floats:
-        return symmetric(gain @ variance @ gain.T)
+    def of_z(of_score: Floats) -> Floats:
+        return symmetric(gain @ of_score @ gain.T)
 
     def spanned(directions: Floats | None) -> Floats:
         return gain @ _parts_along(directions, working)[1]
 
+    from_priors = symmetric(whiten @ estimate.prior_variance @ whiten.T)
     sandwich = Sandwich(
         centre=shift + slope @ estimate.mean,
         mode=shift + slope @ (expansion.centre if influence.mode is None else influence.mode),
         anchor=shift + slope @ expansion.centre,
         root=natural_root,
         gain=slope @ gain.T,
-        sampling_variance=carried(J),
-        other_variance=carried(unseen + extra)
-        + symmetric(whiten @ estimate.prior_variance @ whiten.T),
-        expected=carried(working.expected),
-        retained=carried(working.retained),
-        unevenness=carried(working.unevenness),
+        sampling_variance=of_z(variance.design),
+        other_variance=of_z(variance.unseen + variance.extra) + from_priors,
+        expected=of_z(working.expected),
+        retained=of_z(working.retained),
+        satterthwaite_forms=of_z(working.satterthwaite_forms),
         unsupported={
             Unsupported.SEPARATION: spanned(influence.unidentified),
             Unsupported.SINGLE_PSU: spanned(working.single_psu),
@@ -84,10 +160,11 @@ def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwic
         },
         skewed=whiten @ skewed,
         shapes=shapes,
-        df=df,
+        df=variance.df,
     )
     if influence.inversion is None:
         return sandwich
+    # The score is far from linear, so record where its own inverse takes some points.
     linear = fixed_points(sandwich, influence.inversion.n_points)
     centre, exact_points = influence.inversion(estimate.mean, estimate.mean + linear @ root.T)
     points = np.stack([linear, (exact_points - centre) @ whiten.T])

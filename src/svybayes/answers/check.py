@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.outcomes import simulated
+from svybayes.answers.outcomes import PriorSampler, simulated
 from svybayes.inference.posterior import Posterior
-from svybayes.models import PriorChoice
 from svybayes.numerics.arrays import Floats
 
 _REPLICATES = 200
@@ -15,7 +14,7 @@ _BINS = 30
 
 
 def predictive_check(
-    posteriors: Sequence[Posterior], level: float, prior: PriorChoice | None
+    posteriors: Sequence[Posterior], level: float, prior: PriorSampler | None
 ) -> pd.DataFrame:
     """Compare the population's estimated share at each value with shares in simulated outcomes."""
     first = posteriors[0]

@@ -13,6 +13,7 @@ from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
+from svybayes.models import Model
 from svybayes.numerics.arrays import Floats
 
 
@@ -103,7 +104,7 @@ def _scored(posterior: Posterior) -> tuple[Floats, float]:
 
 def _refuse_unlike(fits: Mapping[str, Fit], m: int) -> None:
     for name, fit in fits.items():
-        if fit.kind in ("joint", "program") or fit.model.formula.varying:
+        if type(fit.parameters) is not Model:
             raise InputError(
                 f"compare takes single-level regressions from fit(), and {name!r} is not one."
             )
@@ -124,17 +125,16 @@ def _refuse_unlike(fits: Mapping[str, Fit], m: int) -> None:
                 "Fit both to one Design."
             )
         a, b = first.model.family, fit.model.family
-        if a.is_partial != b.is_partial:
-            raise InputError(f"Of {pair}, only one has a partial likelihood. Fit both by Cox's.")
-        if not all(map(_same_outcome, first.components, posteriors)):
-            strata = ", or have different strata()" * a.is_partial
-            raise InputError(
-                f"{pair} model different outcomes, or one outcome on two scales{strata}."
-            )
         alike = replace(a, link_name=None) == replace(b, link_name=None)
         if not alike and (a.measure is None or a.measure != b.measure):
             raise InputError(
                 f"The likelihoods of {pair} ({a.name} and {b.name}) are not on one scale."
+            )
+        if not all(map(_same_outcome, first.components, posteriors)):
+            has_strata = bool(first.model.formula.strata or fit.model.formula.strata)
+            strata = ", or have different strata()" * has_strata
+            raise InputError(
+                f"{pair} model different outcomes, or one outcome on two scales{strata}."
             )
 
 

@@ -1,4 +1,4 @@
-"""``Fit``: a fitted model and the questions that it answers."""
+"""``Fit``: what every fitted model answers about its parameters."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -13,40 +13,32 @@ import pandas as pd
 
 from svybayes.adjust import Quantities, pool
 from svybayes.answers import (
-    check,
     contrasts,
     description,
-    margins,
-    population,
-    predictions,
     storage,
     summaries,
 )
-from svybayes.answers.groups import groups_of
-from svybayes.answers.means import direct_means
-from svybayes.answers.outcomes import prediction_intervals, simulated
 from svybayes.answers.probability import probability
 from svybayes.engine import ess_bulk, r_hat
-from svybayes.errors import InputError
-from svybayes.errors.arguments import as_names, as_path, check_count, check_flag
-from svybayes.frames.conversion import as_pandas
+from svybayes.errors import NotOfferedError
+from svybayes.errors.arguments import as_path, check_flag
 from svybayes.inference.posterior import Posterior
 from svybayes.inference.sample import RowCounts
 from svybayes.inference.settings import Adjustment, Settings
-from svybayes.models import Model, Parameters, PriorChoice
+from svybayes.models import Model, Parameters
 from svybayes.models.links import LOG
-from svybayes.models.stated import prior_from_plain
 from svybayes.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     import xarray
 
-_VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a prediction
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model. `fit` and `load` make one; it never changes.
+
+    Each kind of model has a subclass with its own answers: `RegressionFit`, `MultilevelFit`,
+    `CoxFit`, `SurvivalFit`, `JointFit` and `StanFit`.
 
     Every table has these columns, with NaN for whatever is not estimable:
 
@@ -72,8 +64,18 @@ class Fit:
     settings: Settings
     components: tuple[Posterior, ...]
 
-    kind: ClassVar[str] = "regression"
-    """Names the class in a saved fit."""
+    _saved_form: ClassVar[storage.SavedForm[Any]]
+    _instead: ClassVar[Mapping[str, str]] = {}
+    """For each method that only other kinds of fit have, what to use with this kind."""
+    _method_names: ClassVar[tuple[str, str]] = ("unadjusted", "adjusted")
+    """What a figure calls its answers before and after the default adjustment."""
+
+    if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+
+        def __getattr__(self, name: str) -> Any:
+            if name in self._instead:
+                raise NotOfferedError(self._instead[name])
+            return object.__getattribute__(self, name)
 
     @property
     def terms(self) -> list[str]:
@@ -138,18 +140,6 @@ class Fit:
         table.insert(0, "term", self.terms)
         last = {name: table.pop(name) for name in table.loc[:, "effective_df":].columns}
         return table.assign(**self._diagnostics, **last)
-
-    def ratios(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
-        """Tabulate odds ratios, rate ratios or ratios of means, as `contrast` does."""
-        model = self.model
-        if model.family.ratio is None:
-            raise InputError(
-                f"The {model.family.name} family has no ratios with the "
-                f"{model.family.link.name} link; use the summary."
-            )
-        if not model.effects:
-            raise InputError("The model has no term with a ratio: only an intercept or splines.")
-        return self.contrast(model.effects, level, exponentiate=True, against=against)
 
     def contrast(
         self,
@@ -224,263 +214,6 @@ class Fit:
 
         return contrasts.joint_test(self.components, hypotheses, single)
 
-    def predict(
-        self,
-        frame: pd.DataFrame | None = None,
-        level: float = 0.95,
-        *,
-        scale: predictions.Scale = "response",
-        adjusted: bool = True,
-        interval: predictions.Interval = "mean",
-        against: float | None = None,
-    ) -> pd.DataFrame:
-        """Tabulate the fitted value of each row; for a categorical outcome, of each category.
-
-        Parameters
-        ----------
-        frame
-            The predictors' values. Its columns are kept in the result. By default, the rows in the
-            fit, under the index that they had.
-        level
-            The intervals' probability.
-        scale : {"response", "link"}
-            The mean, probability or quantile; or the linear predictor.
-        adjusted
-            Whether to use the adjusted draws.
-        interval : {"mean", "prediction"}
-            Whether ``sd``, ``lower`` and ``upper`` are those of the fitted value, or of a new
-            outcome, which they take from a simulation.
-        against
-            A value to test each fitted value against.
-        """
-        outcomes, fit = predictions.predicted_outcomes(self.model, scale), self._under(adjusted)
-        if interval != "mean" and (interval, scale, against) != ("prediction", "response", None):
-            raise InputError(
-                "The interval must be 'mean' or 'prediction', and the second takes neither "
-                "scale='link' nor against."
-            )
-        if frame is None:
-            frames = predictions.own_rows(fit.components)
-        else:
-            frames = [as_pandas(frame, "predictors' values")] * len(fit.components)
-        if not len(frames[0]):
-            raise InputError("Give the predictors' values as a DataFrame with at least one row.")
-        width = sum(each.values_per_quantity for each in fit.components) * max(len(outcomes), 1)
-        step = max(_VALUES_AT_ONCE // width, 1)
-        pairs = list(zip(fit.components, frames, strict=True))
-        pooled = (
-            fit._pool(predictions.predicted(c, own.iloc[i : i + step], scale) for c, own in pairs)
-            for i in range(0, len(frames[0]), step)
-        )
-        table = pd.concat(fit._table(quantities, level, against) for quantities in pooled)
-        if interval == "prediction":
-            withheld = np.where(table["lower"].isna(), np.nan, 0)
-            spread = prediction_intervals(fit.components, frames, level)
-            table = table.assign(**{name: values + withheld for name, values in spread.items()})
-        return summaries.labelled(predictions.shared_values(frames), table, outcomes)
-
-    def curve(
-        self,
-        x: str,
-        by: str | Sequence[str] | None = None,
-        level: float = 0.95,
-        *,
-        at: Mapping[str, Any] | None = None,
-        points: int | Sequence[Any] = 100,
-        reference: Any = None,
-        scale: predictions.Scale = "response",
-        adjusted: bool = True,
-        against: float | None = None,
-    ) -> pd.DataFrame:
-        """Predict along one predictor, over its range in the sample.
-
-        Parameters
-        ----------
-        x, by
-            The predictor, and any whose levels each get a curve.
-        level, scale, adjusted, against
-            As in `predict`. The band is pointwise.
-        at
-            Values for other predictors. The rest stand at their weighted median or commonest level.
-        points
-            The number of values of `x`, unless it is a factor; or the values themselves.
-        reference
-            A value of `x` to compare the others with. The curve is then the ``ratio`` (of odds,
-            rates or hazards) against it; or, with ``scale="link"`` or no such ratio, the
-            difference in the linear predictor.
-        """
-        grid = predictions.curve_grid(self.components[0], x, by, {} if at is None else at, points)
-        if reference is None:
-            table = self.predict(grid, level, scale=scale, adjusted=adjusted, against=against)
-            return table.reset_index(drop=True)
-        fit, model = self._under(adjusted), self.model
-        predictions.predicted_outcomes(model, scale)  # for its check
-        base = predictions.with_values(grid, {x: reference}, self.components[0].sample.columns)
-        pooled = fit._pool(predictions.differences(each, grid, base) for each in fit.components)
-        is_ratio = scale == "response" and model.family.ratio is not None
-        table = summaries.exactly(
-            fit._table(pooled, level, against, is_ratio), pooled.model_variance == 0, is_ratio
-        )
-        outcomes = predictions.predicted_outcomes(model, "link")
-        return summaries.labelled(grid, table, outcomes).reset_index(drop=True)
-
-    def means(
-        self,
-        by: str | Sequence[str] | None = None,
-        level: float = 0.95,
-        *,
-        standardised: bool = False,
-        fitted: bool = False,
-        against: float | None = None,
-    ) -> pd.DataFrame:
-        """Tabulate the population's mean outcome: for a 0/1 outcome, its prevalence.
-
-        By default these are the weighted means of the rows in the fit, whatever the model, and
-        each group has its own ``deff`` and ``df``.
-
-        Parameters
-        ----------
-        by
-            Any of the design's columns whose levels define groups; if `standardised`, predictors.
-        level
-            The intervals' probability.
-        standardised
-            Whether to put the whole population in each group in turn (predictive margins), so
-            that the groups share one distribution of the other predictors.
-        fitted
-            Whether to average the model's fitted values in place of the outcomes.
-        against
-            A value to test each mean against.
-        """
-        check_flag(standardised, "standardised")
-        check_flag(fitted, "fitted")
-        if standardised:
-            return self._margins(
-                margins.standardised_margins(self.components[0], by), [], level, against
-            )
-        names, outcomes = as_names(by, "by"), self.model.family.outcomes
-        if fitted:
-            return self._margins([margins.Margin({}, {})], names, level, against)
-        labels, codes = groups_of([each.sample for each in self.components], names)
-        parts, means, df = zip(*map(direct_means, self.components, codes), strict=True)
-        pooled = self._pool(parts)
-        table = self._table(pooled, level, against).assign(mean=np.mean(means, axis=0))
-        table["df"] = np.minimum(np.min(df, axis=0), table["df"])
-        return summaries.labelled(labels, table, outcomes).reset_index(drop=True)
-
-    def marginal_effects(
-        self,
-        variables: margins.Variables = None,
-        by: str | Sequence[str] | None = None,
-        level: float = 0.95,
-        *,
-        ratio: bool = False,
-        against: float | None = None,
-    ) -> pd.DataFrame:
-        """Tabulate average marginal effects, on the scale of the fitted values.
-
-        Parameters
-        ----------
-        variables
-            The predictors; by default, all. A number gets its average slope, and a factor the
-            difference of each level from the first. A mapping such as ``{"age": (40, 70)}``
-            gives the difference between two values.
-        by
-            Any of the design's columns that define groups to average within.
-        level
-            The intervals' probability.
-        ratio
-            Whether to divide the two averages in place of subtracting them, as for a risk ratio
-            from a logistic model. The table then gains ``ratio``, as in `contrast`.
-        against
-            A value to test each row against.
-        """
-        check_flag(ratio, "ratio")
-        names = as_names(by, "by")
-        wanted = margins.effect_margins(self.components[0], variables, names, ratio)
-        return self._margins(wanted, names, level, against)
-
-    def poststratify(
-        self,
-        cells: pd.DataFrame,
-        level: float = 0.95,
-        *,
-        counts: str | None = None,
-        by: str | Sequence[str] | None = None,
-        finite: bool = False,
-        against: float | None = None,
-    ) -> pd.DataFrame:
-        """Tabulate the mean fitted value in a known population. With a mixed model, this is MRP.
-
-        Parameters
-        ----------
-        cells
-            The predictors of every cell of a census table, or of every unit. A mixed model needs
-            the columns of its domains too; a group with no sampled row has its effect drawn afresh.
-        level
-            The intervals' probability.
-        counts
-            The column that says how many units each row stands for; by default, one.
-        by
-            Any of the columns of `cells`, whose values make the rows of the table.
-        finite
-            Whether the interval is for the mean of those units' actual outcomes, which adds their
-            own scatter to the uncertainty in their expected value.
-        against
-            A value to test each row against.
-
-        Returns
-        -------
-        DataFrame
-            A row for each group, and each category of the outcome, with its number of ``units``.
-        """
-        summaries.check_level(level)
-        check_flag(finite, "finite")
-        frame, outcomes = as_pandas(cells, "population"), self.model.family.outcomes
-        columns = self._population_columns(frame)
-        labels, merged = population.read_cells(frame, columns, counts, as_names(by, "by"))
-        units, rng = merged.units, np.random.default_rng([self.settings.seed, 4])
-        if finite and units.min() < 1:
-            raise InputError(
-                f"The counts of {population.area_name(labels, int(units.argmin()))} add up to "
-                f"{units.min():g}. With finite, give numbers of units, not shares."
-            )
-        pooled = (self._poststratified(each, finite, rng) for each in merged.split(self._at_once))
-        table = pd.concat([self._table(each, level, against) for each in pooled], ignore_index=True)
-        units = np.repeat(units, max(len(outcomes), 1))
-        table.insert(0, "units", units if (units % 1).any() else units.astype(int))
-        return summaries.labelled(labels, self._noted(table, merged), outcomes).reset_index(
-            drop=True
-        )
-
-    def simulate(self, count: int = 100, *, prior: bool = False) -> pd.DataFrame:
-        """Simulate the outcome of each row in the fit, with a column for each of `count` draws.
-
-        With ``prior=True`` these are prior predictive draws, and otherwise posterior ones.
-        """
-        check_count(count, "count")
-        index = predictions.own_rows(self.components)[0].index
-        outcomes = [y for _, y in simulated(self.components, count, self._prior_if(prior))]
-        frame = pd.DataFrame(np.column_stack(outcomes), index=index)
-        if levels := self.model.family.outcomes:
-            return frame.map(lambda code: levels[int(code)])
-        return frame
-
-    def predictive_check(self, level: float = 0.95, *, prior: bool = False) -> pd.DataFrame:
-        """Compare the outcome's weighted distribution with outcomes simulated from the fit.
-
-        With ``prior=True`` they are simulated from its prior, to show what that prior implies.
-
-        Returns
-        -------
-        DataFrame
-            For each ``value``, or bin centred on it, the ``observed`` share of the population,
-            and the ``mean``, ``lower`` and ``upper`` simulated share. Rows are simulated
-            independently, so clustering can put an observed share a little outside its interval.
-        """
-        summaries.check_level(level)
-        return check.predictive_check(self.components, level, self._prior_if(prior))
-
     def readjust(self, adjustment: Adjustment) -> Self:
         """Return the same fit under another of `fit`'s adjustments."""
         settings = replace(self.settings, adjustment=adjustment)
@@ -513,7 +246,7 @@ class Fit:
         overwrite
             Whether to replace a file of that name.
         """
-        storage.save(as_path(path), self.kind, self.settings, self.components, overwrite)
+        storage.save(as_path(path), self._saved_form, self.settings, self.components, overwrite)
 
     def __repr__(self) -> str:
         head = [f"{label}: {text}" for label, text in self.describe().items()]
@@ -523,31 +256,6 @@ class Fit:
             .to_string(index=False, float_format="%.4g")
         )
         return "\n".join([*head, "", table, *self.notes])
-
-    def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return population.spelt_as_fitted(frame, self.model.variables, self.components)
-
-    def _poststratified(
-        self, cells: population.Cells, finite: bool, rng: np.random.Generator
-    ) -> Quantities:
-        parts = []
-        for each in self.components:
-            parts.append(population.poststratified(each, cells))
-            if finite:
-                model, centre = each.regression, each.sandwich.centre[None]
-                eta = model.eta(centre, model.matrices(cells.rows))[0]
-                parts[-1] = population.realised(parts[-1], each, cells, eta, rng)
-        return self._pool(parts)
-
-    def _noted(self, table: pd.DataFrame, cells: population.Cells) -> pd.DataFrame:
-        """Add whatever should be said of the areas in a poststratified table."""
-        return table
-
-    @property
-    def _at_once(self) -> int:
-        """How many areas to evaluate together, so that their draws fit in memory."""
-        width = sum(c.n_draws for c in self.components) * max(len(self.model.family.outcomes), 1)
-        return max(population.VALUES_AT_ONCE // width, 1)
 
     def _under(self, adjusted: bool) -> Self:
         check_flag(adjusted, "adjusted")
@@ -596,26 +304,9 @@ class Fit:
             table.insert(0, "ratio", np.exp(self._table(quantities, level)["mean"]))
         return table
 
-    def _prior_if(self, wanted: bool) -> PriorChoice | None:
-        check_flag(wanted, "prior")
-        return prior_from_plain(self.settings.prior) if wanted else None
-
     def _pool(self, parts: Iterable[Quantities]) -> Quantities:
         return pool(list(parts), np.random.default_rng([self.settings.seed, 1]))
 
     def _frame(self, draws: Floats, adjusted: bool) -> pd.DataFrame:
         withheld = list(map(bool, summaries.withheld(self._parameters, adjusted)))
         return pd.DataFrame(np.where(withheld, np.nan, draws), columns=self.terms)
-
-    def _margins(
-        self, wanted: list[margins.Margin], by: list[str], level: float, against: float | None
-    ) -> pd.DataFrame:
-        summaries.check_level(level)
-        groups, codes = groups_of([each.sample for each in self.components], by)
-        parts = zip(self.components, codes, strict=True)
-        pooled = self._pool(margins.averaged(c, wanted, k) for c, k in parts)
-        table = self._table(pooled, level, against, wanted[0].is_ratio)
-        labels = pd.DataFrame([margin.label for margin in wanted], index=range(len(wanted)))
-        groups = groups.rename(columns={name: f"{name}_data" for name in labels})
-        labels = labels.merge(groups, how="cross")[[*groups, *labels]]
-        return summaries.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)

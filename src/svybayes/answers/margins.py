@@ -105,8 +105,6 @@ def effect_margins(
 
 def averaged(posterior: Posterior, margins: Sequence[Margin], codes: Ints) -> Quantities:
     """Compute each margin within each group of rows, and there for each category of the outcome."""
-    if posterior.regression.family.outcome_columns:
-        raise InputError("For a time to an event, average the curves with survival(by=...).")
     sample, sandwich, moves = posterior.sample, posterior.sandwich, posterior.moves()
     inside = np.flatnonzero(codes >= 0)
     share = (

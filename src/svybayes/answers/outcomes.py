@@ -1,15 +1,17 @@
 """Simulated outcomes: intervals for a new one, and whole samples from the posterior or prior."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.estimators.glm.target import regression
 from svybayes.inference.posterior import Posterior
-from svybayes.models import Model, PriorChoice
+from svybayes.models import Model
 from svybayes.numerics.arrays import Floats
+
+type PriorSampler = Callable[[Posterior, int, np.random.Generator], Floats]
+"""Draws θ some number of times from the prior of a posterior."""
 
 _PARAMETER_DRAWS = 400
 _MOST_REPEATS, _LEAST_REPEATS = 100, 5  # outcomes for each row and draw
@@ -17,7 +19,7 @@ _VALUES_AT_ONCE, _VALUES_IN_ALL = 8_000_000, 4_000_000
 
 
 def simulated(
-    posteriors: Sequence[Posterior], count: int, prior: PriorChoice | None
+    posteriors: Sequence[Posterior], count: int, prior: PriorSampler | None
 ) -> Iterator[tuple[Posterior, Floats]]:
     """Simulate the fit's own rows `count` times, from the posterior or from the given prior."""
     for posterior, own in zip(posteriors, _shares(count, len(posteriors)), strict=True):
@@ -28,8 +30,7 @@ def simulated(
             draws = posterior.adjusted.plain
             thetas = rng.choice(draws, own, replace=own > len(draws))
         else:
-            _refuse_groups(model, "Simulating from the prior")
-            thetas = regression(model, sample, prior).draw_prior(own, rng)
+            thetas = prior(posterior, own, rng)
         for theta in thetas:
             yield posterior, model.simulate(theta, matrices, rng)
 
@@ -39,7 +40,7 @@ def prediction_intervals(
 ) -> dict[str, Floats]:
     """Give the spread and interval of a new outcome in each row of each imputation's frame."""
     first, rows = posteriors[0].regression, len(frames[0])
-    _refuse_groups(first, "An interval for a new outcome")
+    refuse_groups(first, "An interval for a new outcome")
     first.family.check_simulates()
     if first.family.outcomes:
         raise InputError("A category has no interval. Predict each one's probability instead.")
@@ -76,6 +77,7 @@ def _shares(count: int, parts: int) -> list[int]:
     return [len(range(part, count, parts)) for part in range(parts)]
 
 
-def _refuse_groups(model: Model, what: str) -> None:
+def refuse_groups(model: Model, what: str) -> None:
+    """Refuse to simulate what would need the effects of groups."""
     if model.formula.varying:
         raise InputError(f"{what} is not available with {model.formula.varying[0].text}.")

@@ -126,16 +126,7 @@ def spelt_as_fitted(
 
 def link_of_averages(model: Model) -> Link:
     """Give the scale on which an average of fitted values gets its interval."""
-    if model.has_kink:
-        raise InputError(
-            "An average of the cells' quantiles is no quantile of the population. Use predict for "
-            "each cell, or a family that models the mean."
-        )
-    if model.family.outcome_columns:
-        raise InputError(
-            "An average of the cells' median times or relative hazards describes no population. "
-            "Average the curves with survival(by=...), or get each cell's with survival(frame=...)."
-        )
+    model.family.check_averages()
     return ONTO[model.family.link.support]
 
 

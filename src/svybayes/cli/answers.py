@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -13,10 +13,9 @@ from svybayes.cli.inputs import parse_numbers, read_beside
 from svybayes.cli.questions import Questions
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
-from svybayes.estimators.survival.result import SurvivalFit
 from svybayes.files.atomic import refuse_existing
 from svybayes.files.options import Options
-from svybayes.fitting import Fit
+from svybayes.fitting import Fit, RegressionFit
 from svybayes.fitting.sensitivity import sensitivity
 from svybayes.models import Formula, parse_formula
 from svybayes.reports.models import model_table
@@ -25,6 +24,8 @@ from svybayes.tables import Table
 from svybayes.tables.table import check_path
 
 type Answer = pd.DataFrame | Table
+type OfOneFit = Callable[[Any], Answer]
+"""A question for a fit of any kind. One that lacks the method refuses it, and says why."""
 type Question = Callable[[Mapping[str, Fit]], Answer]
 
 # The answers that each detail goes with, and how a refusal names them.
@@ -107,17 +108,17 @@ def choose(
     return questions
 
 
-def _of_the_only(ask: Callable[[Fit], Answer], fits: Mapping[str, Fit]) -> Answer:
+def _of_the_only(ask: OfOneFit, fits: Mapping[str, Fit]) -> Answer:
     (fit,) = fits.values()
     return ask(fit)
 
 
 def _of_one_fit(
     q: Questions, formula: Formula | None, hurdle: str | None, level: float, options: Options
-) -> dict[str, Callable[[Fit], Answer]]:
+) -> dict[str, OfOneFit]:
     rows = None if q.predict is None else read_beside(q.predict, options)
     by, against, effects = q.by, q.against, q.effects or q.effect
-    found: dict[str, Callable[[Fit], Answer]] = {}
+    found: dict[str, OfOneFit] = {}
     if contrasts := q.contrast:
         found["contrasts"] = lambda fit: fit.contrast(
             contrasts, level, exponentiate=q.ratios, against=against
@@ -160,9 +161,9 @@ def _of_one_fit(
         )
     if q.survival:
         times = None if q.times is None else parse_numbers(q.times, "--times")
-        found["survival"] = lambda fit: cast("SurvivalFit", fit).survival(times, by, level)
+        found["survival"] = lambda fit: fit.survival(times, by, level)
     if q.proportional_hazards:
-        found["proportional_hazards"] = lambda fit: cast("SurvivalFit", fit).proportional_hazards()
+        found["proportional_hazards"] = lambda fit: fit.proportional_hazards()
     found |= _of_groups(q, formula, level, options)
     if formula is not None:
         _check_names(q, formula, hurdle, rows)
@@ -240,7 +241,7 @@ def _labels(asked: Questions) -> dict[str, str]:
     return {name.strip(): label.strip() for name, _, label in pairs}
 
 
-def _effects(q: Questions, level: float, fit: Fit) -> pd.DataFrame:
+def _effects(q: Questions, level: float, fit: RegressionFit) -> pd.DataFrame:
     ask = partial(fit.marginal_effects, by=q.by, level=level, ratio=q.ratios, against=q.against)
     variables: list[Any] = [_variable(fit, text) for text in q.effect or []]
     return pd.concat([ask(each) for each in variables or [None]], ignore_index=True)

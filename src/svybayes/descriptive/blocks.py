@@ -70,7 +70,7 @@ class Rows:
     @cached_property
     def pooled(self) -> Quantities:
         """The estimates, pooled by Rubin's rules."""
-        names = ("estimate", "variance", "simple_variance", "shortfall", "own_df", "df")
+        names = ("estimate", "variance", "simple_variance", "small_sample_factor", "own_df", "df")
         return pooled(*map(self.collect, names))
 
     def covariance(self, chosen: Ints) -> tuple[Floats, int]:
@@ -107,7 +107,7 @@ def pooled(
     estimate: Floats,
     variance: Floats,
     simple: Floats,
-    shortfall: Floats,
+    small_sample_factor: Floats,
     own_df: Floats,
     df: Floats,
 ) -> Quantities:
@@ -118,7 +118,7 @@ def pooled(
             sampling_variance=variance[i],
             other_variance=np.zeros(estimate.shape[1]),
             model_variance=simple[i],
-            shortfall=shortfall[i],
+            small_sample_factor=small_sample_factor[i],
             sampling_df=own_df[i],
             df=df[i],
             reasons=[None] * estimate.shape[1],

@@ -81,7 +81,7 @@ class Comparer:
         if reason := self._reason(used):
             raise InputError(f"The joint test is {reason}. Merge the groups concerned.")
         weights, (covariances, df) = weights[:, used], self._covariance(used)
-        widened = weights * np.sqrt(self.rows.collect("shortfall")[:, None, used])
+        widened = weights * np.sqrt(self.rows.collect("small_sample_factor")[:, None, used])
         estimates = self.rows.collect("estimate")[:, used] @ weights.T + constants
         if np.linalg.matrix_rank(weights) < len(weights):
             raise InputError("Some of these hypotheses follow from the others. Remove them.")
@@ -114,10 +114,13 @@ class Comparer:
         if reason := self._reason(used):
             return [values.mean(), *[np.nan] * 5, reason]
         weights, (covariances, df) = weights[used], self._covariance(used)
-        variance, (shortfall, own) = weights @ covariances @ weights, self._few_psus(weights, used)
+        variance, (small_sample_factor, own) = (
+            weights @ covariances @ weights,
+            self._few_psus(weights, used),
+        )
         if not (variance > 1e-12 * (np.diagonal(covariances, 0, 1, 2) @ weights**2)).all():
             return [values.mean(), *[np.nan] * 5, "not estimable: it has no sampling variance"]
-        parts = (values, variance, variance, shortfall, own.clip(1, df), df + 0 * own)
+        parts = (values, variance, variance, small_sample_factor, own.clip(1, df), df + 0 * own)
         q, tail = pooled(*(part[:, None] for part in parts)), (1 - level) / 2
         below = q.below(against)
         found = (q.estimate, q.design_variance**0.5, q.quantile(tail), q.quantile(1 - tail), q.df)
@@ -126,12 +129,13 @@ class Comparer:
 
     def _few_psus(self, weights: Floats, used: Ints) -> tuple[Floats, Floats]:
         """Combine the rows' corrections for few PSUs, by Welch and Satterthwaite's rule."""
-        variance, shortfall, df = (
-            self.rows.collect(name)[:, used] for name in ("variance", "shortfall", "own_df")
+        variance, small_sample_factor, df = (
+            self.rows.collect(name)[:, used]
+            for name in ("variance", "small_sample_factor", "own_df")
         )
         parts = weights**2 * variance + np.finfo(float).tiny
         parts /= parts.sum(axis=1, keepdims=True)
-        corrected = parts * shortfall
+        corrected = parts * small_sample_factor
         df = df.clip(np.finfo(float).tiny)  # an exact estimate may have none, and adds nothing
         return corrected.sum(axis=1), corrected.sum(axis=1) ** 2 / (corrected**2 / df).sum(axis=1)
 

@@ -47,7 +47,7 @@ class Statistic:
         With replicate weights, their deviations in each replicate, whose squares sum to that.
     simple_variance
         Their variance in a simple random sample of as many rows, with the divisor n.
-    shortfall, own_df
+    small_sample_factor, own_df
         The correction for few PSUs, as in `Quantities`.
     counts
         The rows at each level, if they are a factor's.
@@ -67,7 +67,7 @@ class Statistic:
     population: float
     df: int
     own_df: float
-    shortfall: float = 1.0
+    small_sample_factor: float = 1.0
     counts: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     reason: str = ""
     own_reasons: dict[int, str] = field(default_factory=dict)
@@ -249,7 +249,10 @@ def ratio(
     gradient = slopes[None] @ influence.expansion.curvature @ sandwich.root
     own = Quantities.of(found.estimate, gradient, sandwich)
     return replace(
-        found, shortfall=own.shortfall[0], own_df=own.sampling_df[0], reason=own.reasons[0] or ""
+        found,
+        small_sample_factor=own.small_sample_factor[0],
+        own_df=own.sampling_df[0],
+        reason=own.reasons[0] or "",
     )
 
 

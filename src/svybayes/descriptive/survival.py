@@ -12,10 +12,10 @@ from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.statistics import NO_ROWS, Statistic, linearised, unknown_statistic
 from svybayes.errors import InputError
+from svybayes.estimators.survival.families import read_times
+from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, RiskSets, choose_times
 from svybayes.models import formula_columns, parse_formula
-from svybayes.models.families.survival import read_times
 from svybayes.models.predictors import read_outcome
-from svybayes.models.risk_sets import BEYOND, NO_EVENT, RiskSets, choose_times
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 

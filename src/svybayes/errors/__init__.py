@@ -19,3 +19,7 @@ class StanError(SvybayesError):
 
 class ConvergenceError(SvybayesError):
     """The draws cannot be trusted to represent the pseudo-posterior."""
+
+
+class NotOfferedError(InputError, AttributeError):
+    """A method that this kind of fit lacks. The message names the one that serves instead."""

@@ -32,3 +32,8 @@ def suggestion(name: object, known: Iterable[object], noun: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would otherwise obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def argument_and_flag(argument: str) -> str:
+    """Spell an argument for Python and for the command line."""
+    return f"{argument}= (--{argument.replace('_', '-')})"

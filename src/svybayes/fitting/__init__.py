@@ -2,6 +2,7 @@
 
 from svybayes.answers.contrasts import JointTest
 from svybayes.answers.fit import Fit
+from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.joint.result import JointFit
 from svybayes.estimators.mixed.result import MultilevelFit
 from svybayes.estimators.program.result import StanFit
@@ -15,6 +16,7 @@ __all__ = [
     "JointFit",
     "JointTest",
     "MultilevelFit",
+    "RegressionFit",
     "StanFit",
     "fit",
     "fit_joint",

@@ -11,10 +11,14 @@ import pandas as pd
 
 from svybayes.answers.fit import Fit
 from svybayes.errors import InputError
+from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.estimators.joint.result import JointFit
 from svybayes.fitting.joint import fit_joint
 from svybayes.fitting.regression import fit as fit_regression
 from svybayes.models.stated import prior_from_plain
 from svybayes.survey import Design
+
+_OWN_CALLS: dict[type[Fit], Callable[..., Fit]] = {JointFit: fit_joint}
 
 
 def designs_of(fit: Fit) -> list[Design]:
@@ -25,12 +29,18 @@ def designs_of(fit: Fit) -> list[Design]:
     return designs[:1] if fit.settings.plausible_values else designs
 
 
+def check_refittable(fit: Fit) -> None:
+    """Refuse anything but the fit of a formula, with its rows."""
+    designs_of(fit)
+    if not isinstance(fit, FormulaFit):
+        raise InputError("This fits the model again, which needs a formula, not a Stan program.")
+
+
 def refit(fit: Fit, designs: Sequence[Design] | None = None, **changes: Any) -> Fit:
     """Repeat the call that made a fit, on other designs or with other arguments."""
+    check_refittable(fit)
     designs, settings = designs or designs_of(fit), fit.settings
-    if fit.kind == "program":
-        raise InputError("This fits the model again, which needs a formula, not a Stan program.")
-    call: Callable[..., Fit] = fit_joint if fit.kind == "joint" else fit_regression
+    call = _OWN_CALLS.get(type(fit), fit_regression)
     given = vars(settings) | settings.options | {"prior": prior_from_plain(settings.prior)}
     given |= {"design": designs[0] if len(designs) == 1 else designs} | changes
     return call(**{name: given[name] for name in signature(call).parameters if name in given})

@@ -6,13 +6,8 @@ from pathlib import Path
 from svybayes.answers import storage
 from svybayes.answers.fit import Fit
 from svybayes.errors.arguments import as_path
-from svybayes.estimators.joint.result import JointFit
-from svybayes.estimators.mixed.result import MultilevelFit
-from svybayes.estimators.program.result import StanFit
-from svybayes.estimators.survival.result import SurvivalFit
+from svybayes.estimators.results import SAVED_FORMS, as_fit
 from svybayes.survey import Design
-
-_CLASSES = {each.kind: each for each in (Fit, JointFit, MultilevelFit, StanFit, SurvivalFit)}
 
 
 def load(path: str | Path, design: Design | Sequence[Design] | None = None) -> Fit:
@@ -24,12 +19,11 @@ def load(path: str | Path, design: Design | Sequence[Design] | None = None) -> F
         The file, or the folder that the command made.
     design
         The design that was fitted. A saved fit holds no rows, so the answers that use them, such
-        as `Fit.curve`, `Fit.means` and a mixed model's group effects, need it again.
+        as ``curve``, ``means`` and a mixed model's group effects, need it again.
     """
     file = as_path(path)
-    kind, settings, posteriors = storage.load(
-        file / storage.NAME_IN_FOLDER if file.is_dir() else file
-    )
+    file = file / storage.NAME_IN_FOLDER if file.is_dir() else file
+    settings, posteriors = storage.load(file, SAVED_FORMS)
     if design is not None:
         posteriors = storage.attach(settings, posteriors, design)
-    return _CLASSES[kind](settings, posteriors)
+    return as_fit(settings, posteriors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from svybayes.answers.fit import Fit
 from svybayes.engine import Algorithm, Sampler
 from svybayes.errors import InputError
-from svybayes.estimators.glm.target import regression
+from svybayes.errors.messages import argument_and_flag
+from svybayes.estimators.families import family_named, regression
+from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed import (
     GroupWeights,
     Scheme,
@@ -20,7 +22,8 @@ from svybayes.estimators.mixed import (
 )
 from svybayes.estimators.mixed.result import MultilevelFit
 from svybayes.estimators.quantile.result import QuantileFits
-from svybayes.estimators.survival.result import SurvivalFit
+from svybayes.estimators.results import as_fit
+from svybayes.estimators.survival.result import CoxFit, SurvivalFit
 from svybayes.inference.imputations import build_models
 from svybayes.inference.pipeline import check_df, run
 from svybayes.inference.sample import (
@@ -31,11 +34,18 @@ from svybayes.inference.sample import (
     select_samples,
 )
 from svybayes.inference.settings import Adjustment, Settings
-from svybayes.models import Family, Formula, Model, PriorChoice, family_named, parse_formula
+from svybayes.models import Family, Formula, Model, PriorChoice, parse_formula
 from svybayes.survey import Design
-from svybayes.survey.columns import both
 
 
+@overload
+def fit(  # type: ignore[overload-overlap]
+    formula: str, design: Design | Sequence[Design], *, family: Literal["cox"], **options: Any
+) -> CoxFit: ...
+@overload
+def fit(  # type: ignore[overload-overlap]
+    formula: str, design: Design | Sequence[Design], *, family: Literal["weibull"], **options: Any
+) -> SurvivalFit: ...
 @overload
 def fit(
     formula: str,
@@ -57,7 +67,7 @@ def fit(
     draws: int = ...,
     cores: int | None = ...,
     progress: bool = ...,
-) -> Fit: ...
+) -> RegressionFit: ...
 @overload
 def fit(
     formula: str, design: Design | Sequence[Design], *, quantile: Sequence[float], **options: Any
@@ -146,8 +156,8 @@ def fit(  # type: ignore[misc]
     Returns
     -------
     Fit
-        With ``(1 | group)``, a `MultilevelFit`; with ``Surv``, a `SurvivalFit`; with several
-        quantiles, `QuantileFits`.
+        A `RegressionFit`. With ``(1 | group)``, a `MultilevelFit`; with ``Surv``, a `SurvivalFit`
+        or `CoxFit`; with several quantiles, `QuantileFits`.
 
     Raises
     ------
@@ -198,10 +208,10 @@ def fit(  # type: ignore[misc]
         return MultilevelFit(settings, posteriors)
     if group_weights is not None or weighting not in ("auto", "double"):
         raise InputError(
-            f"{both('group_weights')} and {both('weighting')} go with a term such as "
-            "(1 | school), and the formula has none."
+            f"{argument_and_flag('group_weights')} and {argument_and_flag('weighting')} go with a "
+            "term such as (1 | school), and the formula has none."
         )
-    return (SurvivalFit if models[0].family.outcome_columns else Fit)(
+    return as_fit(
         settings, run(settings, sampler, samples, lambda i, s: regression(models[i], s, prior))
     )
 
@@ -265,7 +275,7 @@ def _own_formulas(formula: Formula, family: Family, hurdle: str | None) -> dict[
     if family.own_label is None:
         if hurdle is not None:
             raise InputError(
-                f"{both('hurdle')} goes with the families hurdle_poisson, "
+                f"{argument_and_flag('hurdle')} goes with the families hurdle_poisson, "
                 f"hurdle_negative_binomial and hurdle_gamma, not {family.name}."
             )
         return {}

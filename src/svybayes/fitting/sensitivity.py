@@ -8,7 +8,7 @@ import pandas as pd
 
 from svybayes.answers.fit import Fit
 from svybayes.errors import InputError
-from svybayes.fitting.again import designs_of, refit
+from svybayes.fitting.again import check_refittable, refit
 from svybayes.models.stated import PriorChoice, by_key, prior_from_plain
 
 _FITTED = "as fitted"
@@ -38,7 +38,7 @@ def sensitivity(
         ``probability`` that it is positive; its ``shift`` from the fit, in the fit's standard
         errors; and a ``note`` wherever the conclusion leans on the prior.
     """
-    designs_of(fit)  # for its checks
+    check_refittable(fit)
     fits = {_FITTED: fit} | (_alternatives(fit) if priors is None else _chosen(fit, priors))
     terms = [term for term in fit.terms if term not in fit.parameters.spline_terms]
     tables = {
@@ -51,7 +51,7 @@ def sensitivity(
 
 
 def _alternatives(fit: Fit) -> dict[str, Fit]:
-    choice = prior_from_plain(fit.settings.prior) if fit.kind != "program" else "flat"
+    choice = prior_from_plain(fit.settings.prior)
     fits = {}
     for name, factor in {"half as wide": 0.5, "twice as wide": 2}.items():
         if stated := by_key(choice):

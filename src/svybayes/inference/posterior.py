@@ -125,7 +125,7 @@ class Posterior:
             return AdjustedDraws.without_tails(self.theta)
         rng = np.random.default_rng(self.seed)
         if self.keeps_shape:
-            return draws.rescale(self._with_model_covariance(), self.sandwich, rng)
+            return draws.rescale(self._draws_to_adjust(), self.sandwich, rng)
         # Where tables read a shape off these draws, they must not hang on the seed.
         read = self.sandwich.skewed.size or self.sandwich.carried is not None
         rng = np.random.default_rng(0) if read else rng
@@ -181,7 +181,7 @@ class Posterior:
         sample, sandwich, rng = self.sample, self.sandwich, np.random.default_rng(self.seed)
         scores = self.model.scores(sandwich.mode, sample) @ sandwich.root / sample.weights.mean()
         variance = sample.design.half_sample_variance(scores, sample.rows, rng)
-        published = draws.rescale_as_published(self._with_model_covariance(), sandwich, variance)
+        published = draws.rescale_as_published(self._draws_to_adjust(), sandwich, variance)
         return replace(self, adjustment=adjustment, stored=published)
 
     def _warp(self, function: Function, gradients: Floats, linear: Quantities) -> Warp | None:
@@ -195,9 +195,8 @@ class Posterior:
         closed_form = self.adjustment == "sandwich" and not self.keeps_shape
         return self.sandwich.carried if closed_form else None
 
-    def _with_model_covariance(self) -> Floats:
-        theta = self.theta
-        return draws.with_model_covariance(theta, self.sandwich) if self.model.has_kink else theta
+    def _draws_to_adjust(self) -> Floats:
+        return self.model.draws_to_adjust(self.theta, self.sandwich)
 
 
 def refuse_zero_df(df: int, n: int) -> None:

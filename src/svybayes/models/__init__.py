@@ -1,13 +1,12 @@
 """Formulas, families, links and priors. They know nothing of designs or samplers."""
 
-from svybayes.models.families import FAMILIES, Family, family_named
+from svybayes.models.families import Family
 from svybayes.models.formula import Formula, parse_formula
 from svybayes.models.model import Model, Parameters, build_model
 from svybayes.models.predictors import ModelMatrix, formula_columns
 from svybayes.models.stated import Normal, PriorChoice, Shrinkage, StudentT
 
 __all__ = [
-    "FAMILIES",
     "Family",
     "Formula",
     "Model",
@@ -18,7 +17,6 @@ __all__ = [
     "Shrinkage",
     "StudentT",
     "build_model",
-    "family_named",
     "formula_columns",
     "parse_formula",
 ]

@@ -18,7 +18,6 @@ from svybayes.models.families import Family
 from svybayes.models.formula import Formula
 from svybayes.models.links import LOG
 from svybayes.models.predictors import ModelMatrix, Predictors, read_outcome
-from svybayes.models.risk_sets import PartialLikelihood, RiskSets
 from svybayes.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -59,11 +58,6 @@ class Parameters(ABC):
         """The least and greatest value of each parameter, if θ itself does not keep to them."""
         return None
 
-    @property
-    def has_kink(self) -> bool:
-        """Whether the likelihood has corners, so that its draws are a poor guide to H."""
-        return False
-
     def report_logs(self, theta: Floats) -> Floats:
         """Compute the reported parameters, leaving the positive ones as logarithms."""
         return theta
@@ -80,6 +74,23 @@ class Parameters(ABC):
     def notes(self, df: int) -> list[str]:
         """Say whatever a reader of the summary should know of the model."""
         return []
+
+    def draws_to_adjust(self, theta: Floats, sandwich: "Sandwich") -> Floats:
+        """Give the pseudo-posterior's draws as an adjustment needs them, with covariance H⁻¹."""
+        return theta
+
+    def log_densities(self, theta: Floats, sample: "Sample") -> Floats:
+        """Give each row's whole log-likelihood, by which models are compared."""
+        raise InputError("Only models with a formula, from fit(), can be compared.")
+
+    def weighting_sentence(self, design: Mapping[str, Any]) -> str:
+        """Say for a methods paragraph how the weights entered, given the design's settings."""
+        if design["equal_weights"]:
+            return "The survey weights were not used."
+        return (
+            f"The likelihood was weighted by the survey weights ({design['weights']}), to give a "
+            "pseudo-posterior (Savitsky and Toth, 2016)."
+        )
 
     def check_half_samples(self) -> None:  # noqa: B027
         """Refuse the published adjustment, if it would be wrong for this model."""
@@ -229,11 +240,6 @@ class Model(Part, Parameters):
         fitted = ["Intercept"] if formula.intercept else next(iter(self.term_columns.values()))
         return np.where(np.isin(self.terms, fitted), np.c_[list(limits)], [[-np.inf], [np.inf]])
 
-    @property
-    @override
-    def has_kink(self) -> bool:
-        return self.family.has_kink
-
     @override
     def report_logs(self, theta: Floats) -> Floats:
         return self.family.report(*np.hsplit(theta, [self.n_coefficients]))
@@ -255,26 +261,24 @@ class Model(Part, Parameters):
         ]
 
     @override
+    def draws_to_adjust(self, theta: Floats, sandwich: "Sandwich") -> Floats:
+        return self.family.draws_to_adjust(theta, sandwich)
+
+    @override
     def scores(self, theta: Floats, sample: "Sample") -> Floats:
-        if self.family.is_partial:
-            return self.partial_likelihood(theta, sample).scores()
-        matrices = self.matrices(sample.columns)
-        eta, aux = self.eta(theta[None], matrices)[0], self.aux(theta)
-        derivatives = self.family.derivatives(self.outcome(sample.columns), eta, aux)
-        return chain_rule(derivatives, [matrix.values for matrix in matrices])
+        return self.family.row_scores(*self.evaluated(theta, sample))
 
+    @override
     def log_densities(self, theta: Floats, sample: "Sample") -> Floats:
-        """Give each row's whole log-likelihood, or its part in a partial one."""
-        if self.family.is_partial:
-            return self.partial_likelihood(theta, sample).by_row()
-        y, eta = self.outcome(sample.columns), self.eta(theta[None], self.matrices(sample.columns))
-        return self.family.log_likelihood(y, eta[0], self.aux(theta)) + self.family.log_constant(y)
+        return self.family.row_log_densities(*self.evaluated(theta, sample))
 
-    def partial_likelihood(self, theta: Floats, sample: "Sample") -> PartialLikelihood:
-        """Evaluate Cox's partial likelihood, under weights that average 1."""
-        matrix, y = self.predictors.matrix(sample.columns), self.outcome(sample.columns)
-        eta, weights = matrix.values @ theta + matrix.offset, sample.weights / sample.weights.mean()
-        return PartialLikelihood(RiskSets.of(y), matrix.values, eta, weights)
+    def evaluated(
+        self, theta: Floats, sample: "Sample"
+    ) -> tuple[Floats, list[Floats], Floats, Floats, Floats]:
+        """Give a sample's outcome, matrices, ``eta`` and ``aux``, and weights that average 1."""
+        matrices, y = self.matrices(sample.columns), self.outcome(sample.columns)
+        eta, weights = self.eta(theta[None], matrices)[0], sample.weights / sample.weights.mean()
+        return y, [matrix.values for matrix in matrices], eta, self.aux(theta), weights
 
     def matrices(self, frame: pd.DataFrame) -> list[ModelMatrix]:
         """Evaluate each linear predictor's right side. Those that share one share its matrix."""
@@ -341,18 +345,7 @@ def build_model(
     own_formulas: Mapping[Level | None, Formula] | None = None,
 ) -> Model:
     """Bind a formula, and any that linear predictors have of their own, to complete rows."""
-    if formula.strata and not family.is_partial:
-        raise InputError(
-            "strata() in a formula gives each group a baseline hazard, in the cox family. The "
-            "sample's own strata go in the design."
-        )
-    if family.is_partial and not (formula.intercept and formula.terms):
-        raise InputError(
-            f"The {family.name} family needs a predictor, and no 0 or -1, as it has no intercept "
-            "to remove. For survival alone, use kaplan_meier()."
-        )
-    if family.hides_intercept and not formula.intercept:
-        raise InputError(f"The {family.name} family needs its intercept. Remove the 0 or -1.")
+    family.check_formula(formula)
     name, values = formula.outcome.text, _outcome(formula, family, rows)
     family = family.learn(values, name)
     y = family.read(values, name)
@@ -362,23 +355,11 @@ def build_model(
             "the fit, so the model is not estimable. Check its codes, or widen the domain."
         )
     own = {label: Part.learn(each, rows) for label, each in (own_formulas or {}).items()}
-    model = Model(
-        **vars(Part.learn(formula, rows, family.is_partial)), family=family, own_parts=own
-    )
+    part = Part.learn(formula, rows, centred=not family.has_intercept)
+    model = Model(**vars(part), family=family, own_parts=own)
     refuse_too_many(model.n_coefficients)
     model.refuse_repeated_names()
     return model
-
-
-def chain_rule(derivatives: Floats, matrices: Sequence[Floats]) -> Floats:
-    """Turn each row's derivatives by its linear predictors and log ``aux`` into those by θ."""
-    ends = np.cumsum([matrix.shape[1] for matrix in matrices])
-    scores = np.empty((len(derivatives), ends[-1] + derivatives.shape[1] - len(matrices)))
-    *runs, last = np.hsplit(scores, ends)
-    for run, matrix, each in zip(runs, matrices, derivatives.T, strict=False):
-        np.multiply(each[:, None], matrix, out=run)
-    last[:] = derivatives[:, len(matrices) :]
-    return scores
 
 
 def _of_terms(part: Part, terms: Iterable[str]) -> list[str]:
@@ -393,7 +374,4 @@ def _outcome(formula: Formula, family: Family, rows: pd.DataFrame) -> Any:
         raise InputError(
             f"The {family.name} family needs {wanted}, not {formula.outcome.text}.{hint}"
         )
-    if family.is_partial:
-        groups = rows.groupby(list(formula.strata)).ngroup() if formula.strata else 0
-        return values.assign(stratum=groups)
-    return values
+    return family.completed_outcome(values, formula, rows)

@@ -58,7 +58,7 @@ class Penalty:
         return grid, mass / mass.sum()
 
 
-def ridge(penalties: Sequence[Penalty], precisions: Floats, size: int) -> Floats:
+def penalty_diagonal(penalties: Sequence[Penalty], precisions: Floats, size: int) -> Floats:
     """Give the precision that the penalties lend each entry of θ."""
     lent = np.zeros(size)
     for penalty, precision in zip(penalties, precisions, strict=True):
@@ -76,7 +76,9 @@ def typical_precisions(
     """
     precisions = start.copy()
     for _ in range(_MAX_ROUNDS):
-        covariance = np.linalg.inv(information + np.diag(ridge(penalties, precisions, len(pull))))
+        covariance = np.linalg.inv(
+            information + np.diag(penalty_diagonal(penalties, precisions, len(pull)))
+        )
         grids = (
             penalty.posterior(current, covariance @ pull, covariance)
             for penalty, current in zip(penalties, precisions, strict=True)

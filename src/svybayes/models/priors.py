@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 from svybayes.errors import InputError
 from svybayes.models import penalties
 from svybayes.models.model import Model
-from svybayes.models.penalties import Penalty, ridge
+from svybayes.models.penalties import Penalty, penalty_diagonal
 from svybayes.models.stated import Distribution, Normal, PriorChoice, Shrinkage, StudentT, assigned
 from svybayes.numerics.arrays import Bools, Floats
 
@@ -85,7 +85,7 @@ class Prior:
     @property
     def penalty(self) -> Floats:
         """The precision that the penalties give each coefficient."""
-        return ridge(self.penalties, self.precisions, len(self.location))
+        return penalty_diagonal(self.penalties, self.precisions, len(self.location))
 
     @property
     def free(self) -> Bools:
@@ -176,7 +176,7 @@ def build_prior(
         rate = t.df / 2 * (t.scale / slope[j, j]) ** 2
         held.append(Penalty(np.arange(len(names)) == j, t.df / 2, rate, is_t_prior=True))
 
-    free = ridge(held, np.ones(len(held)), len(names)) == 0
+    free = penalty_diagonal(held, np.ones(len(held)), len(names)) == 0
     chosen = [names.index(name) for name in normals]
     # The other coefficients keep their marginal distribution under the default prior.
     others = np.linalg.qr((slope * free)[free & ~np.isin(names, list(normals))].T)[0]

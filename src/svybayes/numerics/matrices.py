@@ -16,7 +16,7 @@ def inverse_root(matrix: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky(matrix)).T
 
 
-def transport(source: Floats, target: Floats) -> Floats:
+def covariance_map(source: Floats, target: Floats) -> Floats:
     """Give the C nearest the identity, whatever the coordinates, with C source C′ = target."""
     root = inverse_root(source)
     return np.linalg.solve(root.T, power(root.T @ target @ root, 0.5) @ root.T)

@@ -17,7 +17,8 @@ from svybayes.plots.style import BLUE, coloured_plot, ratio_breaks, theme_svybay
 from svybayes.tables.numbers import p_relation
 
 if TYPE_CHECKING:  # so that the book's notebooks do not depend on the fitting code
-    from svybayes.fitting import Fit
+    from svybayes.estimators.glm.formula_fit import FormulaFit
+    from svybayes.fitting import Fit, RegressionFit
 
 _SCATTER_POINTS = 1000
 _CURVE_POINTS = 101
@@ -114,7 +115,7 @@ def draws(fit: "Fit", x: str, y: str, level: float = 0.9) -> p9.ggplot:
 
 
 def curve(
-    fit: "Fit",
+    fit: "FormulaFit",
     x: str,
     by: str | None = None,
     level: float = 0.95,
@@ -124,7 +125,7 @@ def curve(
 ) -> p9.ggplot:
     """Draw the fitted value along one predictor, with its pointwise band.
 
-    The arguments are those of `Fit.curve`. A categorical outcome gets a panel per category.
+    The arguments are those of `FormulaFit.curve`. A categorical outcome gets a panel per category.
     With a `reference` it is a dose-response curve, from the 1st to the 99th percentile of `x`,
     under the p-values of the whole curve and of its non-linearity.
     """
@@ -193,7 +194,9 @@ def _plainly(values: Sequence[Any]) -> list[str]:
     return [f"{value:g}" for value in values]
 
 
-def predictive_check(fit: "Fit", level: float = 0.95, *, prior: bool = False) -> p9.ggplot:
+def predictive_check(
+    fit: "RegressionFit", level: float = 0.95, *, prior: bool = False
+) -> p9.ggplot:
     """Draw the outcome's weighted distribution, with intervals simulated from the fit.
 
     Parameters
@@ -225,8 +228,7 @@ def predictive_check(fit: "Fit", level: float = 0.95, *, prior: bool = False) ->
 
 
 def _before_and_after(fit: "Fit") -> dict[str, "Fit"]:
-    joint = fit.kind == "joint"
-    before, default = ("joint_unadjusted", "joint") if joint else ("unadjusted", "adjusted")
+    before, default = fit._method_names
     if fit.settings.adjustment == "none":
         return {before: fit}
     after = "published" if fit.settings.adjustment == "half_sample" else default

@@ -11,8 +11,10 @@ from typing import Any
 import pandas as pd
 
 from svybayes import plots
+from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed.result import MultilevelFit
-from svybayes.estimators.survival.result import SurvivalFit
+from svybayes.estimators.survival.result import CoxFit, SurvivalFit
 from svybayes.fitting import Fit
 from svybayes.models import Model
 from svybayes.plots.groups import group_effects
@@ -124,13 +126,13 @@ def _figures(fit: Fit, level: float) -> Iterator[tuple[Any, str]]:
         plot = plots.coefficients(fit, model.effects[:_MOST_TERMS], level, ratios=ratios)
         yield plot, "Each term's effect and interval, before and after adjusting for the design."
     for factor in fit.model.formula.factors if regression else ():
-        if factor.function == "s" and has_rows:
+        if factor.function == "s" and has_rows and isinstance(fit, FormulaFit):
             x, by = factor.columns[0], factor.columns[-1] if "by" in factor.keywords else None
             caption = f"The curve {factor.text}, with any other predictors at typical values."
             yield plots.curve(fit, x, None if by == x else by, level), caption
     if isinstance(fit, SurvivalFit) and has_rows:
         caption = "The population's survival under the model, with a pointwise band."
-        yield plots.survival(fit.survival(level=level), steps=fit.model.family.is_partial), caption
+        yield plots.survival(fit.survival(level=level), steps=isinstance(fit, CoxFit)), caption
     if isinstance(fit, MultilevelFit) and has_rows:
         caption = "The group effects in order of size, each with its interval."
         yield group_effects(fit, level), caption
@@ -141,7 +143,8 @@ def _figures(fit: Fit, level: float) -> Iterator[tuple[Any, str]]:
     if len(steady) > 1 and fit.settings.adjustment != "none":
         caption = "Draws of two parameters before and after the adjustment, with 90% ellipses."
         yield plots.draws(fit, steady[0], steady[1]), caption
-    if has_rows and fit.settings.quantile is None and fit.model.family.simulates:
+    simulates = has_rows and fit.settings.quantile is None and fit.model.family.simulates
+    if simulates and isinstance(fit, RegressionFit):
         caption = "The outcome's weighted distribution beside outcomes simulated from the fit."
         yield plots.predictive_check(fit, level), caption
 

@@ -50,18 +50,7 @@ def _model(fit: Fit) -> Iterator[str]:
         yield f"The model was of the {settings.quantile:g} quantile."
     if rows.incomplete:
         yield f"A further {rows.incomplete:,} with missing values were left out."
-    if fit.kind == "joint":
-        yield (
-            "To allow for informative sampling, we modelled the outcome jointly with the "
-            "inclusion probabilities (León-Novelo and Savitsky, 2019)."
-        )
-    elif settings.design["equal_weights"]:
-        yield "The survey weights were not used."
-    else:
-        yield (
-            "The likelihood was weighted by the survey weights "
-            f"({settings.design['weights']}), to give a pseudo-posterior (Savitsky and Toth, 2016)."
-        )
+    yield fit.parameters.weighting_sentence(settings.design)
     for label, text in described.items():
         if label not in ("Model", "Design", "Domain", "Rows", "Draws"):
             yield f"{label}: {text}."

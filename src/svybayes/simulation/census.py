@@ -7,8 +7,7 @@ import pandas as pd
 
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.errors import InputError
-from svybayes.estimators.glm.target import regression
-from svybayes.estimators.quantile import kinks
+from svybayes.estimators.families import regression
 from svybayes.fitting.regression import set_up
 from svybayes.models import Model
 from svybayes.sampling import WEIGHT
@@ -53,6 +52,5 @@ def fit_census(formula: str, population: pd.DataFrame, **options: Any) -> Census
                 "varies in some group of rows. Merge levels, or leave that group out with a domain."
             )
         problem = regression(model, sample, "flat")
-    mode = kinks.exact_mode(problem.posterior, problem.mode) if model.has_kink else problem.mode
-    values = model.report(problem.scale.to_natural(mode)[None])[0]
+    values = model.report(problem.scale.to_natural(problem.exact_mode)[None])[0]
     return Census(model, pd.DataFrame({"target": model.terms, "truth": values}))

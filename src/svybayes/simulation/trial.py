@@ -13,7 +13,8 @@ from svybayes.engine import Sampler
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_count
 from svybayes.errors.messages import listed
-from svybayes.estimators.glm.target import regression
+from svybayes.estimators.families import regression
+from svybayes.estimators.results import as_fit
 from svybayes.fitting import Fit
 from svybayes.fitting.regression import set_up
 from svybayes.frames.conversion import as_pandas
@@ -236,7 +237,7 @@ class _Analyst:
         # Otherwise the coefficients of center(x) or poly(x, 2) would not be the population's.
         model = replace(own, predictors=self.census.model.predictors)
         target = partial(regression, model, choice=self.options["prior"])
-        return Fit(settings, run(settings, self.sampler, [sample], lambda _, rows: target(rows)))
+        return as_fit(settings, run(settings, self.sampler, [sample], lambda _, rows: target(rows)))
 
     def _score(self, fitted: Callable[[], Fit]) -> pd.DataFrame:
         fit = fitted()

@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from svybayes.fitting import Fit, fit
+from svybayes.fitting import RegressionFit, fit
 from svybayes.populations import clustered_wave, wave_quantile
 from svybayes.sampling import PSU, STRATUM, WEIGHT, Brewer, Multistage, SimpleRandom, as_design
 from svybayes.simulation.cases import Case
@@ -35,7 +35,7 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     return plan.sample(population, case.rng("sample"))[["y", "x", WEIGHT, STRATUM, PSU]]
 
 
-def fit_sample(case: Case, sample: pd.DataFrame) -> Fit:
+def fit_sample(case: Case, sample: pd.DataFrame) -> RegressionFit:
     """Fit the scenario's quantile curve, as an analyst would."""
     return fit(
         "y ~ s(x, lower=0, upper=1)",

@@ -6,7 +6,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from svybayes.fitting import Fit, fit
+from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.fitting import fit
 from svybayes.fitting.joint import fit_joint
 from svybayes.populations import wave_quantile
 from svybayes.populations.sizes import Sizes, sized_regression
@@ -44,7 +45,7 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
     options: dict[str, Any] = {"seed": case.seed("fit"), "chains": 2, "cores": 1, "progress": False}
     weighted = cache(partial(fit, formula, design, **options))
 
-    def score(result: Fit) -> pd.DataFrame:
+    def score(result: FormulaFit) -> pd.DataFrame:
         table = result.predict(truth[["x"]], LEVEL) if is_curve else result.contrast(TERMS, LEVEL)
         return score_intervals(truth, table)
 

@@ -12,7 +12,7 @@ from scipy.optimize import root
 from scipy.special import expit
 
 from svybayes.errors import ConvergenceError
-from svybayes.fitting import Fit, fit
+from svybayes.fitting import RegressionFit, fit
 from svybayes.numerics.arrays import Floats
 from svybayes.sampling import WEIGHT
 from svybayes.simulation.cases import Case
@@ -54,7 +54,7 @@ def pseudo_posterior(
     seed: int,
     prior: Literal["default", "flat"] = "default",
     algorithm: Literal["auto", "nuts"] = "nuts",
-) -> Fit:
+) -> RegressionFit:
     """Fit y on x1, without the adjustment: the first talk is about where the draws centre."""
     return fit(
         "y ~ x1",

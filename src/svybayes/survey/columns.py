@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, shown, suggestion
+from svybayes.errors.messages import argument_and_flag, listed, shown, suggestion
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey.grouping import occupied
 
@@ -132,13 +132,10 @@ def as_text(ids: pd.Series) -> pd.Series:
 def choice(value: str, options: Sequence[str], argument: str) -> str:
     """Return an option's value in lower case, refusing one that is not on offer."""
     if str(value).lower() not in options:
-        raise InputError(f"{both(argument)} must be one of {listed(options)}, not {value!r}.")
+        raise InputError(
+            f"{argument_and_flag(argument)} must be one of {listed(options)}, not {value!r}."
+        )
     return value.lower()
-
-
-def both(argument: str) -> str:
-    """Spell an argument for Python and for the command line."""
-    return f"{argument}= (--{argument.replace('_', '-')})"
 
 
 _ZERO_WEIGHT = (

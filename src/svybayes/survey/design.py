@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, eye_array, issparse
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import suggestion
+from svybayes.errors.messages import argument_and_flag, suggestion
 from svybayes.expressions import evaluate, rows_where
 from svybayes.frames.conversion import as_pandas, column_labels, with_labels
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import calibration
-from svybayes.survey.columns import both, choice, names, read_ids, read_weights
+from svybayes.survey.columns import choice, names, read_ids, read_weights
 from svybayes.survey.grouping import Matrix, dense
 from svybayes.survey.known_totals import KnownTotals
 from svybayes.survey.linearisation import Linearisation
@@ -110,7 +110,10 @@ class Design:
         self._variance: Linearisation | Replication
         options = {"replicate_type": replicate_type, "fay_rho": fay_rho, "multiplier": multiplier}
         if replicates is None:
-            _refuse_unused(options, f"needs replicate weights. Name them with {both('replicates')}")
+            _refuse_unused(
+                options,
+                f"needs replicate weights. Name them with {argument_and_flag('replicates')}",
+            )
             stages = read_stages(self._frame, strata, psu, fpc, lonely_psu)
             self._variance = self._declared = Linearisation(stages, main, lonely_psu)
             return
@@ -512,7 +515,7 @@ class Design:
 def _refuse_unused(options: dict[str, Any], reason: str) -> None:
     for argument, value in options.items():
         if value is not None:
-            raise InputError(f"{both(argument)} {reason}.")
+            raise InputError(f"{argument_and_flag(argument)} {reason}.")
 
 
 def _read_only[T: np.generic](array: NDArray[T]) -> NDArray[T]:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, shown
+from svybayes.errors.messages import argument_and_flag, listed, shown
 from svybayes.numerics.arrays import Bools, Floats, Ints
-from svybayes.survey.columns import both, read_ids, read_numbers, refuse_rows
+from svybayes.survey.columns import read_ids, read_numbers, refuse_rows
 from svybayes.survey.grouping import crossed
 
 LONELY_RULES = ("fail", "adjust", "average", "remove", "certainty")
@@ -71,8 +71,8 @@ def read_stages(
     """Read the stages that add variance. Ids are nested: each is local to its stratum or unit."""
     if len(fpc) > max(len(psu), 1):
         raise InputError(
-            f"{both('fpc')} names {len(fpc)} columns ({listed(fpc)}), one per stage, but "
-            f"{both('psu')} names {len(psu)}. Name each stage's id column."
+            f"{argument_and_flag('fpc')} names {len(fpc)} columns ({listed(fpc)}), one per stage, "
+            f"but {argument_and_flag('psu')} names {len(psu)}. Name each stage's id column."
         )
     parent = np.zeros(len(frame), np.intp) if strata is None else read_ids(frame, strata, "stratum")
     reach = np.ones(parent.max() + 1)
@@ -139,7 +139,7 @@ def _lonely_message(frame: pd.DataFrame, stage: Stage, depth: int, path: list[st
     if not path:
         return (
             "The sample has only one PSU, so its variance cannot be estimated. Check the column "
-            f"given as {both('psu')}, and use the whole file."
+            f"given as {argument_and_flag('psu')}, and use the whole file."
         )
     row = int((stage.stratum[stage.unit] == stage.lonely.argmax()).argmax())
     place, count = _place(frame, path, row), int(stage.lonely.sum())

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svybayes.models import FAMILIES
+from svybayes.estimators.families import FAMILIES
 
 
 @pytest.fixture

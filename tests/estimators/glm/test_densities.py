@@ -11,9 +11,9 @@ from statsmodels.tools.numdiff import approx_hess
 
 from svybayes import Normal, Shrinkage, StudentT
 from svybayes.engine import compile_program
-from svybayes.estimators.glm.coordinates import stan_coordinates
-from svybayes.estimators.glm.target import prepare
-from svybayes.models import FAMILIES
+from svybayes.estimators.families import FAMILIES, prepare
+from svybayes.estimators.glm.target import Regression
+from svybayes.estimators.quantile.coordinates import non_centred
 
 P = 0.3
 LINKS = {"probit": stats.norm.cdf, "cloglog": stats.gumbel_l.cdf, "log": np.exp, "identity": abs}
@@ -54,7 +54,7 @@ def stan_quantile(posterior, theta):
     # An arbitrary normal approximation, since it must not matter.
     root = np.random.default_rng(3).normal(size=(len(theta), 2 * len(theta)))
     covariance = np.linalg.inv(root @ root.T + np.diag(np.append(posterior.prior.penalty, 0)))
-    given = stan_coordinates(posterior, theta, covariance)
+    given = non_centred(posterior, theta, covariance)
     data = given.data | {"pull": root[:-1, 0]}
     density, gradient = log_prob("quantile", given.start, data)
 
@@ -188,7 +188,7 @@ def test_stan_has_t_and_shrinkage_priors_and_one_on_sigma(survey, bind):
     model, matrices, y = bind("gaussian ~ x + g", survey, "gaussian")
     prior = {"x": StudentT(3, 1, 2), "g": Shrinkage(0.3), "sigma": StudentT(4, 5, 20)}
     weights = survey["w"].to_numpy(float)
-    target = prepare(model, matrices, y, weights, prior, takes_scale_prior=True)
+    target = Regression.prepare(model, matrices, y, weights, prior, takes_scale_prior=True)
     points = target.mode + 0.1 * np.random.default_rng(2).normal(size=(3, 5))
     points[:, 0] = points[0, 0]  # the one direction that keeps the default prior
 
@@ -226,7 +226,7 @@ def test_gradient_and_scores_are_stans(case):
         (name, link.name)
         for name, each in FAMILIES.items()
         for link in each.links
-        if not each.has_kink
+        if name != "quantile"
     ],
 )
 def test_curvature_is_the_negative_hessian(family, link, survey, bind, outcome_of):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import svybayes as sb
-from svybayes.models import family_named
+from svybayes.estimators.families import family_named
 
 FAMILY = "hurdle_negative_binomial"
 INTERCEPTS, CVS = np.linspace(-5, 2, 351), np.exp(np.linspace(-7, 2.5, 381))

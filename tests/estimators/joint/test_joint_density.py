@@ -8,8 +8,9 @@ from scipy import stats
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 from svybayes.engine import compile_program
+from svybayes.estimators.families import family_named
 from svybayes.estimators.joint import build_joint_model, prepare_joint, selection_formula
-from svybayes.models import build_model, family_named, parse_formula
+from svybayes.models import build_model, parse_formula
 
 
 def prepared(formula, selection=None, prior="flat"):

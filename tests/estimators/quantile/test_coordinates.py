@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from svybayes.engine import Sampler
-from svybayes.estimators.glm.coordinates import stan_coordinates
-from svybayes.estimators.glm.target import prepare
+from svybayes.estimators.families import prepare
 
 
 def undecided(n, height):
@@ -87,7 +86,7 @@ def test_a_curve_between_smooth_and_rough_mixes_without_longer_chains(fit, capsy
 
 def test_the_chains_start_at_the_mode_with_independent_coordinates(target_of):
     target = target_of("y ~ g + s(x)", undecided(150, 1), "quantile")
-    stan = stan_coordinates(target.sampled, target.mode, target.metric)
+    stan = target.stan_coordinates(target.sampled)
     np.testing.assert_allclose(stan.theta(np.hstack([*stan.start.values()]))[0], target.mode)
     sd = np.sqrt(np.diag(stan.metric))
     correlations = (stan.metric / np.outer(sd, sd))[1:-1]

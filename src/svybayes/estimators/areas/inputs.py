@@ -10,14 +10,14 @@ from pandas.api.types import is_list_like
 from svybayes.answers.matching import respelled
 from svybayes.answers.summaries import ADJUSTED, COUNTED, FIXED
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import argument_and_flag, listed
 from svybayes.estimators.areas.variance_function import smoothed_variances
 from svybayes.expressions import rows_where
 from svybayes.expressions.values import find_column, number
 from svybayes.frames.conversion import as_pandas
 from svybayes.models.columns import read_columns
 from svybayes.numerics.arrays import Bools, Floats, Ints
-from svybayes.survey.columns import as_text, both, refuse_rows
+from svybayes.survey.columns import as_text, refuse_rows
 
 type Neighbours = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]] | pd.DataFrame
 
@@ -96,7 +96,8 @@ def read_errors(
         errors = np.where(known, 0, errors)
     elif census is not None and census is not False:
         raise InputError(
-            f"{both('census')} takes a column or a condition that marks the areas counted in full."
+            f"{argument_and_flag('census')} takes a column or a condition that marks the areas "
+            "counted in full."
         )
     if is_table_of_estimates(frame) and "note" in frame and census is not False:
         known = known | frame["note"].isin([COUNTED, FIXED, ADJUSTED]).to_numpy()
@@ -104,7 +105,8 @@ def read_errors(
         raise InputError(
             f"The standard error {se!r} is 0 for {listed(labels.iloc[zero, -1].tolist())}, which "
             "may have been counted in full, or may have rows that agree by chance. Mark the areas "
-            f'counted in full with {both("census")}, as in census="{se} == 0". If there are none, '
+            f"counted in full with {argument_and_flag('census')}, as in "
+            f'census="{se} == 0". If there are none, '
             "give census=False (--no-census) and ask for smooth."
         )
     return errors, known & seen

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from svybayes.adjust import Expansion, Information
 from svybayes.engine.transport import Transport
 from svybayes.models.families import Family
-from svybayes.models.model import chain_rule
+from svybayes.models.families.base import chain_rule
 from svybayes.models.penalties import typical_precisions
 from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Floats, Ints

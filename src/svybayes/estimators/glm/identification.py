@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh, orth
 
-from svybayes.errors import InputError
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Floats
@@ -37,7 +36,7 @@ def not_held_by_stated_priors(posterior: PseudoPosterior, directions: Floats) ->
     if not directions.size or not posterior.prior.stated.size:
         return directions
     start = np.pad(posterior.prior.location, (0, posterior.family.n_auxiliary))
-    held = replace(posterior, prior=_stated_only(posterior.prior))
+    held = replace(posterior, prior=stated_only(posterior.prior))
     return _vanishing(held, find_mode(posterior, start))
 
 
@@ -49,33 +48,10 @@ def _vanishing(loose: PseudoPosterior, mode: Mode) -> Floats:
     return orth(directions[:, shares < _VANISHED])
 
 
-def _stated_only(prior: Prior) -> Prior:
+def stated_only(prior: Prior) -> Prior:
     """Keep the prior only where the user set it, and there firmly enough to be noticed."""
     precisions = np.maximum(np.diag(prior.stated @ prior.precision @ prior.stated.T), 1)
     return replace(prior, precision=prior.stated.T * precisions @ prior.stated)
-
-
-def refuse_parting_cutpoints(posterior: PseudoPosterior, mode: Mode) -> None:
-    """Refuse the separation in which a gap between cutpoints grows with the coefficients."""
-    count, prior, theta = posterior.n_coefficients, _stated_only(posterior.prior), mode.theta
-    spreads = np.exp(theta[count:]) * np.sqrt(np.diag(np.linalg.inv(mode.curvature))[count:])
-    if spreads.max() < 0.5:  # a gap that only its prior holds has a standard deviation near 1
-        return
-    gaps, theta = [], find_mode(posterior, 0 * theta).theta
-    for factor in (1e2, 1e4):  # weighting up all else weakens the gaps' prior
-        firmer = replace(
-            prior, precision=factor * prior.precision, precisions=factor * prior.precisions
-        )
-        heavier = replace(posterior, weights=factor * posterior.weights, prior=firmer)
-        with np.errstate(over="ignore"):
-            theta = find_mode(heavier, theta, 1e-4, steps=1000).theta
-        gaps.append(np.exp(theta[count:]))
-    if np.max(gaps[1] - gaps[0]) > 2:  # it grows by at least log 100 if nothing else holds it
-        raise InputError(
-            "The model is not estimable because of separation: the predictors tell the higher "
-            "categories from the lower ones without error. Remove the term that does, merge "
-            "categories, or set informative priors."
-        )
 
 
 def hold_still(posterior: PseudoPosterior, mode: Floats, directions: Floats) -> PseudoPosterior:

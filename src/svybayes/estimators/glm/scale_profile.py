@@ -1,22 +1,25 @@
-"""The posterior of a scale that shares a curved ridge with the coefficients.
+"""Negative binomial regressions, whose ``cv`` can be far from normal on the log scale.
 
 Counts that are truncated at zero fit almost as well when ``cv`` rises and the intercept falls, all
 the way to Fisher's log series. Towards the Poisson the intercept settles instead. A straight line
 through the mode leaves that ridge at both ends, and so cuts off both of the scale's tails.
 """
 
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import NamedTuple, Self, override
 
 import numpy as np
 from scipy.special import softmax
 
-from svybayes.adjust import score_variance
+from svybayes.adjust import Expansion, Influence, Information, score_variance
 from svybayes.adjust.influence import Marginal
 from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.glm.target import Regression
 from svybayes.inference.sample import Sample
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.newton import find_mode
 
+_VAGUE = 0.2  # the standard deviation of its logarithm at which a scale may be near zero
 _SHARP = 0.08  # the standard deviation of the scale's logarithm below which a normal curve will do
 _CANCELLED = 1e-6  # a design effect so small leaves no spread to shape
 _DEEPEST = 7.0  # the fall in log density at which a walk ends
@@ -24,6 +27,60 @@ _LONGEST, _GROWTH = 0.5, 1.3  # the first stride at most, and each one's ratio t
 _MOST_STEPS = 12
 _NEAR = 0.5  # a rise in log density that one Newton step measures well enough
 _POINTS = 1000
+
+
+class NegativeBinomialRegression(Regression):
+    """A regression whose likelihood can keep rising as its scale goes to zero."""
+
+    @override
+    def influence(self, sample: Sample) -> Influence:
+        influence = super().influence(sample)
+        if np.linalg.inv(self.curvature)[-1, -1] <= _VAGUE**2:
+            return influence
+        assert influence.skewed is not None
+        last = np.eye(len(self.mode))[-1:]
+        others = influence.skewed[influence.skewed[:, -1] == 0]
+        return replace(
+            influence,
+            expansion=_with_last_prior_in_likelihood(influence.expansion),
+            skewed=np.vstack([others, last]),
+            # Near cv = 0 the likelihood is flat in log cv, so add the curvature of 2 that the
+            # logarithm's Jacobian induces.
+            extra_variance=2 * last.T @ last,
+        )
+
+
+class TruncatedNegativeBinomialRegression(NegativeBinomialRegression):
+    """A hurdle model, whose coefficients can make up for a change in ``cv``, along a ridge."""
+
+    @override
+    def influence(self, sample: Sample) -> Influence:
+        influence = super().influence(sample)
+        assert influence.skewed is not None
+        if influence.skewed[:, :-1].any():  # a coefficient's own skew comes first
+            return influence
+        density = self._without_pull_on_unidentified()
+        marginals = scale_marginals(density, self.mode, self.curvature, sample)
+        return replace(influence, skewed=None, marginals=marginals) if marginals else influence
+
+    @override
+    def _under_penalties(self, H: Floats, information: Information) -> Floats:
+        return H  # on a ridge the cross terms nearly cancel the others, so they must match them
+
+
+def _with_last_prior_in_likelihood(expansion: Expansion) -> Expansion:
+    """Count the last parameter's prior with the likelihood, so that it is not weighed again."""
+    assert expansion.prior_gradient is not None
+    assert expansion.prior_curvature is not None
+    last = np.eye(len(expansion.centre))[-1]
+    slope, bend = last * expansion.prior_gradient, np.diag(last) * expansion.prior_curvature
+    return replace(
+        expansion,
+        gradient=expansion.gradient + slope,
+        curvature=expansion.curvature + bend,
+        prior_gradient=expansion.prior_gradient - slope,
+        prior_curvature=expansion.prior_curvature - bend,
+    )
 
 
 def scale_marginals(
@@ -45,23 +102,23 @@ def scale_marginals(
 
     # The likelihood is divided by the design effect, which the priors must survive.
     density = density.with_prior(precision=deff * density.prior.precision).merged()
-    top = _Crest.near(density, find_mode(density, mode, 1e-4).theta, deff)
+    top = _ProfilePoint.near(density, find_mode(density, mode, 1e-4).theta, deff)
     stride = min(np.sqrt(deff * own[-1]), _LONGEST)
     down, up = (_walk(density, top, deff, way * stride) for way in (-1, 1))
-    crests = [*down[::-1], top, *up]
-    moves = np.array([crest.theta for crest in crests]) - top.theta
+    points = [*down[::-1], top, *up]
+    moves = np.array([point.theta for point in points]) - top.theta
     # How far along their tangent the coefficients have gone, in the metric of their curvature.
     pull = top.H[:-1, :-1] @ top.tangent[:-1]
     reach = moves[:, :-1] @ pull / (top.tangent[:-1] @ pull)
 
     offsets = np.linspace(moves[0, -1], moves[-1, -1], _POINTS)
-    known = np.column_stack([[crest.height for crest in crests], reach])
+    known = np.column_stack([[point.height for point in points], reach])
     heights, reach = CubicSpline(moves[:, -1], known)(offsets).T
     heights = heights + density.prior.scale.log_density(top.theta[-1] + offsets)
     return [Marginal(len(mode) - 1, offsets, softmax(heights), reach, top.theta[-1])]
 
 
-class _Crest(NamedTuple):
+class _ProfilePoint(NamedTuple):
     """The best coefficients for one scale, and the log of Laplace's integral over them."""
 
     theta: Floats
@@ -86,14 +143,16 @@ class _Crest(NamedTuple):
         return np.append(-np.linalg.solve(self.H[:-1, :-1], self.H[:-1, -1]), 1)
 
 
-def _walk(density: PseudoPosterior, crest: _Crest, deff: float, stride: float) -> list[_Crest]:
+def _walk(
+    density: PseudoPosterior, point: _ProfilePoint, deff: float, stride: float
+) -> list[_ProfilePoint]:
     """Follow the ridge one way, in lengthening strides, until no mass is left."""
-    crests, highest = [], -np.inf
+    points, highest = [], -np.inf
     for _ in range(_MOST_STEPS):
-        crest = _Crest.near(density, crest.theta + stride * crest.tangent, deff)
-        crests.append(crest)
-        height = crest.height + density.prior.scale.log_density(crest.theta[-1:])[0]
+        point = _ProfilePoint.near(density, point.theta + stride * point.tangent, deff)
+        points.append(point)
+        height = point.height + density.prior.scale.log_density(point.theta[-1:])[0]
         highest, stride = max(highest, height), _GROWTH * stride
         if height < highest - _DEEPEST:
             break
-    return crests
+    return points

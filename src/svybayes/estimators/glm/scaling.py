@@ -66,7 +66,7 @@ def standardise(
         apart = np.any([k for k, m in zip(kept, matrices, strict=True) if m is matrix], axis=0)
         free = ~matrix.penalised.any(axis=0) & ~apart
         to_natural = np.eye(len(free))
-        if not free.any() and not family.is_partial:
+        if not free.any() and family.has_intercept:
             raise InputError("A t or shrinkage prior on every term needs an intercept beside them.")
         names = np.array(matrix.names)[free].tolist()
         columns = matrix.values if free.all() else matrix.values[:, free]

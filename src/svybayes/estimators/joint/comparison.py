@@ -47,7 +47,7 @@ def compare_with_weighted(model: JointModel, sample: Sample, sandwich: Sandwich)
 
     estimable = [reason is None for reason in own.reasons]
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = np.where(estimable, gaps / np.sqrt(variance * own.shortfall), np.nan)
+        t = np.where(estimable, gaps / np.sqrt(variance * own.small_sample_factor), np.nan)
     joint = sandwich.centre[chosen]
     return pd.DataFrame(
         {

@@ -5,6 +5,7 @@ Sampling multiplies their density by π / E[π | x]. In the sample both are then
 means higher by κσ² and by s².
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, override
@@ -110,6 +111,17 @@ class JointModel(Model):
         # The likelihood has no weights, so the design's are divided out.
         scores = self.rows(sample.columns, sample.weights).scores(theta)
         return scores * (sample.weights.mean() / sample.weights)[:, None]
+
+    @override
+    def log_densities(self, theta: Floats, sample: Sample) -> Floats:
+        raise InputError("A joint model is of the weights too, so it cannot be compared.")
+
+    @override
+    def weighting_sentence(self, design: Mapping[str, Any]) -> str:
+        return (
+            "To allow for informative sampling, we modelled the outcome jointly with the "
+            "inclusion probabilities (León-Novelo and Savitsky, 2019)."
+        )
 
     @override
     def report_logs(self, theta: Floats) -> Floats:

@@ -9,9 +9,10 @@ from scipy.linalg import block_diag
 
 from svybayes.adjust import Expansion
 from svybayes.errors import InputError
-from svybayes.estimators.glm.target import Regression, prepare
+from svybayes.estimators.families import prepare
+from svybayes.estimators.glm.target import Regression
 from svybayes.estimators.joint.model import JointModel, JointRows, split
-from svybayes.models.penalties import ridge
+from svybayes.models.penalties import penalty_diagonal
 from svybayes.models.stated import PriorChoice
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.newton import Mode
@@ -99,7 +100,7 @@ class JointPosterior:
             [*first.penalties, *later],
             np.append(first.precisions, second.precisions),
         )
-        lent = ridge(penalties, precisions, len(gradient))
+        lent = penalty_diagonal(penalties, precisions, len(gradient))
         likelihood = mode.gradient - gradient, mode.curvature - curvature
         priors = gradient + lent * mode.theta, curvature - np.diag(lent)
         return Expansion(mode.theta, *likelihood, *priors, penalties, precisions)

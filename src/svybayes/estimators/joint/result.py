@@ -1,20 +1,21 @@
 """``JointFit``: a fitted joint model."""
 
 from dataclasses import dataclass
-from typing import ClassVar, cast, override
+from typing import cast, override
 
 import pandas as pd
 
-from svybayes.answers.fit import Fit
 from svybayes.errors.messages import listed
+from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.joint import JointModel
+from svybayes.estimators.joint.saved import SAVED_JOINT
 
 FALSE_ALARMS = 0.01
 """The nominal chance that the notes doubt a joint model that is right."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointFit(Fit):
+class JointFit(RegressionFit):
     """A regression fitted jointly with a model of selection. `fit_joint` makes one.
 
     Coefficients, ``sigma`` and fitted values describe the population, as in any `Fit`. The
@@ -24,7 +25,8 @@ class JointFit(Fit):
     independent.
     """
 
-    kind: ClassVar[str] = "joint"
+    _saved_form = SAVED_JOINT
+    _method_names = ("joint_unadjusted", "joint")
 
     @property
     @override

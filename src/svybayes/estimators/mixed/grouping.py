@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, suggestion
+from svybayes.errors.messages import argument_and_flag, listed, suggestion
 from svybayes.estimators.mixed.likelihood.clustering import of_groups
 from svybayes.estimators.mixed.likelihood.estimation import Weighting
 from svybayes.estimators.mixed.likelihood.layout import is_nested
@@ -19,7 +19,7 @@ from svybayes.models import Formula
 from svybayes.models.columns import refuse_two_spellings
 from svybayes.models.families import Family
 from svybayes.numerics.arrays import Bools, Floats, Ints
-from svybayes.survey.columns import both, column, read_ids
+from svybayes.survey.columns import column, read_ids
 
 type GroupWeights = str | Mapping[str, str] | None
 
@@ -42,16 +42,18 @@ class Scheme:
     def __post_init__(self) -> None:
         if self.weighting not in (options := get_args(Weighting.__value__)):
             raise InputError(
-                f"{both('weighting')} must be one of {listed(options)}, not {self.weighting!r}."
+                f"{argument_and_flag('weighting')} must be one of {listed(options)}, not "
+                f"{self.weighting!r}."
             )
         if not isinstance(self.group_weights, str | Mapping | None):
             raise InputError(
-                f"{both('group_weights')} must name a column, or one for each level, as in "
-                "{'school': 'school_weight', 'district': 'district_weight'}."
+                f"{argument_and_flag('group_weights')} must name a column, or one for each level, "
+                f"as in {{'school': 'school_weight', 'district': 'district_weight'}}."
             )
         if self.weighting == "unit" and self.group_weights is not None:
             raise InputError(
-                f"The weighting 'unit' gives the groups no weights. Remove {both('group_weights')}."
+                "The weighting 'unit' gives the groups no weights. Remove "
+                f"{argument_and_flag('group_weights')}."
             )
 
     def columns(self, sample: Sample, codes: Mapping[str, Ints]) -> dict[str, str]:
@@ -62,7 +64,9 @@ class Scheme:
         if not isinstance(name := self.group_weights, str):
             for group in set(name or ()) - set(codes):
                 hint = suggestion(group, list(codes), "groups")
-                raise InputError(f"{both('group_weights')} names no group {group!r}. {hint}")
+                raise InputError(
+                    f"{argument_and_flag('group_weights')} names no group {group!r}. {hint}"
+                )
             return dict(name or {})
         weights = _read_weights(sample, name)
         by_size = sorted(codes, key=lambda group: int(codes[group].max()))

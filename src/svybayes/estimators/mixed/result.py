@@ -12,14 +12,15 @@ import pandas as pd
 from svybayes.adjust import Quantities
 from svybayes.answers import population as poststrata
 from svybayes.answers import predictions, summaries
-from svybayes.answers.fit import Fit
 from svybayes.answers.matching import LABELS_OR_CODES
 from svybayes.answers.population import Cells
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_flag
 from svybayes.errors.messages import listed, suggestion
+from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed import GroupTerm, MultilevelModel, components
 from svybayes.estimators.mixed.effects import GroupEffects
+from svybayes.estimators.mixed.saved import SAVED_MULTILEVEL
 from svybayes.frames.conversion import as_pandas
 from svybayes.models.links import LOG, LOGIT, Link
 from svybayes.numerics.arrays import Floats, Ints
@@ -28,7 +29,7 @@ UNSEEN = "no sampled row: its effect is drawn from those of all groups"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultilevelFit(Fit):
+class MultilevelFit(RegressionFit):
     """The fit of a mixed model: a formula with terms such as ``(1 + x | group)``.
 
     Its summary ends with each grouping's standard deviations, such as ``sd(group)`` and
@@ -37,7 +38,7 @@ class MultilevelFit(Fit):
     distribution of the effects.
     """
 
-    kind = "multilevel"
+    _saved_form = SAVED_MULTILEVEL
 
     @property
     def groups(self) -> list[str]:
@@ -139,7 +140,7 @@ class MultilevelFit(Fit):
         Parameters
         ----------
         frame, level, scale, adjusted, interval, against
-            As in `Fit.predict`.
+            As in `FormulaFit.predict`.
         group_effect
             Whether to include the effects of each row's groups; by default, those whose columns
             `frame` has. A group with no row in the fit gets the uncertainty of a new one.
@@ -179,7 +180,7 @@ class MultilevelFit(Fit):
         **options: Any,
     ) -> pd.DataFrame:
         # Averaged over groups even if their column is a predictor too, as in year + (1 | year).
-        averaged = Fit(self.settings, self.components)
+        averaged = RegressionFit(self.settings, self.components)
         return averaged.curve(x, by, level, **options)
 
     def group_means(

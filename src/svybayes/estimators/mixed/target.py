@@ -14,7 +14,8 @@ from svybayes.adjust.draws import shaped_spread
 from svybayes.adjust.influence import Marginal
 from svybayes.adjust.skew import with_marginals
 from svybayes.engine import Sampler
-from svybayes.estimators.glm.target import Regression, prepare
+from svybayes.estimators.families import prepare
+from svybayes.estimators.glm.target import Regression
 from svybayes.estimators.mixed import grouping
 from svybayes.estimators.mixed.information import grouped_information
 from svybayes.estimators.mixed.likelihood.estimation import Rows, Solution, solve_mixed
@@ -29,7 +30,7 @@ from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
 from svybayes.models import Model, PriorChoice
 from svybayes.models.families import Family
-from svybayes.models.penalties import ridge
+from svybayes.models.penalties import penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import symmetric
 
@@ -112,7 +113,7 @@ class Multilevel(Target):
         bend = padded(identified @ prior.precision @ identified, square=True)
         pull = bend @ (np.pad(prior.location, (0, size - count)) - self.centre)
         precisions = np.exp(mode.state.hyperparameters[size - count :])
-        held = np.diag(ridge(prior.penalties, precisions, size))
+        held = np.diag(penalty_diagonal(prior.penalties, precisions, size))
         unseen = (self._variance - self.score_variance)[:size, :size] - weight**2 * (bend + held)
         extra = self._carry.T @ unseen @ self._carry
         inner = self.solution.rows.terms[0]

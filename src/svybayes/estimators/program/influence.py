@@ -14,7 +14,7 @@ from svybayes.errors import ConvergenceError
 from svybayes.estimators.program.normal import NormalApproximation
 from svybayes.estimators.program.surfaces import Quadratic, Surface
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import power, transport
+from svybayes.numerics.matrices import covariance_map, power
 from svybayes.numerics.newton import find_mode
 
 _NO_INFORMATION = 1e-4  # the likelihood's share of the curvature where only the prior speaks
@@ -66,7 +66,7 @@ def near_normal(
     if len(z) ** 2 * len(units) <= _MAX_VALUES and len(z) ** 2 * units.max() <= _MAX_HELD:
         totals = np.transpose([np.bincount(units, weights * each) for each in scores.T])
         parts = _expected(surface.curvatures(top, root), totals, np.bincount(units, weights))
-        match = transport(parts.sum(axis=0) + 1e-3 * H, H)
+        match = covariance_map(parts.sum(axis=0) + 1e-3 * H, H)
         parts = match @ parts @ match.T / np.bincount(units, weights)[:, None, None]
         information = _ByUnit(**vars(information), units=units, curvatures=parts)
     shares, axes = eigh(scores.T * weights @ scores, H)

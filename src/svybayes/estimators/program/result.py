@@ -10,6 +10,7 @@ from svybayes.answers.fit import Fit
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
 from svybayes.estimators.program.posterior import ProgramPosterior
+from svybayes.estimators.program.saved import SAVED_PROGRAM
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +21,15 @@ class StanFit(Fit):
     quantities, or with `contrast`.
     """
 
-    kind = "program"
+    _saved_form = SAVED_PROGRAM
+    _instead = dict.fromkeys(
+        (
+            *("ratios", "predict", "curve", "means", "marginal_effects", "poststratify"),
+            *("simulate", "predictive_check"),
+        ),
+        "This needs a formula, and the fit is of a Stan program. Compute the quantity in its "
+        "generated quantities, or as a contrast.",
+    )
 
     def variable(self, name: str) -> pd.DataFrame:
         """Recompute any of the program's variables, reported or not, from the adjusted draws.

@@ -1,55 +1,18 @@
-"""The coordinates in which Stan samples a pseudo-posterior, and the way back to θ."""
+"""The coordinates in which Stan samples a quantile regression."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from svybayes.estimators.glm.coordinates import Coordinates
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.numerics.arrays import Bools, Floats
 
 _KINK_STEP = 2 / 3  # of the step that suits a smooth density: leapfrogs lose accuracy at a kink
 
 
-@dataclass(frozen=True)
-class Coordinates:
-    """A pseudo-posterior as its family's Stan program takes it.
-
-    Attributes
-    ----------
-    data, start
-        The program's data, and the value of each parameter at the mode.
-    metric
-        The covariance of the parameters, on Stan's unconstrained scale.
-    basis
-        The standardised coefficients are ``basis @ beta``, for the program's ``beta``.
-    n_latent
-        The number of parameters, declared before ``beta``, that are no part of θ.
-    """
-
-    data: dict[str, Any]
-    start: dict[str, Any]
-    metric: Floats
-    basis: Floats
-    n_latent: int = 0
-
-    def theta(self, values: Floats) -> Floats:
-        """Map the program's parameters, in the last axis, to rows of the standardised θ."""
-        table = values.reshape(-1, values.shape[-1])[:, self.n_latent :]
-        beta, aux = np.hsplit(table, [len(self.basis)])
-        return np.hstack([beta @ self.basis.T, np.log(aux)])
-
-
-def stan_coordinates(target: PseudoPosterior, mode: Floats, covariance: Floats) -> Coordinates:
-    """Choose the coordinates, given a normal approximation to the standardised θ."""
-    if target.family.has_kink:
-        return _non_centred(target, mode, covariance)
-    start = target.family.stan_parameters(*target.split(mode))
-    return Coordinates(target.stan_data(), start, covariance, np.eye(target.n_coefficients))
-
-
-def _non_centred(target: PseudoPosterior, mode: Floats, covariance: Floats) -> Coordinates:
+def non_centred(target: PseudoPosterior, mode: Floats, covariance: Floats) -> Coordinates:
     """Take the funnel out of a spline's prior.
 
     As a curve's precision τ grows, its coefficients close in on zero, and no one step size suits

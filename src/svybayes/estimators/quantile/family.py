@@ -7,10 +7,12 @@ from typing import Any, Self, override
 import numpy as np
 import pandas as pd
 
+from svybayes.adjust import Sandwich
 from svybayes.errors import InputError
 from svybayes.models.columns import numbers
 from svybayes.models.families.base import Family, diagonal
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import power
 
 _HEAPED = 0.02  # the share of the rows in heaps at which ties are heeded
 _LEAST_STEP = 0.02  # of the outcome's spread
@@ -42,7 +44,6 @@ class Quantile(Family):
     name = "quantile"
     auxiliary = "scale"
     in_outcome_units = True
-    has_kink = True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.p, Real) and 0 < self.p < 1):
@@ -54,6 +55,25 @@ class Quantile(Family):
         if self.least is None:
             return None
         return self.least, np.inf if self.greatest is None else self.greatest
+
+    @property
+    @override
+    def takes_group_effects(self) -> bool:
+        return False  # integrating an effect out needs a smooth likelihood
+
+    @override
+    def check_averages(self) -> None:
+        raise InputError(
+            "An average of the cells' quantiles is no quantile of the population. Use predict for "
+            "each cell, or a family that models the mean."
+        )
+
+    @override
+    def draws_to_adjust(self, theta: Floats, sandwich: Sandwich) -> Floats:
+        # At a kink, a few rows set the draws' spread by chance, so it is a poor guide to H.
+        z = sandwich.whiten(theta)
+        mean = z.mean(axis=0)
+        return sandwich.restore(mean + (z - mean) @ power(np.cov(z.T), -0.5))
 
     @override
     def learn(self, values: pd.Series, name: str) -> Self:

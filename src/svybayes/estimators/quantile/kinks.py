@@ -10,9 +10,8 @@ from scipy.special import erf, ndtri
 from svybayes.adjust import Expansion
 from svybayes.errors import InputError
 from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.quantile.family import Quantile, typical_size
 from svybayes.estimators.quantile.inversion import ScoreInversion
-from svybayes.models.families import Quantile
-from svybayes.models.families.quantile import typical_size
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import quadratic
 from svybayes.numerics.newton import Mode, find_mode

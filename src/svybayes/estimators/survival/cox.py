@@ -11,7 +11,8 @@ from svybayes.adjust import Information
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.glm.density import PseudoPosterior
-from svybayes.models.risk_sets import PartialLikelihood, RiskSets
+from svybayes.estimators.glm.target import Regression
+from svybayes.estimators.survival.risk_sets import PartialLikelihood, RiskSets
 from svybayes.numerics.arrays import Floats
 
 _NO_INFORMATION = 1e-9  # for each event, in a standardised direction
@@ -87,3 +88,13 @@ class PartialPosterior(PseudoPosterior):
             "tied_share": sets.tied_share,
             "event_weights": sets.tied_mean(self.weights[sets.events]),
         }
+
+
+class CoxRegression(Regression):
+    """Cox's model as a target."""
+
+    density_class = PartialPosterior
+
+    @override
+    def check_divisible(self) -> None:
+        raise InputError("The cox family compares rows with each other, so use fit.")

@@ -1,5 +1,6 @@
 """Regression for the time to an event, which may be censored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, override
 
@@ -9,8 +10,10 @@ from scipy.special import logsumexp
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.estimators.survival.risk_sets import PartialLikelihood, RiskSets
 from svybayes.models.columns import is_factor, numbers
 from svybayes.models.families.base import Family, refuse_outcome
+from svybayes.models.formula import Formula
 from svybayes.models.links import LOG, Link
 from svybayes.numerics.arrays import Floats
 
@@ -86,9 +89,44 @@ class Cox(Survival):
     """Proportional hazards, by the partial likelihood. ``y`` has a last column of strata."""
 
     name = "cox"
-    is_partial = True
+    has_intercept = False
+    measure = "partial likelihood"
     links: ClassVar[dict[Link, str | None]] = {LOG: "hazard ratio"}
     titles: ClassVar[dict[Link, str]] = {LOG: "Cox proportional hazards regression"}
+
+    @override
+    def check_formula(self, formula: Formula) -> None:
+        if not (formula.intercept and formula.terms):
+            raise InputError(
+                "The cox family needs a predictor, and no 0 or -1, as it has no intercept "
+                "to remove. For survival alone, use kaplan_meier()."
+            )
+
+    @override
+    def completed_outcome(
+        self, values: pd.DataFrame, formula: Formula, rows: pd.DataFrame
+    ) -> pd.DataFrame:
+        groups = rows.groupby(list(formula.strata)).ngroup() if formula.strata else 0
+        return values.assign(stratum=groups)
+
+    @staticmethod
+    def partial_likelihood(
+        y: Floats, X: Sequence[Floats], eta: Floats, aux: Floats, weights: Floats
+    ) -> PartialLikelihood:
+        """Evaluate the partial likelihood, given what `Model.evaluated` returns."""
+        return PartialLikelihood(RiskSets.of(y), X[0], eta[:, 0], weights)
+
+    @override
+    def row_scores(
+        self, y: Floats, X: Sequence[Floats], eta: Floats, aux: Floats, weights: Floats
+    ) -> Floats:
+        return self.partial_likelihood(y, X, eta, aux, weights).scores()
+
+    @override
+    def row_log_densities(
+        self, y: Floats, X: Sequence[Floats], eta: Floats, aux: Floats, weights: Floats
+    ) -> Floats:
+        return self.partial_likelihood(y, X, eta, aux, weights).by_row()
 
     @override
     def read(self, values: pd.DataFrame, name: str) -> Floats:

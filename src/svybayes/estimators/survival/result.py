@@ -1,37 +1,50 @@
 """``SurvivalFit``: survival curves from a fit, and a test of proportional hazards."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from svybayes.adjust import Quantities, score_variance
+from svybayes.adjust import score_variance
 from svybayes.answers import summaries
 from svybayes.answers.contrasts import wald_test
-from svybayes.answers.fit import Fit
-from svybayes.answers.predictions import combinations, predictor_names, with_values
+from svybayes.answers.predictions import combinations, predictor_names
 from svybayes.errors import InputError
+from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.estimators.glm.saved import SAVED_REGRESSION
+from svybayes.estimators.survival.curves import CoxCurves, Curves, WeibullCurves
+from svybayes.estimators.survival.families import Cox
+from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, choose_times
 from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
-from svybayes.models.columns import read_columns
-from svybayes.models.links import CLOGLOG
-from svybayes.models.risk_sets import BEYOND, NO_EVENT, choose_times
 from svybayes.numerics.arrays import Floats, Ints
 
 _NOTES = ("", NO_EVENT, BEYOND)
 _CURVE_TIMES = 100
 
-type _Linear = Callable[..., Floats]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurvivalFit(Fit):
-    """A fit of ``Surv(time, event)``, in the cox or weibull family."""
+class SurvivalFit(FormulaFit):
+    """A fit of ``Surv(time, event)``, in the weibull family; or, as a `CoxFit`, in the cox."""
 
-    kind = "survival"
+    _saved_form = replace(SAVED_REGRESSION, kind="survival")
+    _curves: ClassVar[type[Curves]] = WeibullCurves
+    _instead: ClassVar[Mapping[str, str]] = {
+        "means": "Censored times have no mean. Use the fit's survival(), or kaplan_meier().",
+        "marginal_effects": "For a time to an event, average the curves with survival(by=...).",
+        "poststratify": (
+            "An average of the cells' median times or relative hazards describes no population. "
+            "Average the curves with survival(by=...), or get each cell's with survival(frame=...)."
+        ),
+        **dict.fromkeys(
+            ("simulate", "predictive_check"),
+            "A censored outcome cannot be simulated. Compare survival() with kaplan_meier().",
+        ),
+        "proportional_hazards": "The test rests on Cox's residuals. Fit the cox family to make it.",
+    }
 
     def survival(
         self,
@@ -63,7 +76,7 @@ class SurvivalFit(Fit):
             labels = combinations(columns, predictor_names(known, by))
         elif by is not None or not len(labels := as_pandas(frame, "predictors' values")):
             raise InputError("Give either by, or a frame with at least one row of predictors.")
-        curves = [_Curves(each, times) for each in self.components]
+        curves = [self._curves(each, times) for each in self.components]
         parts = []
         for i in range(len(labels)):
             row = labels.iloc[[i]]
@@ -75,6 +88,13 @@ class SurvivalFit(Fit):
         table.insert(0, "time", np.tile(times, len(labels)))
         repeated = labels.iloc[np.repeat(np.arange(len(labels)), len(times))]
         return summaries.labelled(repeated, table, ()).reset_index(drop=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxFit(SurvivalFit):
+    """A fit of Cox's proportional hazards model."""
+
+    _curves = CoxCurves
 
     def proportional_hazards(self) -> pd.DataFrame:
         """Test whether each term's hazard ratio changes with time, and then all terms together.
@@ -90,8 +110,6 @@ class SurvivalFit(Fit):
             first event to the last.
         """
         model = self.model
-        if not model.family.is_partial:
-            raise InputError("The test rests on Cox's residuals. Fit the cox family to make it.")
         trends = [_trend_scores(each) for each in self.components]
         terms = {term: np.isin(model.columns, own) for term, own in model.term_columns.items()}
         if len(terms) > 1:
@@ -116,112 +134,6 @@ class SurvivalFit(Fit):
         return pd.DataFrame(rows, columns=names)
 
 
-class _Curves:
-    """One posterior's chances of an event by each time, with the design's variance of each.
-
-    A row's chance is 1 − exp(−r Λ(t)). It is uncertain through θ; through Cox's baseline Λ; and,
-    in an average, because the rows are a sample. All three are counted, with their covariances.
-    """
-
-    def __init__(self, posterior: Posterior, times: Floats) -> None:
-        self.posterior, self.times, self.model = posterior, times, posterior.regression
-        self.sample, self.theta = posterior.sample, posterior.sandwich.centre
-        self.weights = self.sample.weights / self.sample.weights.mean()
-        self.moves, self.y = posterior.moves(), self.model.outcome(self.sample.columns)
-        self.partial = None
-        if self.model.family.is_partial:
-            self.partial = self.model.partial_likelihood(self.theta, self.sample)
-
-    def average(self, setting: pd.DataFrame) -> tuple[Quantities, Ints]:
-        """Average over the population, with some columns set to a row's values."""
-        columns = self.sample.columns
-        values = {str(name): setting[name].iloc[0] for name in setting}
-        return self._risks(with_values(columns, values, columns), self.weights / len(columns))
-
-    def of(self, row: pd.DataFrame) -> tuple[Quantities, Ints]:
-        """Give one row's own chances."""
-        return self._risks(row, np.ones(1))
-
-    def _risks(self, rows: pd.DataFrame, shares: Floats) -> tuple[Quantities, Ints]:
-        sandwich, sample = self.posterior.sandwich, self.sample
-        risks, gradients, variances = [], [], []
-        for hazards, gradient_of, own_of in self._hazards(rows):
-            chances = -np.expm1(-hazards)
-            rates = shares * np.exp(-hazards) * hazards  # by each row's log cumulative hazard
-            risks.append(shares @ chances)
-            gradients.append(gradient_of(rates) @ sandwich.root)
-            influence = self.moves @ gradients[-1] + own_of(rates)
-            if len(shares) > 1:
-                influence += (chances - risks[-1]) / len(shares)
-            variances.append(score_variance(influence[:, None], sample.design, sample.rows)[0, 0])
-        linked = CLOGLOG(np.array(risks))
-        slopes = np.exp(CLOGLOG.log_slope(linked))
-        gradient = np.array(gradients) / slopes[:, None]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            given = self.posterior.quantities(
-                lambda theta: linked + sandwich.whiten(theta) @ gradient.T, CLOGLOG
-            )
-        found = replace(given, sampling_variance=np.array(variances) / slopes**2, plug_in=True)
-        if self.partial is None:
-            return found, (np.array(risks) == 0).astype(int)
-        # The correction for few PSUs, and θ's draws, know only of the part that comes through θ.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            share = np.nan_to_num(given.sampling_variance / found.sampling_variance).clip(0, 1)
-            shortfall = 1 + np.nan_to_num(share * (given.shortfall - 1))
-            noise = np.nan_to_num(share**2 / given.sampling_df) + (1 - share**2) / given.df
-        found = replace(found, shortfall=shortfall, sampling_df=1 / noise, drawn=None)
-        found = replace(found, from_draws=False, unadjusted=None)
-        followed = pd.Series(self.y[:, 1]).groupby(self.y[:, 3].astype(int)).max().to_numpy()
-        beyond = self.times > followed[self._strata(rows)].min()
-        return found, np.where(beyond, 2, np.array(risks) == 0)
-
-    def _hazards(self, rows: pd.DataFrame) -> Iterator[tuple[Floats, _Linear, _Linear]]:
-        """For each time, give the rows' cumulative hazards and two functions of rates for them.
-
-        The first gives the gradient by θ of the sum of the log hazards times those rates, and the
-        second how each sampled row moves that sum through the baseline.
-        """
-        matrices, aux = self.model.matrices(rows), self.model.aux(self.theta)
-        X, eta = matrices[0].values, self.model.eta(self.theta[None], matrices)[0, :, 0]
-        if (partial := self.partial) is None:
-            for time in self.times:
-                z = (np.log(max(time, np.finfo(float).tiny)) - eta) / aux
-                yield (
-                    np.exp(np.minimum(z, 700)) * (time > 0),
-                    lambda rates, z=z: -np.append(rates @ X / aux, rates @ z),
-                    lambda _: np.zeros(len(self.y)),
-                )
-            return
-        sets, strata = partial.sets, self._strata(rows)
-        of_event, count = sets.strata[sets.slots], int(self.y[:, 3].max()) + 1
-        risks = np.exp(eta - partial.origin)
-        for time in self.times:
-            steps = partial.hazards * (sets.times[sets.slots] <= time)
-            baseline = np.bincount(of_event, steps, count)
-
-            def by_event(rates: Floats, steps: Floats = steps, total: Floats = baseline) -> Floats:
-                own = np.bincount(strata, rates, count) / np.where(total > 0, total, 1)
-                return own[of_event] * steps
-
-            yield (
-                risks * baseline[strata],
-                lambda rates, f=by_event: rates @ X - f(rates) @ partial.means,
-                lambda rates, f=by_event: partial.baseline_influence(f(rates)),
-            )
-
-    def _strata(self, rows: pd.DataFrame) -> Ints:
-        """Give the stratum of the fit that each row is in."""
-        if not (names := list(self.model.formula.strata)):
-            return np.zeros(len(rows), dtype=int)
-        codes, first = np.unique(self.y[:, 3].astype(int), return_index=True)
-        known = pd.MultiIndex.from_frame(self.sample.columns[names].iloc[first].astype(object))
-        wanted = pd.MultiIndex.from_frame(read_columns(rows, names).astype(object))
-        if (unknown := (found := known.get_indexer(wanted)) < 0).any():
-            values = dict(zip(names, wanted[int(unknown.argmax())], strict=True))
-            raise InputError(f"No row of the fit is in the stratum {values}, so it has no curve.")
-        return codes[found]
-
-
 def _as_survival(risks: pd.DataFrame, notes: Ints) -> pd.DataFrame:
     """Turn a table of chances of an event into one of survival. `notes` index `_NOTES`."""
     table = risks[["mean", "sd", "lower", "upper", "design_se", "df", "note"]].assign(
@@ -236,7 +148,7 @@ def _as_survival(risks: pd.DataFrame, notes: Ints) -> pd.DataFrame:
 def _trend_scores(posterior: Posterior) -> tuple[Floats, Floats, Floats]:
     """Give the efficient score for each column times time, its curvature, and its variance."""
     sample, sandwich = posterior.sample, posterior.sandwich
-    partial = posterior.regression.partial_likelihood(sandwich.anchor, sample)
+    partial = Cox.partial_likelihood(*posterior.regression.evaluated(sandwich.anchor, sample))
     sets = partial.sets
     _, position = np.unique(sets.times[sets.slots], return_inverse=True)
     shares = np.bincount(position, partial.event_weights) / partial.event_weights.sum()

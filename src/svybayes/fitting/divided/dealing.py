@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from svybayes.estimators.glm.target import Regression
-from svybayes.models.model import chain_rule
+from svybayes.models.families.base import chain_rule
 from svybayes.numerics.arrays import Floats, Ints
 
 _GRID = 64  # steps to one typical row's value

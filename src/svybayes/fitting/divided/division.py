@@ -21,8 +21,9 @@ from svybayes.engine import Sampler, one_blas_thread
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_count
 from svybayes.errors.messages import listed
-from svybayes.estimators.glm.target import Regression, regression
-from svybayes.estimators.survival.result import SurvivalFit
+from svybayes.estimators.families import regression
+from svybayes.estimators.glm.target import Regression
+from svybayes.estimators.results import as_fit
 from svybayes.fitting.divided.dealing import balancing_values, deal_at_random, deal_balanced
 from svybayes.fitting.divided.subset_fit import SubsetFit
 from svybayes.fitting.divided.subsets import Forecast, forecast, subset_target
@@ -142,8 +143,7 @@ class Division:
         """
         target = _Combined(self._whole, self._gather(fits))
         sampler = Sampler(self.settings.chains, self.settings.draws)
-        kind = SurvivalFit if self._whole.model.family.outcome_columns else Fit
-        return kind(self.settings, run(self.settings, sampler, [self._sample], lambda *_: target))
+        return as_fit(self.settings, run(self.settings, sampler, [self._sample], lambda *_: target))
 
     def _check_number(self, subset: object) -> None:
         if not isinstance(subset, Integral) or not 0 <= int(subset) < len(self):
@@ -244,8 +244,6 @@ def divide(
     )
     if others:
         raise InputError("Imputations cannot be divided. Give one design, or use fit.")
-    if model.family.is_partial:
-        raise InputError(f"The {family} family compares rows with each other, so use fit.")
     if sample.counts.used // subsets <= len(model.terms):
         raise InputError(
             f"{sample.counts.used:,} rows in {subsets:,} subsets leave each too few for "
@@ -253,6 +251,7 @@ def divide(
         )
     with one_blas_thread():
         whole, rng = regression(model, sample, prior), _stream(seed, _DEALING)
+        whole.check_divisible()
         if balanced:
             dealt = deal_balanced(balancing_values(whole), subsets, rng)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from svybayes.adjust.barycenter import barycenter_covariance
 from svybayes.errors import InputError
-from svybayes.estimators.glm.target import Regression, mode_of
+from svybayes.estimators.glm.target import Regression
 from svybayes.numerics.arrays import Floats, Ints
 
 _LEAST_INFORMATION = 0.02  # in any direction, as a share of the whole sample's
@@ -49,7 +49,7 @@ def subset_target(whole: Regression, rows: Ints) -> Regression:
     prior = replace(held, penalties=(), precisions=held.precisions[:0])
     weights = full.weights[rows] * len(full.y) / full.weights[rows].sum()
     density = replace(full.of_rows(rows, weights), prior=prior)
-    mode, _, curvature = mode_of(density, whole.mode)
+    mode, _, curvature = whole.mode_of(density, whole.mode)
     root = np.linalg.cholesky(whole.metric)
     shares, directions = np.linalg.eigh(root.T @ curvature @ root)
     if shares[0] < _LEAST_INFORMATION:

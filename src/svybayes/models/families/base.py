@@ -1,8 +1,9 @@
 """What a family declares."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, override
+from typing import TYPE_CHECKING, Any, ClassVar, Self, override
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from svybayes.errors.messages import listed
 from svybayes.models.columns import Level
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    from svybayes.adjust import Sandwich
+    from svybayes.models.formula import Formula
 
 _STEP = 1e-5  # central differences then err by about 1e-10, from rounding and truncation alike
 
@@ -43,18 +48,10 @@ class Family(ABC):
     """What its likelihood is, such as a "density". Families with the same one can be compared."""
     own_label: ClassVar[str | None] = None
     """The linear predictor, if any, whose formula is `fit`'s ``hurdle``."""
-    is_partial: ClassVar[bool] = False
-    """Whether rows are compared within risk sets: with no intercept, and no likelihood each."""
+    has_intercept: ClassVar[bool] = True
+    """Whether the likelihood feels a shift of every row's ``eta``. If not, columns are centred."""
     can_separate: ClassVar[bool] = False
     """Whether the likelihood can keep rising as a coefficient goes to infinity."""
-    has_ridge: ClassVar[bool] = False
-    """Whether the coefficients can make up for a change in ``aux``, along a curve."""
-    can_vanish: ClassVar[bool] = False
-    """Whether the likelihood can keep rising as ``aux`` goes to zero."""
-    can_part: ClassVar[bool] = False
-    """Whether the likelihood can keep rising as ``aux`` grows with the coefficients."""
-    has_kink: ClassVar[bool] = False
-    """Whether the log-likelihood has corners in place of curvature."""
     hides_intercept: ClassVar[bool] = False
     """Whether the formula must keep its intercept, which is reported in another form."""
 
@@ -97,7 +94,7 @@ class Family(ABC):
     @property
     def takes_group_effects(self) -> bool:
         """Whether a normal effect can be added to ``eta``, and integrated out row by row."""
-        return len(self.labels) == 1 and not self.has_kink
+        return len(self.labels) == 1
 
     @property
     def n_auxiliary(self) -> int:
@@ -142,6 +139,42 @@ class Family(ABC):
     @abstractmethod
     def simulate(self, eta: Floats, aux: Floats, rng: np.random.Generator) -> Floats:
         """Draw an outcome for each row."""
+
+    def check_formula(self, formula: "Formula") -> None:
+        """Refuse a formula that this family cannot take."""
+        if formula.strata:
+            raise InputError(
+                "strata() in a formula gives each group a baseline hazard, in the cox family. The "
+                "sample's own strata go in the design."
+            )
+        if self.hides_intercept and not formula.intercept:
+            raise InputError(f"The {self.name} family needs its intercept. Remove the 0 or -1.")
+
+    def completed_outcome(self, values: Any, formula: "Formula", rows: pd.DataFrame) -> Any:
+        """Add to the outcome whatever else `read` needs from the rows."""
+        return values
+
+    def row_scores(
+        self, y: Floats, X: Sequence[Floats], eta: Floats, aux: Floats, weights: Floats
+    ) -> Floats:
+        """Give the gradient of each row's log-likelihood by θ, without its weight.
+
+        The `weights`, which average 1, matter only if rows are compared with one another.
+        """
+        return chain_rule(self.derivatives(y, eta, aux), X)
+
+    def row_log_densities(
+        self, y: Floats, X: Sequence[Floats], eta: Floats, aux: Floats, weights: Floats
+    ) -> Floats:
+        """Give each row's whole log-likelihood, constants included."""
+        return self.log_likelihood(y, eta, aux) + self.log_constant(y)
+
+    def draws_to_adjust(self, theta: Floats, sandwich: "Sandwich") -> Floats:
+        """Give the pseudo-posterior's draws as an adjustment needs them, with covariance H⁻¹."""
+        return theta
+
+    def check_averages(self) -> None:  # noqa: B027
+        """Refuse to average fitted values over a population, if that would describe nothing."""
 
     def log_constant(self, y: Floats) -> Floats | float:
         """Give the term that `log_likelihood` leaves out, if the family has a `measure`."""
@@ -244,6 +277,17 @@ class LogLinear(Family):
         if not y.any():
             raise InputError("The outcome is 0 in every row, so the model is not estimable.")
         return np.array([np.log(weights @ y) - logsumexp(offset, b=weights)])
+
+
+def chain_rule(derivatives: Floats, matrices: Sequence[Floats]) -> Floats:
+    """Turn each row's derivatives by its linear predictors and log ``aux`` into those by θ."""
+    ends = np.cumsum([matrix.shape[1] for matrix in matrices])
+    scores = np.empty((len(derivatives), ends[-1] + derivatives.shape[1] - len(matrices)))
+    *runs, last = np.hsplit(scores, ends)
+    for run, matrix, each in zip(runs, matrices, derivatives.T, strict=False):
+        np.multiply(each[:, None], matrix, out=run)
+    last[:] = derivatives[:, len(matrices) :]
+    return scores
 
 
 def diagonal(*entries: Floats | float) -> Floats:

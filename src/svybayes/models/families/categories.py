@@ -117,7 +117,7 @@ class Ordinal(_Categories):
     name = "ordinal"
     measure = "probability"
     auxiliary = "gaps"
-    hides_intercept = can_part = True
+    hides_intercept = True
 
     @property
     @override

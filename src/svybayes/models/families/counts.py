@@ -76,7 +76,6 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     auxiliary = "cv"
-    can_vanish = True
 
     @override
     def read(self, values: pd.Series, name: str) -> Floats:

@@ -204,9 +204,8 @@ class HurdlePoisson(_HurdleCount):
 class HurdleNegativeBinomial(_HurdleCount):
     """Zero, or a negative binomial count that is truncated at zero."""
 
-    name, auxiliary, can_vanish = "hurdle_negative_binomial", "cv", True
+    name, auxiliary = "hurdle_negative_binomial", "cv"
     amount, kind = NegativeBinomial(), 2
-    has_ridge = True
 
     @override
     def _log_zero(self, eta: Floats, aux: Floats) -> Floats:

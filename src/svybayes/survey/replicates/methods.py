@@ -9,15 +9,15 @@ from typing import ClassVar
 import numpy as np
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import argument_and_flag, listed
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey.columns import both, choice
+from svybayes.survey.columns import choice
 from svybayes.survey.replicates.patterns import (
     find_halves,
     jackknife_strata,
     resampled_psus,
     sample_factors,
-    shortfall,
+    small_sample_factor,
     spread,
 )
 
@@ -69,7 +69,8 @@ class Fay(Method):
             halves = find_halves(sample_factors(self.replicates, self.weights))
             hint = "" if halves is None else f" These look like {round(halves.rho, 2):g}."
             raise InputError(
-                f"Fay replicates need {both('fay_rho')}, from the survey's documentation.{hint}"
+                f"Fay replicates need {argument_and_flag('fay_rho')}, from the survey's "
+                f"documentation.{hint}"
             )
         return 1 / (self.count * (1 - self.rho) ** 2)
 
@@ -85,7 +86,7 @@ class JK1(Method):
         if strata is not None and 1 < len(np.unique(strata)) < self.count:
             raise InputError(
                 "Each replicate deletes a PSU and reweights only its own stratum, so these are "
-                f"not JK1 replicates. Set {both('replicate_type')} to 'jkn'."
+                f"not JK1 replicates. Set {argument_and_flag('replicate_type')} to 'jkn'."
             )
         return 1 - 1 / self.count
 
@@ -99,13 +100,13 @@ class JKn(Method):
         """Return (n − 1)/n in a stratum with n replicates, or 1 for a pair that has just one."""
         strata = jackknife_strata(self.replicates, self.weights, self.strata)
         if strata is None:
-            advice = f"Name the strata with {both('strata')}, or give"
+            advice = f"Name the strata with {argument_and_flag('strata')}, or give"
             if self.strata is not None:
                 advice = "Not every replicate deletes its own PSU from one stratum, so give"
             raise InputError(
                 "A JKn replicate's multiplier is (n - 1)/n, for the n PSUs of its stratum, and "
                 f"these weights do not show which stratum that is. {advice} the survey's "
-                f"published values as {both('multiplier')}."
+                f"published values as {argument_and_flag('multiplier')}."
             )
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         return np.where(sizes > 1, 1 - 1 / sizes, 1.0)[stratum]
@@ -144,8 +145,8 @@ class Other(Method):
     def multiplier(self) -> float:
         """Refuse: there is no default."""
         raise InputError(
-            f"Replicates of type 'other' need {both('multiplier')}: the constant in front of "
-            "the sum of squares in the survey's variance formula."
+            f"Replicates of type 'other' need {argument_and_flag('multiplier')}: the constant in "
+            "front of the sum of squares in the survey's variance formula."
         )
 
 
@@ -164,18 +165,25 @@ def read_type(replicate_type: str | None, fay_rho: float | None, *, has_multipli
     """Check the options that name a method, and return its key in `METHODS`."""
     if replicate_type is None and not has_multiplier:
         raise InputError(
-            f"Replicate weights need {both('replicate_type')}: one of {listed(METHODS)}. "
-            "The survey's documentation says which."
+            f"Replicate weights need {argument_and_flag('replicate_type')}: one of "
+            f"{listed(METHODS)}. The survey's documentation says which."
         )
     name = choice(replicate_type or "other", list(METHODS), "replicate_type")
     if fay_rho is None:
         return name
     if name != "fay":
-        raise InputError(f"{both('fay_rho')} goes with the replicate type 'fay', not {name!r}.")
+        raise InputError(
+            f"{argument_and_flag('fay_rho')} goes with the replicate type 'fay', not {name!r}."
+        )
     if has_multiplier:
-        raise InputError(f"{both('fay_rho')} sets {both('multiplier')}. Give one or the other.")
+        raise InputError(
+            f"{argument_and_flag('fay_rho')} sets {argument_and_flag('multiplier')}. Give one or "
+            "the other."
+        )
     if not (isinstance(fay_rho, Real) and 0 <= fay_rho < 1):
-        raise InputError(f"{both('fay_rho')} must be at least 0 and below 1, not {fay_rho!r}.")
+        raise InputError(
+            f"{argument_and_flag('fay_rho')} must be at least 0 and below 1, not {fay_rho!r}."
+        )
     return name
 
 
@@ -189,11 +197,14 @@ def multipliers(method: Method, given: float | Sequence[float] | None) -> Floats
         values = np.full(method.count, np.asarray(given, dtype=np.float64))
     except (TypeError, ValueError):
         raise InputError(
-            f"{both('multiplier')} must be one number, or one for each of the {method.count} "
-            f"replicates, not {listed(np.atleast_1d(np.asarray(given, dtype=object)), 3)}."
+            f"{argument_and_flag('multiplier')} must be one number, or one for each of the "
+            f"{method.count} replicates, not "
+            f"{listed(np.atleast_1d(np.asarray(given, dtype=object)), 3)}."
         ) from None
     if not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
-        raise InputError(f"{both('multiplier')} must be positive and finite, not {given!r}.")
+        raise InputError(
+            f"{argument_and_flag('multiplier')} must be positive and finite, not {given!r}."
+        )
     return values
 
 
@@ -210,25 +221,27 @@ def _check_against_weights(method: Method, implied: Floats) -> None:
         wrong = not 1 / limit < ratio < limit
         rho = round(halves.rho, 3 if halves.exact else 2)
         found = f"Their factors gather at {rho:g} and {2 - rho:g}, which is " + (
-            f"the type 'fay' with {both('fay_rho')} {rho:g}." if rho else "the type 'brr'."
+            f"the type 'fay' with {argument_and_flag('fay_rho')} {rho:g}."
+            if rho
+            else "the type 'brr'."
         )
     else:
         # Calibration raises the spread a little; certainties and large fractions lower it.
         ratio, upper = np.quantile(spread(factors, implied), [0.5, 0.9])
         wrong = ratio > 1.7 or upper < 0.4
-        found = f"Check {both('replicate_type')} against the survey's documentation."
+        found = f"Check {argument_and_flag('replicate_type')} against the survey's documentation."
     if wrong:
         raise InputError(
             f"These weights are not {method.describe()}: taken as such, they would give variances "
             f"about {ratio:.2g} times the right size. {found} If the survey publishes its own "
-            f"constant, give it as {both('multiplier')}."
+            f"constant, give it as {argument_and_flag('multiplier')}."
         )
     is_settled = isinstance(method, Bootstrap) and implied[0] > 1 / (method.count - 1)
-    if not is_settled and (short := shortfall(factors, implied)):
+    if not is_settled and (short := small_sample_factor(factors, implied)):
         raise InputError(
             f"Taken as {method.describe()}, these weights would give variances about {short:.2g} "
             "times the right size. A bootstrap that draws all n of a stratum's PSUs again, as R's "
             "as.svrepdesign does, needs the multiplier n/((n - 1)(R - 1)), here about "
             f"{implied.mean() / short:.2g} if the sampling fraction is small. Give the survey's "
-            f"own value (in R, the design's scale) as {both('multiplier')}."
+            f"own value (in R, the design's scale) as {argument_and_flag('multiplier')}."
         )

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, suggestion
+from svybayes.errors.messages import argument_and_flag, listed, suggestion
 from svybayes.numerics.arrays import Floats
-from svybayes.survey.columns import both, names, read_finite
+from svybayes.survey.columns import names, read_finite
 from svybayes.survey.replicates.patterns import sample_factors
 
 
@@ -36,7 +36,7 @@ def _matching(candidates: list[str], regex: str) -> list[str]:
         pattern = re.compile(regex)
     except re.error as error:
         raise InputError(
-            f"{both('replicates')} is not a regular expression: {regex!r} ({error}). "
+            f"{argument_and_flag('replicates')} is not a regular expression: {regex!r} ({error}). "
             "An example is 'PWGTP[0-9]+'."
         ) from None
 
@@ -73,7 +73,7 @@ def read_replicates(frame: pd.DataFrame, columns: list[str], weights: Floats, ma
     if len(factors) == 0:
         raise InputError(
             f"Every replicate weight equals the main weight {main!r}, which would make every "
-            f"variance zero. Check the columns given as {both('replicates')}."
+            f"variance zero. Check the columns given as {argument_and_flag('replicates')}."
         )
     ratios = replicates.sum(axis=0) / weights.sum()
     _check_each_total(ratios, columns, main)
@@ -91,7 +91,7 @@ def _check_each_total(ratios: Floats, columns: list[str], main: str) -> None:
         raise InputError(
             f"The replicate weight {columns[first]!r} sums to {ratios[first]:.3g} times the main "
             f"weight {main!r}, unlike the others. Correct it, or if it is not a replicate weight, "
-            f"narrow {both('replicates')} to leave it out."
+            f"narrow {argument_and_flag('replicates')} to leave it out."
         )
 
 

@@ -1,0 +1,136 @@
+"""``FormulaFit``: the ratios, predictions and curves of any model with a formula."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svybayes.answers import (
+    predictions,
+    summaries,
+)
+from svybayes.answers.fit import Fit
+from svybayes.answers.outcomes import prediction_intervals
+from svybayes.errors import InputError
+from svybayes.frames.conversion import as_pandas
+
+_VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaFit(Fit):
+    """The fit of any model with a formula, which can therefore predict."""
+
+    def ratios(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+        """Tabulate odds ratios, rate ratios or ratios of means, as `contrast` does."""
+        model = self.model
+        if model.family.ratio is None:
+            raise InputError(
+                f"The {model.family.name} family has no ratios with the "
+                f"{model.family.link.name} link; use the summary."
+            )
+        if not model.effects:
+            raise InputError("The model has no term with a ratio: only an intercept or splines.")
+        return self.contrast(model.effects, level, exponentiate=True, against=against)
+
+    def predict(
+        self,
+        frame: pd.DataFrame | None = None,
+        level: float = 0.95,
+        *,
+        scale: predictions.Scale = "response",
+        adjusted: bool = True,
+        interval: predictions.Interval = "mean",
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate the fitted value of each row; for a categorical outcome, of each category.
+
+        Parameters
+        ----------
+        frame
+            The predictors' values. Its columns are kept in the result. By default, the rows in the
+            fit, under the index that they had.
+        level
+            The intervals' probability.
+        scale : {"response", "link"}
+            The mean, probability or quantile; or the linear predictor.
+        adjusted
+            Whether to use the adjusted draws.
+        interval : {"mean", "prediction"}
+            Whether ``sd``, ``lower`` and ``upper`` are those of the fitted value, or of a new
+            outcome, which they take from a simulation.
+        against
+            A value to test each fitted value against.
+        """
+        outcomes, fit = predictions.predicted_outcomes(self.model, scale), self._under(adjusted)
+        if interval != "mean" and (interval, scale, against) != ("prediction", "response", None):
+            raise InputError(
+                "The interval must be 'mean' or 'prediction', and the second takes neither "
+                "scale='link' nor against."
+            )
+        if frame is None:
+            frames = predictions.own_rows(fit.components)
+        else:
+            frames = [as_pandas(frame, "predictors' values")] * len(fit.components)
+        if not len(frames[0]):
+            raise InputError("Give the predictors' values as a DataFrame with at least one row.")
+        width = sum(each.values_per_quantity for each in fit.components) * max(len(outcomes), 1)
+        step = max(_VALUES_AT_ONCE // width, 1)
+        pairs = list(zip(fit.components, frames, strict=True))
+        pooled = (
+            fit._pool(predictions.predicted(c, own.iloc[i : i + step], scale) for c, own in pairs)
+            for i in range(0, len(frames[0]), step)
+        )
+        table = pd.concat(fit._table(quantities, level, against) for quantities in pooled)
+        if interval == "prediction":
+            withheld = np.where(table["lower"].isna(), np.nan, 0)
+            spread = prediction_intervals(fit.components, frames, level)
+            table = table.assign(**{name: values + withheld for name, values in spread.items()})
+        return summaries.labelled(predictions.shared_values(frames), table, outcomes)
+
+    def curve(
+        self,
+        x: str,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        at: Mapping[str, Any] | None = None,
+        points: int | Sequence[Any] = 100,
+        reference: Any = None,
+        scale: predictions.Scale = "response",
+        adjusted: bool = True,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Predict along one predictor, over its range in the sample.
+
+        Parameters
+        ----------
+        x, by
+            The predictor, and any whose levels each get a curve.
+        level, scale, adjusted, against
+            As in `predict`. The band is pointwise.
+        at
+            Values for other predictors. The rest stand at their weighted median or commonest level.
+        points
+            The number of values of `x`, unless it is a factor; or the values themselves.
+        reference
+            A value of `x` to compare the others with. The curve is then the ``ratio`` (of odds,
+            rates or hazards) against it; or, with ``scale="link"`` or no such ratio, the
+            difference in the linear predictor.
+        """
+        grid = predictions.curve_grid(self.components[0], x, by, {} if at is None else at, points)
+        if reference is None:
+            table = self.predict(grid, level, scale=scale, adjusted=adjusted, against=against)
+            return table.reset_index(drop=True)
+        fit, model = self._under(adjusted), self.model
+        predictions.predicted_outcomes(model, scale)  # for its check
+        base = predictions.with_values(grid, {x: reference}, self.components[0].sample.columns)
+        pooled = fit._pool(predictions.differences(each, grid, base) for each in fit.components)
+        is_ratio = scale == "response" and model.family.ratio is not None
+        table = summaries.exactly(
+            fit._table(pooled, level, against, is_ratio), pooled.model_variance == 0, is_ratio
+        )
+        outcomes = predictions.predicted_outcomes(model, "link")
+        return summaries.labelled(grid, table, outcomes).reset_index(drop=True)

@@ -1,0 +1,241 @@
+"""``RegressionFit``: the population's averages and simulated outcomes, under a regression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from svybayes.adjust import Quantities
+from svybayes.answers import (
+    check,
+    margins,
+    population,
+    predictions,
+    storage,
+    summaries,
+)
+from svybayes.answers.groups import groups_of
+from svybayes.answers.means import direct_means
+from svybayes.answers.outcomes import PriorSampler, refuse_groups, simulated
+from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names, check_count, check_flag
+from svybayes.estimators.families import regression
+from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.estimators.glm.saved import SAVED_REGRESSION
+from svybayes.frames.conversion import as_pandas
+from svybayes.inference.posterior import Posterior
+from svybayes.models.stated import prior_from_plain
+from svybayes.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionFit(FormulaFit):
+    """The fit of a regression whose outcome is seen in every row, as a censored time is not."""
+
+    _saved_form: ClassVar[storage.SavedForm[Any]] = SAVED_REGRESSION
+
+    def means(
+        self,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        standardised: bool = False,
+        fitted: bool = False,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate the population's mean outcome: for a 0/1 outcome, its prevalence.
+
+        By default these are the weighted means of the rows in the fit, whatever the model, and
+        each group has its own ``deff`` and ``df``.
+
+        Parameters
+        ----------
+        by
+            Any of the design's columns whose levels define groups; if `standardised`, predictors.
+        level
+            The intervals' probability.
+        standardised
+            Whether to put the whole population in each group in turn (predictive margins), so
+            that the groups share one distribution of the other predictors.
+        fitted
+            Whether to average the model's fitted values in place of the outcomes.
+        against
+            A value to test each mean against.
+        """
+        check_flag(standardised, "standardised")
+        check_flag(fitted, "fitted")
+        if standardised:
+            return self._margins(
+                margins.standardised_margins(self.components[0], by), [], level, against
+            )
+        names, outcomes = as_names(by, "by"), self.model.family.outcomes
+        if fitted:
+            return self._margins([margins.Margin({}, {})], names, level, against)
+        labels, codes = groups_of([each.sample for each in self.components], names)
+        parts, means, df = zip(*map(direct_means, self.components, codes), strict=True)
+        pooled = self._pool(parts)
+        table = self._table(pooled, level, against).assign(mean=np.mean(means, axis=0))
+        table["df"] = np.minimum(np.min(df, axis=0), table["df"])
+        return summaries.labelled(labels, table, outcomes).reset_index(drop=True)
+
+    def marginal_effects(
+        self,
+        variables: margins.Variables = None,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        ratio: bool = False,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate average marginal effects, on the scale of the fitted values.
+
+        Parameters
+        ----------
+        variables
+            The predictors; by default, all. A number gets its average slope, and a factor the
+            difference of each level from the first. A mapping such as ``{"age": (40, 70)}``
+            gives the difference between two values.
+        by
+            Any of the design's columns that define groups to average within.
+        level
+            The intervals' probability.
+        ratio
+            Whether to divide the two averages in place of subtracting them, as for a risk ratio
+            from a logistic model. The table then gains ``ratio``, as in `contrast`.
+        against
+            A value to test each row against.
+        """
+        check_flag(ratio, "ratio")
+        names = as_names(by, "by")
+        wanted = margins.effect_margins(self.components[0], variables, names, ratio)
+        return self._margins(wanted, names, level, against)
+
+    def poststratify(
+        self,
+        cells: pd.DataFrame,
+        level: float = 0.95,
+        *,
+        counts: str | None = None,
+        by: str | Sequence[str] | None = None,
+        finite: bool = False,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate the mean fitted value in a known population. With a mixed model, this is MRP.
+
+        Parameters
+        ----------
+        cells
+            The predictors of every cell of a census table, or of every unit. A mixed model needs
+            the columns of its domains too; a group with no sampled row has its effect drawn afresh.
+        level
+            The intervals' probability.
+        counts
+            The column that says how many units each row stands for; by default, one.
+        by
+            Any of the columns of `cells`, whose values make the rows of the table.
+        finite
+            Whether the interval is for the mean of those units' actual outcomes, which adds their
+            own scatter to the uncertainty in their expected value.
+        against
+            A value to test each row against.
+
+        Returns
+        -------
+        DataFrame
+            A row for each group, and each category of the outcome, with its number of ``units``.
+        """
+        summaries.check_level(level)
+        check_flag(finite, "finite")
+        frame, outcomes = as_pandas(cells, "population"), self.model.family.outcomes
+        columns = self._population_columns(frame)
+        labels, merged = population.read_cells(frame, columns, counts, as_names(by, "by"))
+        units, rng = merged.units, np.random.default_rng([self.settings.seed, 4])
+        if finite and units.min() < 1:
+            raise InputError(
+                f"The counts of {population.area_name(labels, int(units.argmin()))} add up to "
+                f"{units.min():g}. With finite, give numbers of units, not shares."
+            )
+        pooled = (self._poststratified(each, finite, rng) for each in merged.split(self._at_once))
+        table = pd.concat([self._table(each, level, against) for each in pooled], ignore_index=True)
+        units = np.repeat(units, max(len(outcomes), 1))
+        table.insert(0, "units", units if (units % 1).any() else units.astype(int))
+        return summaries.labelled(labels, self._noted(table, merged), outcomes).reset_index(
+            drop=True
+        )
+
+    def simulate(self, count: int = 100, *, prior: bool = False) -> pd.DataFrame:
+        """Simulate the outcome of each row in the fit, with a column for each of `count` draws.
+
+        With ``prior=True`` these are prior predictive draws, and otherwise posterior ones.
+        """
+        check_count(count, "count")
+        index = predictions.own_rows(self.components)[0].index
+        outcomes = [y for _, y in simulated(self.components, count, self._prior_sampler(prior))]
+        frame = pd.DataFrame(np.column_stack(outcomes), index=index)
+        if levels := self.model.family.outcomes:
+            return frame.map(lambda code: levels[int(code)])
+        return frame
+
+    def predictive_check(self, level: float = 0.95, *, prior: bool = False) -> pd.DataFrame:
+        """Compare the outcome's weighted distribution with outcomes simulated from the fit.
+
+        With ``prior=True`` they are simulated from its prior, to show what that prior implies.
+
+        Returns
+        -------
+        DataFrame
+            For each ``value``, or bin centred on it, the ``observed`` share of the population,
+            and the ``mean``, ``lower`` and ``upper`` simulated share. Rows are simulated
+            independently, so clustering can put an observed share a little outside its interval.
+        """
+        summaries.check_level(level)
+        return check.predictive_check(self.components, level, self._prior_sampler(prior))
+
+    def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return population.spelt_as_fitted(frame, self.model.variables, self.components)
+
+    def _poststratified(
+        self, cells: population.Cells, finite: bool, rng: np.random.Generator
+    ) -> Quantities:
+        parts = []
+        for each in self.components:
+            parts.append(population.poststratified(each, cells))
+            if finite:
+                model, centre = each.regression, each.sandwich.centre[None]
+                eta = model.eta(centre, model.matrices(cells.rows))[0]
+                parts[-1] = population.realised(parts[-1], each, cells, eta, rng)
+        return self._pool(parts)
+
+    def _noted(self, table: pd.DataFrame, cells: population.Cells) -> pd.DataFrame:
+        """Add whatever should be said of the areas in a poststratified table."""
+        return table
+
+    @property
+    def _at_once(self) -> int:
+        """How many areas to evaluate together, so that their draws fit in memory."""
+        width = sum(c.n_draws for c in self.components) * max(len(self.model.family.outcomes), 1)
+        return max(population.VALUES_AT_ONCE // width, 1)
+
+    def _prior_sampler(self, wanted: bool) -> PriorSampler | None:
+        check_flag(wanted, "prior")
+        return self._draw_prior if wanted else None
+
+    def _draw_prior(self, posterior: Posterior, count: int, rng: np.random.Generator) -> Floats:
+        refuse_groups(posterior.regression, "Simulating from the prior")
+        prior = prior_from_plain(self.settings.prior)
+        return regression(posterior.regression, posterior.sample, prior).draw_prior(count, rng)
+
+    def _margins(
+        self, wanted: list[margins.Margin], by: list[str], level: float, against: float | None
+    ) -> pd.DataFrame:
+        summaries.check_level(level)
+        groups, codes = groups_of([each.sample for each in self.components], by)
+        parts = zip(self.components, codes, strict=True)
+        pooled = self._pool(margins.averaged(c, wanted, k) for c, k in parts)
+        table = self._table(pooled, level, against, wanted[0].is_ratio)
+        labels = pd.DataFrame([margin.label for margin in wanted], index=range(len(wanted)))
+        groups = groups.rename(columns={name: f"{name}_data" for name in labels})
+        labels = labels.merge(groups, how="cross")[[*groups, *labels]]
+        return summaries.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)
