@@ -13,6 +13,7 @@ from svybayes.errors.arguments import as_names, check_count, check_flag
 from svybayes.errors.messages import listed
 from svybayes.estimators.areas import inputs
 from svybayes.estimators.areas.draws import benchmarked, draw_areas, draw_proportions
+from svybayes.estimators.areas.neighbours import Neighbours, read_neighbours
 from svybayes.estimators.areas.result import AreaFit
 from svybayes.estimators.glm.scaling import orthonormaliser
 from svybayes.frames.conversion import as_pandas
@@ -36,7 +37,7 @@ def fit_areas(
     scale: Literal["auto", "identity", "logit"] = "auto",
     smooth: bool | None = None,
     census: str | Literal[False] | None = None,
-    neighbours: inputs.Neighbours | None = None,
+    neighbours: Neighbours | None = None,
     benchmark: bool | str = False,
     draws: int = 4000,
     seed: int = 1,
@@ -58,8 +59,8 @@ def fit_areas(
         The column of the direct estimates' standard errors.
     scale : {"auto", "identity", "logit"}
         ``"logit"`` models proportions by their log odds, with a binomial likelihood at the
-        effective sample size. ``"auto"`` chooses it for estimates by `mean` or `proportion` that
-        all lie between 0 and 1.
+        effective sample size. ``"auto"`` chooses it for estimates by `proportion`, and by `mean`
+        of a variable that is 0 or 1.
     smooth
         Whether to shrink the sampling variances towards a function of the areas' rows ``n`` and
         degrees of freedom ``df``. By default this is done for estimates by `mean` or `proportion`.
@@ -68,8 +69,8 @@ def fit_areas(
         estimates with no error; or False if there are none. A table by `mean` or `proportion` marks
         its own. Any other needs this if a standard error is 0.
     neighbours
-        Pairs of adjacent areas, or a mapping from each area to its neighbours, whose effects may
-        then be alike.
+        The adjacent areas, whose effects may then be alike: pairs, a mapping from each area to its
+        neighbours, or an adjacency matrix with the areas' names on its rows and columns.
     benchmark
         Whether to make the estimates average to the direct estimate for the whole population. With
         True, the sampled areas count by their ``population``. With the name of a column of known
@@ -105,7 +106,7 @@ def fit_areas(
     errors, known = inputs.read_errors(frame, se, census, seen, labels)
     exact = known & (errors == 0)
     within = bool(((y[seen] >= 0) & (y[seen] <= 1)).all())
-    logit = scale == "logit" or (scale == "auto" and is_table and within)
+    logit = scale == "logit" or (scale == "auto" and within and inputs.holds_proportions(table))
     if logit and not within:
         raise InputError("The logit scale is for proportions between 0 and 1, not percentages.")
     check_flag(smooth := is_table if smooth is None else smooth, "smooth")
@@ -120,7 +121,7 @@ def fit_areas(
             "each area's rows in a column n, and ask for smooth."
         )
 
-    pairs, rng = inputs.read_neighbours(neighbours, labels), np.random.default_rng(seed)
+    pairs, rng = read_neighbours(neighbours, labels), np.random.default_rng(seed)
     variances[exact] = 0
     precisions = np.divide(1, variances, out=np.zeros(len(y)), where=seen & ~exact)
     share = np.full(seen.sum(), 1 / seen.sum())

@@ -65,7 +65,7 @@ def test_smoothing_brings_noisy_variances_closer_and_leaves_precise_ones():
     rows = (df + 1) * rng.integers(1, 20, 500)
     truth = (4 / rows + 1 / (df + 1)) * 12 / rng.chisquare(14, 500)
     noisy = truth * rng.chisquare(np.maximum(df, 1)) / np.maximum(df, 1) * (df > 0)
-    errors = np.log(smoothed_variances(noisy, rows, df) / truth)
+    errors = np.log(smoothed_variances(noisy, rows, df, np.zeros(500)) / truth)
     assert (
         np.sqrt(np.mean(errors[df < 5] ** 2)) < 0.5 < np.log(noisy[df == 4] / truth[df == 4]).std()
     )

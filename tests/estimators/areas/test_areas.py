@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 
 import svybayes as sb
+from svybayes.estimators.areas.neighbours import read_neighbours
 
 
 def test_milk_agrees_with_sae(data_file):
@@ -146,3 +147,63 @@ def test_the_levels_of_an_index_label_the_areas():
     table = pd.DataFrame({"y": np.sin(np.arange(15)), "se": 0.5}, index)
     found = sb.fit_areas("y ~ 1", table, se="se").estimates()
     assert found.set_index(["state", "county"]).index.equals(index)
+
+
+NAMES = [*"pqrstu"]
+LINE = pd.DataFrame(np.eye(6, k=1) + np.eye(6, k=-1), NAMES, NAMES)
+SHUFFLED = LINE.loc[[*"tpursq"], [*"qusptr"]]
+FORMS = {
+    "matrix": SHUFFLED,
+    "standardised": LINE.div(LINE.sum(axis=1), axis=0),
+    "booleans": SHUFFLED > 0,
+    "blanks": SHUFFLED.replace(0, np.nan),
+    "names in a column": SHUFFLED.reset_index(),
+    "names in the header alone": LINE.iloc[::-1, ::-1].reset_index(drop=True),
+    "mapping of mappings": SHUFFLED.to_dict(),
+    "stacked": SHUFFLED.stack(),
+    "series of lists": pd.Series({a: list(LINE.columns[LINE[a] > 0]) for a in "utsrqp"}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_neighbours_is_matched_by_label(form):
+    pairs = read_neighbours(FORMS[form], FRAME[["a"]])
+    assert pairs.tolist() == [[i, i + 1] for i in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        (LINE.to_numpy(), "never by position"),
+        (LINE.to_dict("list"), "never by position"),
+        (SHUFFLED.reset_index(drop=True), "no row"),
+        (LINE + 1, "If these are distances"),
+        (-LINE, "has 1 for areas"),
+    ],
+)
+def test_neighbours_that_cannot_be_matched_are_refused(form, message):
+    with pytest.raises(sb.InputError, match=message):
+        read_neighbours(form, FRAME[["a"]])
+
+
+def test_the_units_of_a_continuous_mean_do_not_choose_the_scale(survey):
+    rows = survey[1].frame.assign(small=lambda f: expit(f["y"]), large=lambda f: 100 * f["small"])
+    design = sb.Design(rows, "w", psu="psu")
+    small, large = (
+        sb.fit_areas("estimate ~ 1", sb.mean(y, design, by="area"), draws=200).estimates()["mean"]
+        for y in ("small", "large")
+    )
+    np.testing.assert_allclose(100 * small, large)
+
+
+@pytest.mark.parametrize("fpc", ["N", None])
+def test_smoothed_variances_follow_the_sampling_fraction_if_the_design_does(fpc):
+    rng, town = np.random.default_rng(0), np.arange(1200) // 10
+    size = np.where(np.arange(120) % 2, 11, 1000)
+    rows = pd.DataFrame({"town": town, "N": size[town], "w": size[town] / 10})
+    design = sb.Design(rows.assign(y=rng.normal(size=1200)), "w", "town", fpc=fpc)
+    table = sb.fit_areas("estimate ~ 1", sb.mean("y", design, by="town"), draws=100).estimates()
+    ratios = table["smoothed_se"] ** 2 / ((1 - 10 / size if fpc else 1) / 10)
+    # Each half has 540 degrees of freedom, so an error of 6%. The correction for a linearised
+    # variance adds 11%, which areas that are strata do not need.
+    assert ratios.groupby(size).mean().tolist() == pytest.approx([1, 1], abs=0.3)

@@ -1,11 +1,10 @@
-"""Read the areas, their direct estimates, their precision and their neighbours."""
+"""Read the areas, their direct estimates, and their precision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from svybayes.answers.matching import respelled
 from svybayes.answers.summaries import ADJUSTED, COUNTED, FIXED
@@ -16,18 +15,35 @@ from svybayes.expressions import rows_where
 from svybayes.expressions.values import find_column, number
 from svybayes.frames.conversion import as_pandas
 from svybayes.models.columns import read_columns
-from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.survey.columns import as_text, refuse_rows
-
-type Neighbours = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]] | pd.DataFrame
 
 _NOT_AREAS = ["table", "variable", "level", "quantile"]
 _LEAST_VARIANCES = 5  # from which a variance function is fitted
+_ROUNDING = 0.05  # what a rounded table, or imputations, may do to a ratio of variances
 
 
 def is_table_of_estimates(frame: pd.DataFrame) -> bool:
     """Tell whether a frame has the columns of `Estimates.summary`."""
     return {"estimate", "design_se", "df", "n"} <= set(frame.columns)
+
+
+def holds_proportions(frame: pd.DataFrame) -> bool:
+    """Tell whether a table of estimates is of proportions, or of the means of a 0/1 variable.
+
+    Only such a variable has the variance p(1 − p). Any other between 0 and 1 has less.
+    """
+    if not is_table_of_estimates(frame):
+        return False
+    p, errors, rows = (numbers_in(frame, name) for name in ("estimate", "design_se", "n"))
+    if ((p < 0) | (p > 1)).any() or not {"count", "deff"} & set(frame.columns):
+        return False
+    if "count" in frame:
+        return True
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = errors**2 / numbers_in(frame, "deff") * (rows - 1) / (p * (1 - p))
+    ratios = ratios[np.isfinite(ratios)]
+    return bool(len(ratios) and abs(np.median(ratios) - 1) < _ROUNDING)
 
 
 def area_columns(frame: pd.DataFrame) -> list[str]:
@@ -130,36 +146,13 @@ def smoothed(frame: pd.DataFrame, variances: Floats, seen: Bools, shares: bool) 
             f"needs {_LEAST_VARIANCES}. Merge areas, or fit the rows with a term (1 | area)."
         )
     found = np.full(len(seen), np.nan)
-    found[seen] = smoothed_variances(unbiased, rows, df)
+    found[seen] = smoothed_variances(unbiased, rows, df, _sampling_fractions(frame, seen))
     return found
 
 
-def read_neighbours(neighbours: Neighbours | None, labels: pd.DataFrame) -> Ints:
-    """Give the positions of each distinct pair of adjacent areas."""
-    if neighbours is None:
-        return np.zeros((0, 2), dtype=np.intp)
-    if labels.shape[1] != 1:
-        raise InputError("To give neighbours, name the one column of the areas in area.")
-    usage = "Give the neighbours as pairs of areas, or as a mapping from each area to a list."
-    if isinstance(neighbours, Mapping):
-        if not all(map(is_list_like, neighbours.values())):
-            raise InputError(usage)
-        neighbours = [(one, other) for one, others in neighbours.items() for other in others]
-    if isinstance(neighbours, list | tuple | np.ndarray):
-        if not all(is_list_like(pair) for pair in neighbours):
-            raise InputError(usage)
-        neighbours = pd.DataFrame(list(neighbours))
-    pairs = as_pandas(neighbours, "neighbours")
-    if pairs.shape[1] != 2 or pairs.empty or pairs.isna().any(axis=None):
-        raise InputError(usage)
-    known = labels.iloc[:, 0]
-    sides = (respelled(pairs.iloc[:, side].rename(str(known.name)), known) for side in (0, 1))
-    names = pd.concat([side.astype(object) for side in sides], ignore_index=True)
-    places = pd.Index(as_text(known)).get_indexer(pd.Index(as_text(names)))
-    if (places < 0).any():
-        raise InputError(
-            f"The neighbours include {listed(names[places < 0].unique().tolist())}, which is not "
-            "among the areas. Give an area with no sample a row too, with its covariates."
-        )
-    ends = np.sort(places.reshape(2, -1).T, axis=1)
-    return np.unique(ends[ends[:, 0] < ends[:, 1]], axis=0)
+def _sampling_fractions(frame: pd.DataFrame, seen: Bools) -> Floats:
+    """Give the share of each area that was sampled, or zeros if the table cannot tell."""
+    if "population" not in frame:
+        return np.zeros(seen.sum())
+    rows, units = (numbers_in(frame, name)[seen] for name in ("n", "population"))
+    return rows / np.fmax(units, rows)
