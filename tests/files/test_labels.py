@@ -60,7 +60,9 @@ def test_repeated_labels_and_unlabelled_codes_stay_distinct(read_labelled):
     ],
 )
 def test_outcomes_and_quantities_stay_numbers(read_labelled, codes, labels):
-    assert_series_equal(read_labelled(codes, labels), pd.Series(codes, dtype=float, name="x"))
+    column = read_labelled(codes, labels)
+    assert column.dtype.kind == "f"
+    np.testing.assert_array_equal(column, codes)
 
 
 def test_a_refusal_is_not_taken_for_an_age(read_labelled):

@@ -115,7 +115,7 @@ def test_parquet_types_become_plain(tmp_path):
         "gaps": [1, np.nan, 3],
         "flag": [1, np.nan, 0],
         "money": [1.5, np.nan, 2],
-        "id": [str(2**60), None, str(2**60 + 1)],
+        "id": pd.array([2**60, None, 2**60 + 1]),
         "level": pd.Categorical(["low", "high", None], ["low", "high"], ordered=True),
     }
     assert_frame_equal(read_table(tmp_path / "a.parquet"), pd.DataFrame(expected))
@@ -229,7 +229,8 @@ def test_a_real_csv_agrees_with_pandas(data_file):
 def test_a_real_stata_file_agrees_with_pandas(data_file):
     path = data_file("nhanes2.dta")
     frame, expected = read_table(path), pd.read_stata(path)
-    assert_series_equal(frame["region"], expected["region"].cat.as_unordered())
+    assert frame["region"].tolist() == expected["region"].tolist()
+    assert list(frame["region"].cat.categories) == list(expected["region"].cat.categories)
     assert (frame["albumin"] >= 4.7).sum() == (expected["albumin"] >= np.float32(4.7)).sum()
     assert_series_equal(frame["zinc"], expected["zinc"])
     assert frame["highlead"].sum() == (expected["highlead"] == "lead>=25").sum()

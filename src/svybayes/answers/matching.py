@@ -5,6 +5,7 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.frames.labelled import as_stored, is_indicator, value_labels
 from svybayes.frames.spelling import NUMBER, bare_id
 from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import as_text
@@ -23,12 +24,21 @@ def respelled(given: pd.Series, known: pd.Series) -> pd.Series:
     known = known.dropna().drop_duplicates()
     rows, distinct = pd.factorize(given)
     values = pd.Series(distinct, name=given.name)
+    if value_labels(known):
+        values = _by_code_or_label(values, given, known)
     found = _find(values, known)
     _refuse_codes_for_labels(values[found < 0], known[~np.isin(np.arange(len(known)), found)])
     places = np.append(found, -1)[rows]
     if (places >= 0).all():
         return known.iloc[places].set_axis(given.index)
     return given.astype(object).mask(places >= 0, known.to_numpy(object)[places])
+
+
+def _by_code_or_label(values: pd.Series, given: pd.Series, known: pd.Series) -> pd.Series:
+    """Write the answers to a labelled question as the fit holds them. Labels prevail over codes."""
+    own = value_labels(given) if is_indicator(given) else {}
+    stored = [as_stored(known, own.get(value, value)) for value in values.tolist()]
+    return values if stored == values.tolist() else pd.Series(stored, name=values.name)
 
 
 def _find(values: pd.Series, known: pd.Series) -> Ints:

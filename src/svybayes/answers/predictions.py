@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -13,6 +14,8 @@ from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_count
 from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions.values import like_column, number
+from svybayes.frames.indicator import Indicator
+from svybayes.frames.labelled import as_stored, is_indicator, value_labels
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
 from svybayes.models.columns import Level, as_factor, is_factor, levels_of, plain
@@ -99,6 +102,9 @@ def like(column: pd.Series, values: Sequence[Any]) -> pd.Series:
     """Hold values of a predictor in its own type, so that categories keep their order."""
     if not all(is_scalar(value) for value in values):
         raise InputError(f"Give {column.name} one value at a time, not {listed(values)}.")
+    values = [as_stored(column, value) for value in values]
+    if is_indicator(column) and all(isinstance(value, Real) for value in values):
+        return pd.Series(Indicator(np.array(values, dtype=np.float64), value_labels(column)))
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Series(values)
     categories = column.cat.remove_unused_categories().cat.categories

@@ -61,7 +61,7 @@ def mean(
         block
         for each in read_variables(variables, groups)
         for block in ratios_of(
-            each.name, each.label, each.numbers(), None, groups, standard, [each.name]
+            each.name, each.label_as_number, each.numbers(), None, groups, standard, [each.name]
         )
     ]
     return Estimates("Mean", groups, blocks)
@@ -143,7 +143,10 @@ def ratio(
     standard, below = Standard.of(standardise, groups), groups.variable(denominator)
     blocks = []
     for above in read_variables(numerators, groups):
-        name, label = f"{above.name} / {below.name}", f"{above.label} / {below.label}"
+        name, label = (
+            f"{above.name} / {below.name}",
+            f"{above.label_as_number} / {below.label_as_number}",
+        )
         y, x, sources = above.numbers(), below.numbers(), [above.name, below.name]
         blocks += ratios_of(name, label, y, x, groups, standard, sources)
     return Estimates("Ratio", groups, blocks)
@@ -231,7 +234,8 @@ def proportions_of(
 
     present = [codes >= 0 for codes in factor.codes]
     shown: dict[int, Any] = {1: None} if binary else dict(enumerate(factor.levels))
-    return _blocks(variable.name, variable.label, groups, present, estimate, shown, [variable.name])
+    label = variable.label_as_number if binary else variable.label
+    return _blocks(variable.name, label, groups, present, estimate, shown, [variable.name])
 
 
 def quantiles_of(variable: Variable, groups: Groups, probabilities: list[float]) -> list[Block]:
@@ -263,7 +267,7 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         def total(i: int, design: Design, rows: Ints) -> Statistic:
             return statistics.total(design, rows, y[i][rows])
 
-        label = "Population" if variable.label == "1" else variable.label
+        label = "Population" if variable.label == "1" else variable.label_as_number
         return _blocks(variable.name, label, groups, _present(y), total, sources=[variable.name])
     variable.refuse_numbers_as_text()
     factor = few_levels(variable, keep_unused=True)

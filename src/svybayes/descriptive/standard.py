@@ -12,6 +12,7 @@ import pandas as pd
 from svybayes.descriptive.groups import Groups
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.frames.labelled import as_stored, with_levels
 from svybayes.numerics.arrays import Floats, Ints
 
 type Standardise = Mapping[str, Any]
@@ -92,7 +93,8 @@ def _match(name: Any, population: Any, groups: Groups) -> tuple[Floats, list[Int
     variable = groups.variable(name)
     if variable.name in groups.levels:
         raise InputError(f"{name!r} cannot both make the groups and be standardised over.")
-    factor, keys = variable.factor(), list(entries)
+    factor, levelled = variable.factor(), with_levels(variable.values[0])
+    keys = [as_stored(levelled, key) for key in entries]
     if all(isinstance(key, pd.Interval) for key in keys) and not variable.is_factor:
         bands = pd.IntervalIndex(keys)
         if bands.is_overlapping:

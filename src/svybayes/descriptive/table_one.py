@@ -225,7 +225,7 @@ def _laid_out(described: list[_Described], columns: _Columns, smd: bool) -> Tabl
             "P": p_value(each.p_value),
             "SMD": fixed(each.smd),
         }
-        lines, label = list(_cells(each)), f"{each.variable.label}, {each.statistic}"
+        lines, label = list(_cells(each)), f"{each.variable.label_as_number}, {each.statistic}"
         first = lines.pop() if each.levels == [None] else [""] * len(names)
         rows.append([label, *first, *(beside[name] for name in added)])
         for level, cells in zip(each.levels, lines, strict=False):

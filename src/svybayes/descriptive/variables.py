@@ -11,8 +11,15 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.expressions import evaluate
-from svybayes.expressions.values import is_factor, is_text, number, refuse_numbers_as_text
+from svybayes.expressions.values import (
+    how_to_score,
+    is_factor,
+    is_text,
+    number,
+    refuse_numbers_as_text,
+)
 from svybayes.frames.conversion import column_label
+from svybayes.frames.labelled import is_indicator, value_labels, with_levels
 from svybayes.models.columns import refuse_two_spellings
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import Design
@@ -52,6 +59,13 @@ class Variable:
         self.is_factor = self._declared or is_factor(self.values[0])
 
     @property
+    def label_as_number(self) -> str:
+        """Its label, naming the answer that counts as 1 if it is a labelled 0 or 1: "Sex: Male"."""
+        values = self.values[0]
+        is_counted = is_indicator(values) and not self._declared
+        return f"{self.label}: {value_labels(values)[1]}" if is_counted else self.label
+
+    @property
     def is_binary(self) -> bool:
         """Whether it is true or false, or holds no number but 0 and 1."""
         if self.is_factor or self.values[0].dtype.kind not in "biuf":
@@ -65,7 +79,8 @@ class Variable:
         if self._declared or is_text(self.values[0]):
             raise InputError(
                 f"{self.name!r} is a factor, with the levels {listed(self.factor().levels)}, and "
-                "numbers are needed. Ask for its proportions, or give a condition on it."
+                "numbers are needed. Ask for its proportions, or give a condition on it. "
+                f"{how_to_score(self.values[0])}".strip()
             )
         if self.values[0].dtype.kind == "M":
             raise InputError(
@@ -84,6 +99,7 @@ class Variable:
     def factor(self, *, keep_unused: bool = False) -> Factor:
         """Code the levels that the eligible rows have; with `keep_unused`, every category."""
         values = pd.concat(self.values) if len(self.values) > 1 else self.values[0]
+        values = with_levels(values)
         if categorical := isinstance(values.dtype, pd.CategoricalDtype):
             codes, levels = values.cat.codes.to_numpy(np.intp), values.cat.categories
         else:

@@ -10,7 +10,8 @@ from pandas.api import types
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown, suggestion
 from svybayes.frames.codes import refuse_codes
-from svybayes.frames.conversion import as_recorded
+from svybayes.frames.exact import as_recorded, from_decimals, whole_numbers
+from svybayes.frames.labelled import codebook_in, has_coded_order
 from svybayes.numerics.arrays import Floats
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
@@ -27,13 +28,28 @@ def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
     values = frame[name]
     if isinstance(values, pd.DataFrame):
         raise InputError(f"The data have several columns called {name!r}. Rename all but one.")
+    if (codebook := codebook_in(values.dtype)) and codebook.conflict:
+        raise InputError(f"The column {name!r} {codebook.conflict}")
     if values.dtype != object:
         return values
     kind = types.infer_dtype(values)
     if kind in ("date", "datetime"):
         return pd.to_datetime(values)
-    boxed = kind in ("boolean", "integer", "floating", "mixed-integer-float")
+    if kind in ("decimal", "integer"):
+        return from_decimals(values) if kind == "decimal" else whole_numbers(values)
+    if kind in ("mixed", "mixed-integer", "unknown-array"):
+        _refuse_nested(values)
+    boxed = kind in ("boolean", "floating", "mixed-integer-float")
     return values.convert_dtypes() if boxed else values
+
+
+def _refuse_nested(values: pd.Series) -> None:
+    """Refuse a column whose cells are lists or records, which are no numbers and no levels."""
+    if nested := [x for x in values if isinstance(x, list | dict | set | np.ndarray)][:1]:
+        raise InputError(
+            f"The column {values.name!r} holds several values in a cell, such as {nested[0]}. "
+            "Make a column for each."
+        )
 
 
 def without_blanks(values: pd.Series, distinct: Any = None) -> pd.Series:
@@ -132,10 +148,16 @@ def refuse_text(values: pd.Series, name: str) -> None:
     """Refuse text or categories where numbers are needed, naming any stray words."""
     if is_factor(values):
         refuse_numbers_as_text(values)
-        raise InputError(
-            f"{name} must be numeric, but holds {listed(values.unique())}. Convert it to numbers; "
-            "if those are value labels, --no-labels (read_table's labels=False) keeps the codes."
-        )
+        remedy = how_to_score(values) or "Convert it to numbers."
+        raise InputError(f"{name} must be numeric, but holds {listed(values.unique())}. {remedy}")
+
+
+def how_to_score(values: pd.Series) -> str:
+    """Say how to use a labelled factor as numbers; for any other column, nothing."""
+    if not has_coded_order(values) or not isinstance(name := values.name, str):
+        return ""
+    written = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    return f"To use its codes as numbers, as for a rating scale, write code({written})."
 
 
 def refuse_numbers_as_text(values: pd.Series) -> None:

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svybayes.errors import InputError
-from svybayes.files.columns import LARGEST_EXACT, Column
+from svybayes.files.columns import Column
 from svybayes.files.dates import parse_dates
 from svybayes.files.grid import Grid
 from svybayes.files.options import Options, spell
+from svybayes.frames.exact import safe_for_gaps
 from svybayes.numerics.arrays import Bools
 
 ALWAYS_MISSING = ["", ".", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
@@ -195,7 +196,7 @@ def _parse(text: _Text, mark: str) -> pd.Series:
         return _spread(text, np.asarray(numbers))
     # Whole numbers may be ids, which must stay distinct: 01 beside 1, or those of many digits.
     largest = np.abs(np.asarray(numbers)).max()
-    if largest < (LARGEST_EXACT if text.blank.any() else 2**63):
+    if largest < 2**63:
         integers = spellings.cast(pa.int64())
         is_padded = pc.any(pc.starts_with(spellings.filter(pc.not_equal(spellings, "0")), "0"))
         if not is_padded.as_py() or len(integers.unique()) == len(spellings.unique()):
@@ -205,11 +206,11 @@ def _parse(text: _Text, mark: str) -> pd.Series:
 
 def _spread(text: _Text, numbers: np.ndarray) -> pd.Series:
     """Give each row its number or date, from those of the distinct values that are not blank."""
-    if text.blank.any():
-        gap = np.datetime64("NaT", "us") if numbers.dtype.kind == "M" else np.nan
-        present, numbers = numbers, np.full(len(text.blank), gap)
-        numbers[~text.blank] = present
-    return pd.Series(numbers.take(text.index), copy=False)
+    if not text.blank.any():
+        return pd.Series(numbers.take(text.index), copy=False)
+    present = safe_for_gaps(pd.Series(numbers, np.flatnonzero(~text.blank)))
+    distinct = present.reindex(range(len(text.blank))).array
+    return pd.Series(distinct.take(text.index), copy=False)
 
 
 def _words(text: _Text, values: pa.Array) -> pd.Series:

@@ -14,9 +14,9 @@ from svybayes.errors import InputError
 from svybayes.files.dates import Clock
 from svybayes.files.labels import apply_labels, mark, unmark
 from svybayes.files.options import Options
-from svybayes.frames.conversion import as_recorded, with_labels
-
-LARGEST_EXACT = 2**53  # from here on, float64 merges neighbouring integers
+from svybayes.frames.conversion import with_labels
+from svybayes.frames.exact import from_decimals, in_double_precision, safe_for_gaps, whole_numbers
+from svybayes.frames.labelled import code_text, codes_of, value_labels
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,19 @@ def check_distinct(names: Sequence[str]) -> None:
 
 
 def _finish(column: Column, name: str, options: Options) -> pd.Series:
-    values, missing = _plain(column.values), options.missing_in(name)
+    values, stored, missing = column.values, column.labels, options.missing_in(name)
+    if saved := value_labels(values):  # a labelled column that was saved as Parquet
+        if not (missing or options.valid_in(name)) and options.labels:
+            return values
+        values, stored = codes_of(values), saved
+    values = _plain(values)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        kept = [level for level in values.cat.categories if str(level) not in missing]
+        kept = [level for level in values.cat.categories if code_text(level) not in missing]
         return values.cat.set_categories(kept) if missing else values
 
-    stored = column.labels
     if (missing or options.valid_in(name)) and (unmarked := unmark(values)):
         values, stored = unmarked  # a frame that was saved with its doubtful codes undeclared
-    is_number = values.dtype.kind in "if"
+    is_number = values.dtype.kind in "iuf"
     labels = {
         code: label.strip()
         for code, label in stored.items()
@@ -119,10 +123,7 @@ def _without(
         return found
 
     if (found := is_missing(values)).any():
-        # Nullable integers keep long ids exact while their missing codes are removed.
-        values = _plain(
-            values.astype("Int64").mask(found) if values.dtype.kind == "i" else values.mask(found)
-        )
+        values = _plain(safe_for_gaps(values).mask(found))
     if labels:
         labelled = pd.Series(list(labels))
         labels = {code: labels[code] for code in labelled[~is_missing(labelled)]}
@@ -133,17 +134,15 @@ def _plain(values: pd.Series) -> pd.Series:
     """Return int64, float64 or trimmed text where the values are numbers or text."""
     if values.dtype in (np.float64, np.int64) or isinstance(values.dtype, pd.CategoricalDtype):
         return values
-    if values.dtype == np.float32:
-        return pd.Series(as_recorded(values.to_numpy(np.float64)))
+    values = in_double_precision(values)
     match infer_dtype(values, skipna=True):
         case "integer":
-            return _integers(values)
-        case "decimal" if all(value % 1 == 0 for value in values.dropna()):
-            whole = [None if pd.isna(value) else int(value) for value in values]
-            return _integers(pd.Series(whole, dtype=object))
+            return whole_numbers(values)
+        case "decimal":
+            return from_decimals(values)
         case "boolean":
             return values.astype(np.float64 if values.hasnans else np.int64)
-        case "floating" | "mixed-integer-float" | "decimal" | "empty":
+        case "floating" | "mixed-integer-float" | "empty":
             return values.astype(np.float64)
         case "string":
             text = values.astype("str").str.strip()
@@ -151,12 +150,3 @@ def _plain(values: pd.Series) -> pd.Series:
         case "date" | "datetime":
             return pd.to_datetime(values, errors="coerce")
     return values
-
-
-def _integers(values: pd.Series) -> pd.Series:
-    """Return integers as numbers, or as text if they are ids too long to survive as numbers."""
-    floats = values.astype(np.float64)
-    largest = np.abs(floats.to_numpy()).max()  # NaN if any value is missing
-    if largest < 2**63:
-        return values.astype(np.int64)
-    return values.astype("str") if floats.abs().max() >= LARGEST_EXACT else floats

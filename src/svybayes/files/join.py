@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
 from svybayes.frames.conversion import as_pandas, column_labels, with_labels
+from svybayes.frames.exact import in_double_precision, safe_for_gaps
+from svybayes.frames.labelled import codes_of, value_labels, with_levels
 from svybayes.frames.spelling import bare_id
+from svybayes.numerics.arrays import Ints
 
 
 def join_tables(main: pd.DataFrame, *others: pd.DataFrame, on: str | Sequence[str]) -> pd.DataFrame:
@@ -53,15 +57,36 @@ def _join(main: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> pd.DataFr
         )
     if shared := [name for name in other if name in main and name not in keys]:
         raise InputError(f"Two of the tables to be joined have {listed(shared)}. Keep it in one.")
-    ids = [pd.MultiIndex.from_frame(table[keys].astype(object)) for table in (main, other)]
-    matched = ids[0].isin(ids[1])
-    if not matched.any():
+    # pandas's own merge compares long ids as floating-point numbers, if either column has a gap.
+    ours, theirs = zip(*(_numbered(main[key], other[key]) for key in keys), strict=True)
+    rows = pd.MultiIndex.from_arrays(theirs).get_indexer(pd.MultiIndex.from_arrays(ours))
+    if (rows < 0).all():
         raise InputError(
             f"No {listed(keys)} is in both of two tables to be joined. Check that they come from "
             "the same survey cycle, and that the key is not text in one and a number in the other."
         )
-    _refuse_near_misses(main.loc[~matched, keys].dropna(), other[keys])
-    return main.merge(other, on=keys, how="left")
+    _refuse_near_misses(main.loc[rows < 0, keys].dropna(), other[keys])
+    added = other.drop(columns=keys).reset_index(drop=True)
+    for i, (_, values) in enumerate(added.items() if (rows < 0).any() else ()):
+        if (safe := safe_for_gaps(values)) is not values:
+            added.isetitem(i, safe.array)
+    parts = main, added.reindex(rows)
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+
+def _numbered(ours: pd.Series, theirs: pd.Series) -> tuple[Ints, Ints]:
+    """Give the same number to equal keys, however each table stores them; a missing one has −1."""
+    sides = [in_double_precision(side) for side in (ours, theirs)]
+    # Labelled keys are matched by their labels, unless one table has only the codes.
+    by_code = any(side.dtype.kind in "iuf" and not value_labels(side) for side in sides)
+    numbers: dict[object, int] = {}
+    found = []
+    for side in sides:
+        keys = codes_of(side) if by_code and value_labels(side) else with_levels(side)
+        places, distinct = pd.factorize(keys)
+        own = [numbers.setdefault(key, len(numbers)) for key in distinct.tolist()]
+        found.append(np.array([*own, -1])[places])
+    return found[0], found[1]
 
 
 def _refuse_near_misses(unmatched: pd.DataFrame, theirs: pd.DataFrame) -> None:

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.frames.codes import LEADING_CODE, marked, marks_in, off_scale, with_strays
+from svybayes.frames.codes import FAVOURITE_CODE, LEADING_CODE, marked, marks_in, off_scale
+from svybayes.frames.indicator import Indicator
+from svybayes.frames.labelled import Codebook, code_text
 from svybayes.frames.nonresponse import is_nonresponse
 
 _BOUND = (
@@ -24,7 +26,6 @@ _BOUND = (
 _AND = r"(?:or|and|&|oder|und|o|y|ou|et|e|of|en)"
 _NONE = re.compile(r"none\b.*|nothing|zero|nil|keine?s?|ningun[oa]|nada|aucune?|nenhuma?|geen")
 _NEVER = re.compile(r"never|not at all|no( \w+s| children| education| schooling| income)?")
-_FAVOURITE_CODE = re.compile(r"-.*|0|9*[6-9]|9+\d|6+|7+|8+")  # of agencies, for no answer
 
 
 def apply_labels(
@@ -40,10 +41,10 @@ def apply_labels(
         The codes that the user has declared to be true values.
     """
     observed = set(values.dropna().unique().tolist())
-    if values.dtype.kind not in "if":
+    if values.dtype.kind not in "iuf":
         return _factor(values, labels, observed, set(), valid)
     if observed <= {0, 1} <= observed | set(labels):
-        return values
+        return pd.Series(Indicator(values.to_numpy(np.float64, copy=True), _levels(labels, {0, 1})))
 
     wordings = {code: _wording(code, label) for code, label in labels.items()}
     named = _saying_more(wordings)
@@ -59,7 +60,9 @@ def apply_labels(
 def mark(values: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     """Write a column of numbers as text, with these codes marked by their labels."""
     positions, codes = pd.factorize(values)
-    words = [marked(_text(c), labels[c]) if c in labels else _text(c) for c in codes.tolist()]
+    words = [
+        marked(code_text(c), labels[c]) if c in labels else code_text(c) for c in codes.tolist()
+    ]
     return pd.Series(pd.array(words, dtype="str").take(positions, allow_fill=True))
 
 
@@ -86,7 +89,11 @@ def _saying_more(wordings: Mapping[Any, str]) -> set[Any]:
     units = {
         code: match[1]
         for code, wording in wordings.items()
-        if (match := re.fullmatch(rf"(?:0*{re.escape(_text(code))}(?:\.0*)?|^$)(| \D+)", wording))
+        if (
+            match := re.fullmatch(
+                rf"(?:0*{re.escape(code_text(code))}(?:\.0*)?|^$)(| \D+)", wording
+            )
+        )
     }
     uses = Counter(units.values())
     return set(wordings) - {
@@ -104,14 +111,14 @@ def _true_values(wordings: Mapping[Any, str], plain: np.ndarray) -> set[Any]:
     gap = np.diff(plain).max() if plain.size > 1 else 1
 
     def is_number(code: Any, wording: str) -> bool:
-        own = rf"(?<![\d.]){re.escape(_text(code))}(?!\d)"
+        own = rf"(?<![\d.]){re.escape(code_text(code))}(?!\d)"
         if re.search(rf"{own} ?(\w+ ?)?(\+|{_AND} {_BOUND})|{_BOUND}\D{{0,8}}{own}", wording):
             return True  # "80 or older", "80+"
         if code == 0 and _NONE.fullmatch(wording):
             return True
         if not low - gap <= code <= high + gap or code < 0 <= low:
             return False
-        if re.search(own, wording) and not _FAVOURITE_CODE.fullmatch(_text(code)):
+        if re.search(own, wording) and not FAVOURITE_CODE.fullmatch(code_text(code)):
             return True  # "80 to 84"
         if code == 0 and _NEVER.fullmatch(wording):
             return True
@@ -144,20 +151,25 @@ def _factor(
     valid: Collection[Any],
 ) -> pd.Series:
     """Make a factor in code order, noting the levels that could not be steps on a scale."""
-    codes = sorted(observed | set(labels))
-    names = [labels.get(code, _text(code)) for code in codes]
+    levels = _levels(labels, observed)
+    strays = {
+        code_text(code): level
+        for code, level in levels.items()
+        if (code in apart or is_nonresponse(level)) and code not in valid
+    }
+    codebook = Codebook({level: code for code, level in levels.items()}, strays)
+    positions = pd.Index(list(levels)).get_indexer(pd.Index(values))
+    return pd.Series(pd.Categorical.from_codes(positions, codebook.categories(levels.values())))
+
+
+def _levels(labels: Mapping[Any, str], observed: set[Any]) -> dict[Any, str]:
+    """Give every code a name of its own, in the codes' order."""
+    codes = sorted(
+        code if isinstance(code, str) or code % 1 else int(code) for code in observed | set(labels)
+    )
+    names = [labels.get(code, code_text(code)) for code in codes]
     uses = Counter(names)
-    levels = {
-        code: name if uses[name] == 1 else f"{name} ({_text(code)})"
+    return {
+        code: name if uses[name] == 1 else f"{name} ({code_text(code)})"
         for code, name in zip(codes, names, strict=True)
     }
-    categories = pd.Index(list(levels.values()))
-    if strays := [code for code in codes if code in apart or is_nonresponse(levels[code])]:
-        undeclared = {_text(code): levels[code] for code in strays if code not in valid}
-        categories = with_strays(categories, undeclared)
-    positions = pd.Index(codes).get_indexer(pd.Index(values))
-    return pd.Series(pd.Categorical.from_codes(positions, categories))
-
-
-def _text(code: Any) -> str:
-    return code if isinstance(code, str) else str(code).removesuffix(".0")

@@ -6,21 +6,23 @@ stops until it is declared either way. The marks are in the column itself, so th
 whatever the analyst merges, stacks or renames.
 """
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.frames.labelled import Code, codebook_in
 from svybayes.frames.nonresponse import is_nonresponse
 
 LEADING_CODE = re.compile(r"[\[(]?(-?\d+)(?:[\])]\s*|\s*[.:=]\s+|\s+-\s+|\.(?=[^\W\d]))")
 """The code with which many labels begin, as in "[-1] keine Angabe" or "999. No contesta"."""
 
+FAVOURITE_CODE = re.compile(r"-.*|0|9*[6-9]|9+\d|6+|7+|8+")
+"""The codes that agencies like to give to no answer."""
+
 _MARKED = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?) \[(.+)\]"
-_OFF_SCALE = "off the scale: "
 
 
 def marked(code: str, label: str) -> str:
@@ -69,27 +71,24 @@ def _length_of_run(codes: list[float]) -> int:
     return len(codes)
 
 
-def with_strays(levels: Iterable[str], strays: Mapping[str, str]) -> pd.Index:
-    """Make a factor's categories, recording by code the levels that are off its scale.
-
-    The record is the categories' name, which pandas carries wherever the column goes.
-    """
-    return pd.Index(list(levels), name=_OFF_SCALE + json.dumps(strays, ensure_ascii=False))
-
-
-def strays_in(dtype: object) -> dict[str, str] | None:
-    """Return what `with_strays` recorded in a column's type, if anything."""
-    name = dtype.categories.name if isinstance(dtype, pd.CategoricalDtype) else None
-    if isinstance(name, str) and name.startswith(_OFF_SCALE):
-        return json.loads(name.removeprefix(_OFF_SCALE))
-    return None
+def refuse_unanswered(values: pd.Series, codes: Collection[Code]) -> None:
+    """Refuse to use these codes of a factor as numbers, if a row has one that may be no answer."""
+    codebook = codebook_in(values.dtype)
+    doubtful = {
+        code: level
+        for code, level in (codebook.strays.items() if codebook else ())
+        # The codes of unordered categories often have gaps, so lying apart is not enough here.
+        if float(code) in codes and (FAVOURITE_CODE.fullmatch(code) or is_nonresponse(level))
+    }
+    if given := {code: level for code, level in doubtful.items() if (values == level).any()}:
+        raise _refusal(f"The column {values.name!r}", str(values.name), given, "a true value")
 
 
 def refuse_strays(values: pd.Series, name: str, levels: Iterable[object]) -> None:
     """Refuse to order `levels` if one of them, such as 8 "Can't choose", is off the scale."""
     words = [level for level in levels if isinstance(level, str)]
-    if (recorded := strays_in(values.dtype)) is not None:
-        if codes := {code: level for code, level in recorded.items() if level in words}:
+    if (codebook := codebook_in(values.dtype)) is not None:
+        if codes := {code: level for code, level in codebook.strays.items() if level in words}:
             raise _refusal(f"The ordered outcome {name}", name, codes, "a step on the scale")
         return
     # R's factors and text files keep no codes, unless the levels begin with them.

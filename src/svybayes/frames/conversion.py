@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.numerics.arrays import Floats
+from svybayes.frames.exact import whole_numbers
+from svybayes.frames.labelled import codebook_in
 
 
 def as_pandas(frame: Any, role: str = "data") -> pd.DataFrame:
@@ -26,6 +26,8 @@ def as_pandas(frame: Any, role: str = "data") -> pd.DataFrame:
     if backed:
         import pyarrow as pa
 
+        from svybayes.frames.arrow import from_arrow
+
         frame = frame.copy(deep=False)
         for i in backed:
             frame.isetitem(i, from_arrow(pa.array(frame.iloc[:, i])).array)
@@ -35,6 +37,8 @@ def as_pandas(frame: Any, role: str = "data") -> pd.DataFrame:
 def _from_other_library(native: Any, role: str) -> pd.DataFrame:
     import narwhals as nw
 
+    from svybayes.frames.arrow import from_arrow
+
     frame = nw.from_native(native, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -43,42 +47,22 @@ def _from_other_library(native: Any, role: str) -> pd.DataFrame:
             f"The {role} must be a DataFrame (pandas, Polars or Arrow), not a "
             f"{type(native).__name__}. To read a file, call read_table."
         )
+    wide: list[str] = []
     if frame.implementation.is_polars():
         # Only an Enum declares an order. A Categorical's is that in which the rows came.
         frame = frame.with_columns(nw.selectors.categorical().cast(nw.String))
+        # Arrow has no integers of 128 bits, which Polars gives for some sums and hashes.
+        wide = [name for name, dtype in frame.schema.items() if dtype in (nw.Int128, nw.UInt128)]
+        frame = frame.with_columns(nw.col(name).cast(nw.String) for name in wide)
     table = frame.to_arrow()
-    return pd.DataFrame({name: from_arrow(table[name]) for name in table.column_names})
-
-
-def from_arrow(array: Any) -> pd.Series:
-    """Convert an Arrow column, keeping dates as dates and long ids exact."""
-    import pyarrow as pa
-
-    if pa.types.is_decimal(array.type):
-        # By way of text, so that 5.7 is the nearest float to 5.7.
-        is_id = array.type.scale == 0 and array.type.precision <= 18
-        array = array.cast(pa.int64()) if is_id else array.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_dictionary(array.type):  # older versions cannot convert Polars's unsigned codes
-        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type, array.type.ordered))
-    nullable = {
-        pa.int64(): pd.Int64Dtype(),
-        pa.uint64(): pd.UInt64Dtype(),
-        pa.bool_(): pd.BooleanDtype(),
+    columns = {
+        field.name: from_arrow(array, field.metadata)
+        for field, array in zip(table.schema, table.columns, strict=True)
     }
-    mapper = nullable.get if array.null_count else None
-    return array.to_pandas(types_mapper=mapper, date_as_object=False).copy()  # else read-only
-
-
-def as_recorded(single: Floats) -> Floats:
-    """Give the shortest decimal that single precision stores so: 5.7, and not 5.6999998."""
-    result, left = single.copy(), np.flatnonzero(np.isfinite(single) & (single != np.round(single)))
-    for digits in (6, 7, 8):
-        x = single[left]
-        scale = 10.0 ** (digits - 1 - np.floor(np.log10(np.abs(x))))
-        decimal = np.round(x * scale) / scale
-        same = decimal.astype(np.float32) == x
-        result[left[same]], left = decimal[same], left[~same]
-    return result
+    for name in wide:
+        whole = [None if pd.isna(text) else int(text) for text in columns[name]]
+        columns[name] = whole_numbers(pd.Series(whole, dtype=object))
+    return pd.DataFrame(columns)
 
 
 class _Labels(dict[str, str]):
@@ -100,9 +84,15 @@ def column_labels(*frames: pd.DataFrame) -> dict[str, str]:
 
 
 def with_labels(frame: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
-    """Return the frame with these variable labels, as pandas drops them in a merge or concat."""
+    """Return the frame with these variable labels, as pandas drops them in a merge or concat.
+
+    Its factors' codebooks are copied beside them, where pandas saves them in a Parquet file.
+    """
     kept = _Labels({name: label for name, label in labels.items() if label and name in frame})
+    coded = {name: dtype for name, dtype in frame.dtypes.items() if codebook_in(dtype)}
+    frame = frame.copy(deep=False)
     if kept:
-        frame = frame.copy(deep=False)
         frame.attrs["labels"] = kept
+    if coded:
+        frame.attrs["codebooks"] = _Labels({str(k): v.categories.name for k, v in coded.items()})
     return frame

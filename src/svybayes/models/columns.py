@@ -35,6 +35,8 @@ def plain(values: pd.Series) -> pd.Series:
     """Give a column of numbers with no missing values a NumPy type."""
     values = values.infer_objects()
     kinds: dict[str, Any] = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
+    if values.dtype.kind == "u" and (values >= 2**63).any():  # such an id would turn negative
+        return values.astype(np.uint64)
     return values.astype(kinds[values.dtype.kind]) if values.dtype.kind in kinds else values
 
 

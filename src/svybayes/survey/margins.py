@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, hstack
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown
 from svybayes.frames.codes import refuse_codes
+from svybayes.frames.labelled import as_stored
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.columns import column, names
 from svybayes.survey.grouping import crossed, spread_out
@@ -173,14 +174,16 @@ def _code(margin: Margin, frame: pd.DataFrame, rows: Ints) -> tuple[Ints, Floats
         found = [(*found[i], labels[j]) for i, j in zip(before, own, strict=True)]
 
     assert margin.levels is not None
-    places = {tuple(map(_plain, level)): i for i, level in enumerate(margin.levels)}
+    columns = [frame[name] for name in margin.columns]
+    stored = (map(as_stored, columns, level) for level in margin.levels)
+    places = {tuple(map(_plain, level)): i for i, level in enumerate(stored)}
     place = np.array([places.get(tuple(map(_plain, level)), -1) for level in found])
     if unlisted := [level for level, i in zip(found, place, strict=True) if i < 0]:
         raise InputError(
             f"The margin {margin} has no count for {_levels(unlisted)}, which the sample has. Its "
             f"levels are {_levels(margin.levels)}. Give every sampled level a count above zero."
         )
-    if empty := [margin.levels[i] for i in np.setdiff1d(np.arange(len(places)), place)]:
+    if empty := [margin.levels[i] for i in np.setdiff1d(np.arange(len(margin.levels)), place)]:
         raise InputError(
             f"The margin {margin} counts {_levels(empty)} in the population, but the sample has "
             "no such row with a positive weight. Merge each empty level with a similar one."

@@ -9,8 +9,8 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown
-from svybayes.frames.codes import strays_in, with_strays
 from svybayes.frames.conversion import column_labels, with_labels
+from svybayes.frames.stacking import stack
 from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import as_text
 from svybayes.survey.design import Design
@@ -66,7 +66,7 @@ def pool_cycles(
     sizes = [len(design.weights) for design in designs.values()]
     cycle = pd.Categorical.from_codes(np.repeat(range(len(sizes)), sizes), pd.Index(list(designs)))
     added = added.assign(cycle=cycle, pooled_weight=weights)
-    frame = _stack([design.frame for design in designs.values()])
+    frame = stack({label: design.frame for label, design in designs.items()})
     if taken := [name for name in added if name in frame]:
         raise InputError(f"Pooling adds {listed(taken)}, which the data already have. Rename it.")
     labels = column_labels(*(design.frame for design in designs.values()))
@@ -184,20 +184,3 @@ def _pool_replicates(
     columns = [f"pooled_replicate{r + 1}" for r in range(len(multiplier))]
     frame = pd.DataFrame(replicates * scale[:, None], columns=columns)
     return frame, {"replicates": columns, "multiplier": multiplier}
-
-
-def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """Concatenate frames; a factor keeps its levels' order even if some cycle lacks a level."""
-    stacked = pd.concat(frames, ignore_index=True)
-    for name in stacked.columns:
-        dtypes = [frame[name].dtype for frame in frames if name in frame]
-        factors = [dtype for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
-        if len(factors) == len(dtypes):
-            factors.sort(key=lambda dtype: -len(dtype.categories))
-            levels = list(dict.fromkeys(level for dtype in factors for level in dtype.categories))
-            ordered = all(f.ordered for f in factors) and len(levels) == len(factors[0].categories)
-            stacked[name] = pd.Categorical(stacked[name], levels, ordered=ordered)
-            if records := [each for each in map(strays_in, factors) if each is not None]:
-                strays = {code: level for each in records for code, level in each.items()}
-                stacked[name] = pd.Categorical(stacked[name], with_strays(levels, strays), ordered)
-    return stacked

@@ -1,0 +1,80 @@
+"""A labelled column is one thing in every call, by its codes or by its labels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import svybayes as sb
+from svybayes.frames.labelled import value_labels
+
+LABELS = {
+    "smokes": {0: "Yes", 1: "No"},
+    "area": {0: "Rural", 1: "Urban", 9: "Missing"},
+    "rating": {1: "Very poor", 2: "Poor", 3: "Fair", 4: "Good", 5: "Very good"},
+}
+
+
+@pytest.fixture
+def codes():
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"id": range(200), "smokes": [0, 1, 1, 1, 1] * 40})
+    frame = frame.assign(area=np.repeat([0, 1], 100), rating=rng.integers(1, 6, 200), w=1.0)
+    return frame.assign(y=rng.normal(frame["area"] + frame["rating"]))
+
+
+@pytest.fixture
+def frame(labelled, codes):
+    return labelled(codes, LABELS)
+
+
+@pytest.fixture
+def design(frame):
+    return sb.Design(frame, "w")
+
+
+def test_tables_say_which_answer_they_count(design):
+    printed = str(sb.table_one(["smokes"], design.with_labels(smokes="Smokes"), by="area"))
+    assert "Smokes: No, n (%)" in printed
+    assert "160 (80.0)" in printed
+    assert printed.index("Rural") < printed.index("Urban")
+    for estimate in (sb.mean, sb.proportion, sb.total):
+        assert "smokes: No" in str(estimate("smokes", design).table())
+    assert sb.mean("y", design, by="area").summary()["area"].tolist() == ["Rural", "Urban"]
+
+
+def test_zero_and_one_are_still_numbers(design, codes):
+    plain = sb.Design(codes, "w")
+    assert sb.mean("smokes", design).summary()["estimate"].item() == pytest.approx(0.8)
+    fits = [sb.fit("smokes ~ area * y", each, family="bernoulli") for each in (design, plain)]
+    pd.testing.assert_frame_equal(*(fit.summary() for fit in fits))
+    pd.testing.assert_frame_equal(*(fit.predict(codes.head()) for fit in fits))
+
+
+def test_labels_survive_every_step(frame, tmp_path):
+    frame.loc[:9, ["smokes", "rating"]] = np.nan
+    joined = sb.join_tables(frame[["id", "w", "y"]], frame[["id", *LABELS]].iloc[:-5], on="id")
+    design = sb.Design(joined, "w").subset("id > 2").assign(copy="smokes")
+    design = sb.impute(sb.pool_cycles([design, design]), ["y", *LABELS], m=2)[0]
+    design.frame.to_parquet(tmp_path / "saved.parquet")
+    saved = sb.read_table(tmp_path / "saved.parquet")
+    assert {name: value_labels(saved[name]) for name in LABELS} == LABELS
+    assert value_labels(saved["copy"]) == LABELS["smokes"]
+    without = sb.read_table(tmp_path / "saved.parquet", missing="rating=5")["rating"]
+    assert list(value_labels(without)) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("keys", [(0, 1), ("Rural", "Urban"), ("0", "1")])
+def test_margins_and_standards_take_codes_or_labels(design, codes, keys):
+    counts = dict(zip(keys, [300, 100], strict=True))
+    expected = np.average(codes.groupby("area")["y"].mean(), weights=[3, 1])
+    calibrated = sb.mean("y", design.calibrate({"area": counts}))
+    for found in (calibrated, sb.mean("y", design, standardise={"area": counts})):
+        assert found.summary()["estimate"].item() == pytest.approx(expected)
+
+
+def test_a_key_is_joined_by_its_code_or_its_label(frame):
+    by_code = pd.DataFrame({"rating": [5, 4, 3, 2, 1], "a": [50, 40, 30, 20, 10]})
+    by_label = pd.DataFrame({"area": ["Urban", "Rural"], "b": [1, 0]})
+    joined = sb.join_tables(sb.join_tables(frame, by_code, on="rating"), by_label, on="area")
+    assert (joined["a"] == 10 * (frame["rating"].cat.codes + 1)).all()
+    assert (joined["b"] == frame["area"]).all()
