@@ -11,15 +11,17 @@ _LONGEST_WAIT = 60.0
 
 
 @contextmanager
-def watching(done: Callable[[], str], announce: Callable[[str], None]) -> Iterator[None]:
-    """Announce what is `done`, less often as time goes by."""
+def watching(
+    done: Callable[[], str], announce: Callable[[str], None], work: str = "Sampling"
+) -> Iterator[None]:
+    """Announce how much of the `work` is `done`, less often as time goes by."""
     finished, start = threading.Event(), time.monotonic()
 
     def report() -> None:
         wait = _FIRST_REPORT
         while not finished.wait(wait):
             seconds = time.monotonic() - start
-            announce(f"Sampling: {done()} in {seconds:.0f} s.")
+            announce(f"{work}: {done()} in {seconds:.0f} s.")
             wait = min(1.5 * wait, _LONGEST_WAIT)
 
     thread = threading.Thread(target=report, daemon=True)
