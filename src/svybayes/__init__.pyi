@@ -48,6 +48,7 @@ from .models import Normal as Normal
 from .models import Shrinkage as Shrinkage
 from .models import StudentT as StudentT
 from .reports import write_results as write_results
+from .reports.document import save_tables as save_tables
 from .reports.models import model_table as model_table
 from .reports.prose import methods as methods
 from .reports.subgroups import subgroups as subgroups
@@ -56,3 +57,4 @@ from .simulation.trial import try_design as try_design
 from .survey import Design as Design
 from .survey import pool_cycles as pool_cycles
 from .tables import Table as Table
+from .tables.stacking import stack as stack

@@ -1,5 +1,7 @@
 import json
 
+import openpyxl
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -23,7 +25,7 @@ def test_one_command_stacks_several_of_the_librarys_tables(describe, design):
         *("--mean", "age, maximum(age, 50)", "--proportion", "old", "--total", "1"),
         *("--ratio", "age,w", "--median", "age", "--quantile", "age", "--probabilities", "0.9"),
         *("--crosstab", "old,psu", "--assign", "old = age >= 60", "--by", "group"),
-        *("--domain", "age > 25", "--level", "0.9", "--moe", "--nchs", "--format", "csv"),
+        *("--domain", "age > 25", "--level", "0.9", "--moe", "--format", "csv"),
     ).table
     design = design.assign(old="age >= 60").subset("age > 25")
     expected = {
@@ -91,3 +93,38 @@ def test_a_refusal_prints_no_table(describe, options, message):
     outcome = describe(*options.split())
     assert (outcome.status, outcome.out) == (1, "")
     assert message in outcome.err
+
+
+def test_a_workbook_has_the_margins_of_error_as_numbers(describe, design, tmp_path):
+    options = ["--mean", "age", "--crosstab", "age > 50,psu", "--by", "group", "--moe", "--cv"]
+    describe(*options, "--save", tmp_path / "all.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "all.xlsx")
+    assert book.sheetnames[:4] == ["Contents", "Table 1", "Table 2", "Table 3"]
+    expected = sb.mean("age", design, by="group").summary(moe=True, cv=True).iloc[0]
+    *_, moe, cv = (cell.value for cell in book["Table 1"][3])
+    assert (moe, cv) == pytest.approx((expected["moe"], 100 * expected["cv"]))
+    assert "CV (%)" in [cell.value for cell in book["Table 2"][3]]
+    assert {"moe", "cv"} <= {cell.value for cell in book["Table 2 numbers"][1]}
+
+
+def test_no_table_or_file_gives_a_suppressed_proportion_away(describe, design, tmp_path):
+    asked = ["--assign", "old = w > 125", "--by", "age > 76", "--nchs", "--proportion", "old"]
+    others = ["--mean", "100 * old,age", "--total", "C(old)", "--format", "json"]
+    outcome = describe(*asked, *others, "--out", tmp_path / "out", "--document", "xlsx")
+    verdicts = sb.proportion("w > 125", design, by="age > 76").summary(nchs=True)["nchs"]
+    assert (verdicts == "suppress").tolist() == [False, True]
+    printed = pd.DataFrame(json.loads(outcome.out))
+    files = [pd.read_csv(tmp_path / "out" / f"{x}.csv") for x in ("proportion", "mean", "total")]
+    sheets = [pd.read_excel(file, "Numbers") for file in (tmp_path / "out").glob("*.xlsx")]
+    for table in (printed, pd.concat(files), pd.concat(sheets)):
+        hidden = table["age > 76"] & (table["variable"] != "age")
+        assert (table["estimate"].isna() == hidden).all()
+        assert table.loc[hidden, ["lower", "count"]].isna().all(axis=None)
+        assert "population" not in table
+    assert "could give them away" in describe(*asked, "--table-one", "old").err
+    assert (
+        "could give them away"
+        in describe(*asked, "--proportion", "psu", "--crosstab", "old,psu").err
+    )
+    cells = describe(*asked, "--crosstab", "old,psu", "--format", "csv").table
+    assert cells.loc[cells["age > 76"] & (cells["table"] == "crosstab"), "estimate"].isna().all()

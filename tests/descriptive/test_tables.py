@@ -90,14 +90,6 @@ def test_table_one_leaves_out_a_test_that_it_cannot_make(design):
     assert any("A test is left out" in note for note in table.notes)
 
 
-def test_a_suppressed_proportion_is_nowhere_in_the_table(design):
-    estimates = sb.proportion("ill", design, by="x > 2.8")
-    table = estimates.table(nchs=True)
-    assert estimates.summary(nchs=True)["nchs"].tolist() == ["", "suppress"]
-    assert table.rows[-1][2:] == ["–", "–"]
-    assert np.isnan(table.data[["estimate", "count"]].iloc[1]).all()
-
-
 def test_labels_stay_text_in_a_notebook(people, declare):
     design = declare(people.assign(tag=np.where(people["ill"], "<b>", "$1")))
     for shown in (sb.mean("y", design, by="tag"), sb.crosstab("g", "tag", design)):

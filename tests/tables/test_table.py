@@ -67,7 +67,7 @@ def test_latex(tmp_path):
 
 @pytest.mark.parametrize("ending", ["docx", "xlsx", "html", "tex"])
 def test_a_bare_table_with_a_control_character_saves_and_is_not_replaced(tmp_path, ending):
-    table, path = Table(["", "n"], [["a\x1b[2J", "1"]]), tmp_path / f"t.{ending}"
+    table, path = Table(["", "n"], [["a\x1b[2J\uffff\ud800", "1"]]), tmp_path / f"t.{ending}"
     table.save(path)
     with pytest.raises(InputError, match="already exists"):
         table.save(path)

@@ -21,7 +21,7 @@ from svybayes.models import Formula, parse_formula
 from svybayes.reports.models import model_table
 from svybayes.reports.subgroups import subgroups
 from svybayes.tables import Table
-from svybayes.tables.table import check_path
+from svybayes.tables.saving import check_path
 
 type Answer = pd.DataFrame | Table
 type OfOneFit = Callable[[Any], Answer]

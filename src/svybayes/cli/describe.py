@@ -11,6 +11,7 @@ from svybayes.errors import InputError
 
 Ask = partial(Option, rich_help_panel="Tables (ask for as many as you like)", metavar="VARIABLES")
 Detail = partial(Option, rich_help_panel="Groups and comparisons")
+Hide = partial(Option, rich_help_panel="Suppression (from every table and file)")
 Output = partial(Option, rich_help_panel="Output")
 
 
@@ -69,10 +70,29 @@ def describe(
     ] = None,
     moe: Annotated[bool, Output("--moe", help="Add margins of error.")] = False,
     cv: Annotated[bool, Output("--cv", help="Add coefficients of variation.")] = False,
-    nchs: Annotated[bool, Output("--nchs", help="Flag proportions by NCHS's standard.")] = False,
+    nchs: Annotated[
+        bool, Hide("--nchs", help="Suppress the proportions that fail NCHS's standard.")
+    ] = False,
+    min_n: Annotated[
+        int | None, Hide(metavar="N", help="Suppress the groups with fewer sampled rows.")
+    ] = None,
+    min_count: Annotated[
+        int | None, Hide(metavar="N", help="Suppress the estimates that count fewer rows.")
+    ] = None,
+    max_cv: Annotated[
+        float | None, Hide(metavar="CV", help="Suppress those less precise than this, as in 0.3.")
+    ] = None,
+    across: Annotated[
+        str | None, Output(metavar="VARIABLE", help="The --by that heads laid-out tables' columns.")
+    ] = None,
+    digits: Annotated[int | None, Output(help="The decimals in laid-out tables.")] = None,
     form: Annotated[
         Literal["table", "csv", "json"], Output("--format", help="How to print the tables.")
     ] = "table",
+    save: Annotated[
+        Path | None,
+        Output(metavar="FILE", help="Also write every table to one .docx, .xlsx, .html or .tex."),
+    ] = None,
     out: Annotated[
         Path | None,
         Output(metavar="FOLDER", help="Also write each table here, as CSV and laid out."),
@@ -84,9 +104,13 @@ def describe(
 ) -> None:
     """Estimate means, proportions, totals, ratios, quantiles and tables."""
     from svybayes.cli import describing
+    from svybayes.descriptive.suppression import Rules
     from svybayes.files.atomic import refuse_existing
+    from svybayes.tables.saving import check_path
 
     # Whatever can be refused without the data is refused before any time is spent.
+    if save is not None:
+        refuse_existing(check_path(save))
     if out is not None:
         refuse_existing(out)
     elif document is not None:
@@ -111,10 +135,14 @@ def describe(
         interval=interval,
         moe=moe,
         cv=cv,
-        nchs=nchs,
+        across=across,
+        digits=digits,
+        rules=Rules(nchs, min_n, min_count, max_cv),
     )
     designs = survey.designs()
     sections = request.answer(designs, survey.plausible_columns(designs[0]))
     describing.show(sections, designs[0], level, form)
     if out is not None:
         describing.write(sections, designs[0], out, document or "html")
+    if save is not None:
+        describing.save(sections, save)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,16 @@ from svybayes import descriptive
 from svybayes.answers.summaries import DETAILS, check_level
 from svybayes.cli.inputs import parse_numbers, split_variables
 from svybayes.cli.preparing import parse_counts
+from svybayes.cli.suppressing import suppressed_together
+from svybayes.descriptive.layout import USUAL_COLUMNS
+from svybayes.descriptive.suppression import Rules, is_suppressed
 from svybayes.errors import InputError
 from svybayes.errors.messages import printable
 from svybayes.files.atomic import written_whole
+from svybayes.reports.document import save_tables
 from svybayes.reports.formats import as_csv, as_json, as_text
 from svybayes.survey import Design
-from svybayes.tables import Table
+from svybayes.tables import Table, check_digits
 
 _GOES_WITH = {"times": "survival", "probabilities": "quantile", "interval": "proportion"}
 
@@ -65,10 +69,13 @@ class Request:
     interval: str | None
     moe: bool
     cv: bool
-    nchs: bool
+    across: str | None
+    digits: int | None
+    rules: Rules
 
     def __post_init__(self) -> None:
         check_level(self.level)
+        check_digits(self.digits)
         averages = self.mean or self.proportion or self.ratio
         others = self.total or self.median or self.quantile or self.crosstab or self.table_one
         if self.survival:
@@ -83,8 +90,13 @@ class Request:
                 "--standardise is for --mean, --proportion and --ratio. Ask for the other tables "
                 "in a command of their own."
             )
-        if self.nchs and not (self.proportion or self.crosstab):
+        if self.rules.nchs and not (self.proportion or self.crosstab):
             raise InputError("--nchs goes with --proportion or --crosstab.")
+        if self.table_one and replace(self.rules, nchs=False) != Rules():
+            raise InputError(
+                "--min-n, --min-count and --max-cv cannot suppress the cells of --table-one. Ask "
+                "for its variables with --mean and --proportion."
+            )
 
     def answer(self, designs: list[Design], plausible: dict[str, list[str]]) -> list[Section]:
         """Make every table, so that a refusal comes before any is printed."""
@@ -102,9 +114,15 @@ class Request:
             median = [name for name in medians if name in listed]
             table = descriptive.table_one(listed, designs, median=median, **shared)
             sections.append(Section("table_one", table.data, laid_out=table, wide=True))
-        estimated = self._estimates(designs, shared, [x for x in medians if x not in listed])
-        for name, estimates in estimated:
-            sections += self._sections(name, estimates)
+        estimated = dict(self._estimates(designs, shared, [x for x in medians if x not in listed]))
+        if self.rules != Rules():
+            estimated = suppressed_together(estimated, self.rules, listed, frame)
+        # A group's weighted size is the total that another table may have suppressed.
+        with_sizes = self.rules == Rules() or not any(
+            is_suppressed(each.summary()).any() for each in estimated.values()
+        )
+        for name, estimates in estimated.items():
+            sections += self._sections(name, estimates, with_sizes)
         if (self.contrast or self.joint_test) and len(sections) == 1:
             raise InputError("--contrast and --joint-test compare estimates, such as --mean's.")
         return sections
@@ -143,10 +161,16 @@ class Request:
                 descriptive.kaplan_meier(self.survival, designs, times, by=shared["by"]),
             )
 
-    def _sections(self, name: str, estimates: descriptive.Estimates) -> Iterator[Section]:
-        nchs = self.nchs and estimates.measure == "Proportion"
-        summary = estimates.summary(self.level, moe=self.moe, cv=self.cv, nchs=nchs)
-        yield Section(name, summary, estimates.notes, estimates.table(self.level, nchs=nchs))
+    def _sections(
+        self, name: str, estimates: descriptive.Estimates, with_sizes: bool
+    ) -> Iterator[Section]:
+        summary = estimates.summary(self.level, moe=self.moe, cv=self.cv)
+        summary = summary if with_sizes else summary.drop(columns="population")
+        is_wide = self.across or isinstance(estimates, descriptive.Crosstab)
+        columns = ["estimate (ci)"] if is_wide else list(USUAL_COLUMNS)
+        columns += ["moe"] * self.moe + ["cv"] * self.cv
+        table = estimates.table(self.level, across=self.across, columns=columns, digits=self.digits)
+        yield Section(name, summary, estimates.notes, replace(table, data=summary))
         if isinstance(estimates, descriptive.Crosstab):
             yield Section(f"{name}_test", estimates.test())
         if self.contrast:
@@ -193,6 +217,17 @@ def write(sections: list[Section], design: Design, folder: Path, document: str) 
             if section.laid_out is not None:
                 section.laid_out.save(temporary / f"{section.name}.{document}")
     print(f"Wrote {folder}.", file=sys.stderr)
+
+
+def save(sections: list[Section], path: Path) -> None:
+    """Write every table to one document, with the tests and contrasts among them."""
+    titled: dict[str, Table | pd.DataFrame] = {}
+    for number, each in enumerate(sections, start=1):
+        words = each.name.replace("table_one", "characteristics").replace("_", " ").capitalize()
+        own = f": {each.laid_out.title}" if each.laid_out and each.laid_out.title else ""
+        titled[f"Table {number}. {words}{own}"] = each.laid_out or each.numbers
+    save_tables(titled, path)
+    print(f"Wrote {path}.", file=sys.stderr)
 
 
 def _pairs(option: str, texts: list[str], frame: pd.DataFrame) -> Iterator[tuple[str, str, str]]:

@@ -1,6 +1,8 @@
 """``crosstab``: a two-way table, with its test of independence."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import override
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from svybayes.descriptive.standard import Standard
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.inference.sample import PlausibleValues
-from svybayes.tables import Table, fixed, with_interval
+from svybayes.tables import Table
 from svybayes.tables.numbers import p_relation
 
 
@@ -35,47 +37,26 @@ class Crosstab(Estimates):
         labels = self._panels.rename(columns={name: f"{name}_data" for name in tests.columns})
         return pd.concat([labels, tests], axis=1)
 
-    def table(self, level: float = 0.95, *, nchs: bool = False) -> Table:
+    @override
+    def table(
+        self,
+        level: float = 0.95,
+        *,
+        across: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        digits: int | None = None,
+        nchs: bool = False,
+    ) -> Table:
         """Lay out the percentages with the second factor across the top, and the test below."""
-        summary, across = self.summary(level, nchs=nchs), self._groups.columns[-1]
-        levels = self._groups[[across]].drop_duplicates().sort_values(across)
-        columns = {x: i for i, x in enumerate(levels[across].cat.codes, start=1)}
-        panel_of = np.cumsum(~self._groups.assign(**{across: 0}).duplicated().to_numpy()) - 1
+        across = self.by[-1] if across is None else across
+        table = super().table(level, across=across, columns=columns, digits=digits, nchs=nchs)
         panels = layout.joined(layout.group_labels(self._panels, self._names))
-        remarks, marks = layout.footnotes(summary)
-
-        body: dict[tuple[int, int], list[str]] = {}
-        shown = layout.unsuppressed(summary)
-        percentages = 100 * shown[["estimate", "lower", "upper"]].to_numpy()
-        for i, (block, j) in enumerate(self._rows.entries):
-            blank = [str(block.shown[j]), *[fixed(np.nan)] * len(columns)]
-            cells = body.setdefault((panel_of[block.group], j), blank)
-            estimate, lower, upper = percentages[i]
-            text = (
-                fixed(estimate, 1) if np.isnan(lower) else with_interval(estimate, lower, upper, 1)
-            )
-            column = columns[self._groups[across].cat.codes[block.group]]
-            cells[column] = f"{text} {remarks[i]}".strip()
-        rows, indented = [], []
-        for (panel, j), cells in body.items():
-            if panels[panel] and j == 0:
-                rows.append([panels[panel], *[""] * len(columns)])
-            indented += [len(rows)] * bool(panels[panel])
-            rows.append(cells)
-
         tests = [
-            f"{name + ': ' if name else ''}{_worded(t)}"
-            for name, t in zip(panels, self._tests, strict=True)
+            f"{name + ': ' if name else ''}{_worded(test)}"
+            for name, test in zip(panels, self._tests, strict=True)
         ]
-        method = f"Per cent of each column, with {100 * level:g}% Korn–Graubard intervals."
-        return Table(
-            [self._rows.blocks[0].label, *map(str, levels[across].astype(object))],
-            rows,
-            indented,
-            ["", *[self._names[across]] * len(columns)],
-            notes=[*marks, *tests, *self._context(), *self.notes, method],
-            data=shown,
-        )
+        within = f"Percentages are within each level of {self._names[self.by[-1]]}."
+        return replace(table, notes=[*table.notes, within, *tests])
 
 
 def crosstab(

@@ -1,15 +1,18 @@
 """``Estimates``: descriptive estimates, and the questions that can be asked of them."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from svybayes.adjust.quantities import t_quantile
 from svybayes.answers.contrasts import Contrasts, JointTest
 from svybayes.answers.summaries import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus
-from svybayes.descriptive import comparisons, exact, intervals, layout
+from svybayes.descriptive import comparisons, exact, intervals, layout, suppression
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF
@@ -50,7 +53,7 @@ class Estimates:
         self.notes = list(dict.fromkeys(groups.notes))
         self._rows, self._groups = Rows(blocks, groups.designs), groups.levels
         self._names = {each.name: each.label for each in groups.by}
-        self._interval = interval
+        self._interval, self._rules = interval, suppression.Rules()
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
         if len(groups.designs) > 1:
@@ -102,7 +105,7 @@ class Estimates:
         if count := {"Proportion": "count", "Survival": "at_risk"}.get(self.measure):
             table[count] = _whole(self._rows.mean("counts"))
         table["n"], table["population"] = _whole(n), self._rows.mean("population")
-        if nchs:
+        if nchs or self._rules.nchs:
             table["nchs"] = self._nchs()
         remarks = np.select([np.isinf(upper - lower), lower == upper], [UNBOUNDED, HEAPED], "")
         if corrected:
@@ -110,6 +113,7 @@ class Estimates:
             remarks = np.where(on_few_psus(q) | (self._df == 0), widened, "")
         remarks = np.where(self._certainty == "", remarks, self._certainty)
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
+        table = suppression.blanked(table, self.measure, self._rules)
         labels = self._rows.labels(self._groups, _LEVELS.get(self.measure, "level"))
         labels = labels.rename(columns={name: f"{name}_data" for name in table.columns})
         return pd.concat([labels, table], axis=1)
@@ -141,19 +145,75 @@ class Estimates:
         """Return the estimates' design covariance, with a row and a column for each term."""
         return pd.DataFrame(self._comparer.covariance(), self.terms, self.terms)
 
-    def table(self, level: float = 0.95, *, nchs: bool = False) -> Table:
+    def suppress(
+        self,
+        *,
+        nchs: bool = False,
+        min_n: int | None = None,
+        min_count: int | None = None,
+        max_cv: float | None = None,
+        also: ArrayLike | None = None,
+    ) -> Self:
+        """Return the estimates without those that may not be published.
+
+        No summary, table, figure or contrast of the result has them, and a note says why. Where one
+        level of a factor would follow from the others by subtraction, a second is suppressed.
+
+        Parameters
+        ----------
+        nchs
+            Whether to suppress the proportions that fail NCHS's standard of reliability.
+        min_n
+            The fewest sampled rows in a group: the denominator of a proportion.
+        min_count
+            The fewest sampled rows that a proportion or a total may count, or that a condition may
+            leave out. For other estimates, it applies to the group's rows.
+        max_cv
+            The largest coefficient of variation, such as 0.3.
+        also
+            True for any further rows of the summary, such as those that another table suppresses.
+        """
+        rules = suppression.Rules(nchs, min_n, min_count, max_cv)
+        summary, kept = self.summary(nchs=nchs), copy(self)
+        for cached in ("_df", "_reasons", "_comparer"):
+            vars(kept).pop(cached, None)
+        kept._rows = suppression.suppressed_rows(self._rows, summary, self.measure, rules, also)
+        kept._exact = self._exact & ~np.isnan(kept._rows.pooled.estimate)
+        kept._rules = self._rules | rules
+        return kept
+
+    def table(
+        self,
+        level: float = 0.95,
+        *,
+        across: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        digits: int | None = None,
+        nchs: bool = False,
+    ) -> Table:
         """Lay the estimates out for a paper, with proportions as percentages.
 
-        With `nchs`, a proportion that fails NCHS's standard is suppressed.
+        Parameters
+        ----------
+        level
+            The intervals' probability.
+        across
+            What goes across the top of a wide table: a variable in `by`, such as the year;
+            ``"level"``, for a factor's levels or the quantiles; or ``"variable"``.
+        columns
+            Any of ``"estimate"``, ``"estimate (ci)"``, ``"estimate (se)"``, ``"se"``, ``"moe"``,
+            ``"cv"``, ``"count"``, ``"n"`` and ``"population"``, the weighted count. By default, n,
+            the estimate with its interval, and its standard error; in a wide table, the second.
+        digits
+            The number of decimals. By default it suits the intervals' widths.
+        nchs
+            Whether to `suppress` the proportions that fail NCHS's standard.
         """
+        summary = (self.suppress(nchs=True) if nchs else self).summary(level, moe=True, cv=True)
         method = f"Intervals are {_INTERVALS[self._interval]} intervals."
-        return layout.long_table(
-            self.summary(level, nchs=nchs),
-            self.labels(),
-            self.measure,
-            level,
-            [*self._context(), *self.notes, method],
-        )
+        notes = [*self._context(), *self.notes, method]
+        words = layout.Layout(summary, self.labels(), self._names, self.measure, level)
+        return words.table(across, columns, digits, notes)
 
     def __repr__(self) -> str:
         return repr(self.table())
@@ -223,6 +283,8 @@ class Estimates:
         if self.measure != "Proportion":
             raise InputError("NCHS's standard is for proportions. Estimate them with proportion.")
         flags = intervals.nchs_flags(self._rows.pooled.estimate, *self._effective_size(), self._df)
+        notes = pd.Series(self._reasons)
+        flags = np.where(notes.str.startswith(suppression.SUPPRESSED), "suppress", flags)
         return [str(flag) for flag in np.where(self._exact, "", flags)]
 
 

@@ -1,20 +1,45 @@
-"""Write descriptive estimates as the cells of a table."""
+"""Write descriptive estimates as the cells of a table, long or wide."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from svybayes.descriptive.blocks import Rows
+from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
+from svybayes.errors.messages import suggestion
+from svybayes.numerics.arrays import Ints
 from svybayes.survey import Design
-from svybayes.tables import Table, decimals_for, fixed, with_interval
+from svybayes.tables import (
+    Table,
+    bracketed,
+    check_digits,
+    decimals_for,
+    fixed,
+    footnoted,
+    with_interval,
+)
 
 _VERDICTS = {
-    "suppress": "Suppressed: it does not meet NCHS's standard of reliability.",
     "review": "NCHS's standard asks for a review: it is 0 or 100%, or has fewer than 8 df.",
     "complement unreliable": "Its complement does not meet NCHS's standard of reliability.",
 }
+_HEADINGS = {
+    "estimate": "{measure}",
+    "estimate (ci)": "{measure} ({percent:g}% CI)",
+    "estimate (se)": "{measure} (SE)",
+    "se": "SE",
+    "moe": "Margin of error ({percent:g}%)",
+    "cv": "CV (%)",
+    "count": "Count",
+    "n": "n",
+    "population": "Weighted n",
+}
+_OF_THE_GROUP = ("n", "population")
+USUAL_COLUMNS = ("n", "estimate (ci)", "se")
 
 
 def group_labels(groups: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
@@ -53,61 +78,163 @@ def domain_note(design: Design) -> list[str]:
     return [f"Domain: {'; '.join(steps)}."] if design.settings()["domain"] else []
 
 
-def long_table(
-    summary: pd.DataFrame,
-    labels: pd.DataFrame,
-    measure: str,
-    level: float,
-    notes: Sequence[str],
-) -> Table:
-    """Give each estimate a row, with its n, interval and standard error."""
-    percent = measure in ("Proportion", "Survival")
-    remarks, marks = footnotes(summary)
-    summary = unsuppressed(summary)
-    numbers = summary[["estimate", "lower", "upper", "design_se"]] * (100 if percent else 1)
-    widths = (numbers["upper"] - numbers["lower"]).replace([0, np.inf], np.nan)
-    widths = widths.fillna(numbers["estimate"].abs() / 10)
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Estimates, and the words that a table needs for them.
 
-    values, words, groups = numbers.to_numpy(), labels.to_numpy(), joined(labels.iloc[:, 1:-1])
-    cells: list[list[str]] = []
-    indented, current = [], ""
-    for i, width in enumerate(widths.groupby(summary["variable"]).transform("median")):
-        estimate, lower, upper, se = values[i]
-        *above, label = filter(None, (words[i, 0], groups[i], words[i, -1]))
-        heading = "; ".join(above)
-        decimals = decimals_for(width, 1) if percent else decimals_for(width / 10, 0)
-        shown = [
-            with_interval(estimate, lower, upper, decimals),
-            fixed(se, decimals + (width < 100)),
+    Attributes
+    ----------
+    summary
+        Their numbers, after a column for the variable and one for each grouping.
+    labels
+        What `row_labels` gives.
+    by
+        Each grouping's name and label.
+    measure, level
+        What they are, such as "Mean", and their intervals' probability.
+    """
+
+    summary: pd.DataFrame
+    labels: pd.DataFrame
+    by: Mapping[str, str]
+    measure: str
+    level: float
+
+    def table(
+        self,
+        across: str | None,
+        columns: str | Sequence[str] | None,
+        digits: int | None,
+        notes: Sequence[str],
+    ) -> Table:
+        """Lay them out; see `Estimates.table`."""
+        check_digits(digits)
+        words, keys = self.labels.to_numpy(copy=True), self._keys()
+        top = None if across is None else self._position(across)
+        wanted = self._wanted(columns, is_wide=top is not None)
+        measure, title = "Per cent" if self._scale == 100 else self.measure, ""
+        if self.measure == "Quantile" and not keys[:, -1].any():
+            measure, words[:, -1] = words[0, -1], ""
+        if not keys[:, 0].any() and top != 0:  # one variable, which names the whole table
+            title, words[:, 0] = words[0, 0], ""
+        headings = {
+            name: _HEADINGS[name].format(measure=measure, percent=100 * self.level)
+            for name in wanted
+        }
+        cells = self._cells(wanted, digits)
+
+        # Each column of the table takes one statistic from the estimates at one place.
+        places = np.zeros(len(keys), dtype=int) if top is None else keys[:, top].copy()
+        shared = [x for x in wanted if x in _OF_THE_GROUP and top == keys.shape[1] - 1]
+        slots: list[tuple[int | None, str]] = [
+            (place, name) for place in np.unique(places) for name in wanted if name not in shared
         ]
-        if np.isnan(lower):
-            shown[0] = fixed(estimate, decimals)
-        if heading and heading != current:
-            cells.append([heading, "", "", ""])
-        if current := heading:
-            indented.append(len(cells))
-        cells.append([f"{label} {remarks[i]}".strip(), fixed(summary["n"][i], 0), *shown])
+        slots += [(None, name) for name in shared]
+        header, spanners = [headings[name] for _, name in slots], []
+        if top is not None:
+            label, names = self._names_across(top)
+            if label and len(wanted) == 1:
+                header = [f"{names[place]}\n{headings[name]}" for place, name in slots]
+                spanners = [label] * len(slots)
+            else:
+                start = f"{label}: " if label else ""
+                spanners = ["" if place is None else start + names[place] for place, _ in slots]
+            words[:, top], keys[:, top] = "", 0
 
-    header = ["", "n", f"{'Per cent' if percent else measure} ({100 * level:g}% CI)", "SE"]
-    return Table(header, cells, indented, notes=[*marks, *notes], data=summary)
+        lines: dict[tuple[int, ...], dict[int | None, int]] = {}
+        for i in np.lexsort(keys.T[::-1]):
+            lines.setdefault(tuple(keys[i]), {None: i})[places[i]] = i
+        rows: list[list[str]] = []
+        indented, current = [], ""
+        for line in lines.values():
+            variable, *groups, level = words[line[None]]
+            parts = [variable, ", ".join(filter(None, groups)), level]
+            *above, label = list(filter(None, parts)) or ["Overall"]
+            heading = "; ".join(above)
+            if heading and heading != current:
+                rows.append([heading, *[""] * len(slots)])
+            if current := heading:
+                indented.append(len(rows))
+            own = (cells[name][line[at]] if at in line else fixed(np.nan) for at, name in slots)
+            rows.append([label, *own])
+        stub = ", ".join(x for i, x in enumerate(self.by.values(), start=1) if i != top)
+        spanners = ["", *spanners] if spanners else []
+        table = Table([stub, *header], rows, indented, spanners, title, notes, self.summary)
+        return table.with_footnotes()
+
+    @property
+    def _scale(self) -> int:
+        return 100 if self.measure in ("Proportion", "Survival") else 1
+
+    def _keys(self) -> Ints:
+        """Give each estimate's place among the variables, each grouping's levels, and its own."""
+        groups = [self.summary.iloc[:, i + 1].cat.codes for i in range(len(self.by))]
+        variables, levels = self.summary.iloc[:, 0], self.labels.iloc[:, -1]
+        return np.column_stack([variables.factorize()[0], *groups, levels.factorize()[0]])
+
+    def _position(self, across: str) -> int:
+        """Find what goes across the top among the columns of the labels."""
+        has_levels = (self.labels.iloc[:, -1] != "").all()
+        known = {"variable": 0} | ({"level": len(self.by) + 1} if has_levels else {})
+        known |= {name: i for i, name in enumerate(self.by, start=1)}
+        if not isinstance(across, str) or across not in known:
+            hint = suggestion(across, known, "choices")
+            raise InputError(f"The estimates have no {across!r} to put across the top. {hint}")
+        return known[across]
+
+    def _names_across(self, top: int) -> tuple[str, dict[int | None, str]]:
+        """Give the label of a grouping that goes across the top, and the name of each place."""
+        if is_grouping := 0 < top <= len(self.by):
+            names = self.summary.iloc[:, top].astype(object).map(str)
+        else:
+            names = self.labels.iloc[:, top]
+        label = list(self.by.values())[top - 1] if is_grouping else ""
+        return label, dict(zip(self._keys()[:, top], names, strict=True))
+
+    def _wanted(self, columns: str | Sequence[str] | None, is_wide: bool) -> list[str]:
+        wanted = [name.lower() for name in as_names(columns, "columns")]
+        known = [name for name in _HEADINGS if name != "count" or "count" in self.summary]
+        for name in wanted:
+            if name not in known:
+                choices = ", ".join(map(repr, known))
+                raise InputError(f"The table has no column {name!r}. Choose among {choices}.")
+        return list(dict.fromkeys(wanted or (["estimate (ci)"] if is_wide else USUAL_COLUMNS)))
+
+    def _cells(self, wanted: list[str], digits: int | None) -> dict[str, list[str]]:
+        """Write each of the wanted statistics for every estimate."""
+        numbers = self.summary[["estimate", "lower", "upper", "design_se"]] * self._scale
+        widths = (numbers["upper"] - numbers["lower"]).replace([0, np.inf], np.nan)
+        widths = widths.fillna(numbers["estimate"].abs() / 10)
+        widths = widths.groupby(self.summary.iloc[:, 0]).transform("median")
+        counts = {x: self.summary[x].to_numpy() for x in ("count", *_OF_THE_GROUP) if x in wanted}
+        cells: dict[str, list[str]] = {name: [] for name in wanted}
+        for i, ((estimate, lower, upper, se), width) in enumerate(
+            zip(numbers.to_numpy().tolist(), widths, strict=True)
+        ):
+            usual = decimals_for(width, 1) if self._scale == 100 else decimals_for(width / 10, 0)
+            decimals = usual if digits is None else digits
+            point = fixed(estimate, decimals)
+            error = fixed(se, decimals + (digits is None and width < 100))
+            interval = with_interval(estimate, lower, upper, decimals)
+            written = {
+                "estimate": point,
+                "estimate (ci)": point if np.isnan(lower) else interval,
+                "estimate (se)": bracketed(point, error),
+                "se": error,
+                "moe": fixed((upper - lower) / 2, decimals),
+                "cv": fixed(100 * se / abs(estimate) if estimate else np.nan, 1),
+            }
+            for name in wanted:
+                cells[name].append(fixed(counts[name][i], 0) if name in counts else written[name])
+        marked = next((name for name in wanted if name.startswith("estimate")), wanted[0])
+        cells[marked] = list(map(footnoted, cells[marked], footnotes(self.summary)))
+        return cells
 
 
-def footnotes(summary: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Give each row's mark, or nothing, and the footnotes that the marks refer to."""
+def footnotes(summary: pd.DataFrame) -> list[str]:
+    """Give each row's footnote, or nothing."""
     verdicts = summary["nchs"] if "nchs" in summary else [""] * len(summary)
-    texts = [
-        _VERDICTS.get(verdict) or (note and f"{note[0].upper()}{note[1:]}.")
+    return [
+        " ".join(filter(None, [note and f"{note[0].upper()}{note[1:]}.", _VERDICTS.get(verdict)]))
         for verdict, note in zip(verdicts, summary["note"], strict=True)
     ]
-    marks = {text: f"[{i}]" for i, text in enumerate(dict.fromkeys(filter(None, texts)), start=1)}
-    return [marks.get(text, "") for text in texts], [f"{m} {text}" for text, m in marks.items()]
-
-
-def unsuppressed(summary: pd.DataFrame) -> pd.DataFrame:
-    """Blank the proportions that NCHS's standard suppresses."""
-    shown = summary.copy()
-    if "nchs" in summary:
-        hidden = ["estimate", "design_se", "lower", "upper", "deff", "count"]
-        shown = shown.astype({"count": float})
-        shown.loc[summary["nchs"] == "suppress", hidden] = np.nan
-    return shown

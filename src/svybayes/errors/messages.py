@@ -31,7 +31,8 @@ def suggestion(name: object, known: Iterable[object], noun: str) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would otherwise obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    unprintable = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"  # the last are not text in XML
+    return re.sub(unprintable, lambda match: repr(match[0])[1:-1], text)
 
 
 def argument_and_flag(argument: str) -> str:

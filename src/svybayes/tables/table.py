@@ -1,21 +1,18 @@
 """``Table``: cells of text, laid out for a paper."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, printable
-from svybayes.files.atomic import written_whole
-
-# Each module has a function write(table, path), and imports its own library.
-_WRITERS = {".docx": "word", ".tex": "latex", ".html": "html", ".xlsx": "excel"}
+from svybayes.errors.messages import printable
+from svybayes.tables import saving
+from svybayes.tables.cells import Cell, numbers_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +26,8 @@ class Table:
     rows
         The text of each row's cells, of which the first is its label.
     indented
-        The positions of the rows that belong to the row above, as levels do to their factor.
+        The positions of the rows that belong to the row above, as levels do to their factor. A
+        position that is given twice is indented twice.
     spanners
         A heading above each column's own, or none. Neighbours that have the same one share it.
     title
@@ -38,6 +36,10 @@ class Table:
         The paragraphs below it.
     data
         The numbers behind the cells, at full precision.
+    headings
+        The positions of the rows that head a section, which are set in bold.
+    footer
+        How many of the last rows describe the whole table, as a model's count of rows does.
     """
 
     header: Sequence[str]
@@ -47,6 +49,8 @@ class Table:
     title: str = ""
     notes: Sequence[str] = ()
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
+    headings: Sequence[int] = ()
+    footer: int = 0
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.header) for row in (*self.rows, self.spanners or self.header)):
@@ -56,7 +60,7 @@ class Table:
         """Return the cells' text as a DataFrame."""
         above = self.spanners or [""] * len(self.header)
         names = [" ".join(f"{a} {b}".split()) for a, b in zip(above, self.header, strict=True)]
-        return pd.DataFrame(list(self.rows), columns=names, dtype=str)
+        return pd.DataFrame([list(map(str, row)) for row in self.rows], columns=names, dtype=str)
 
     def titled(self, title: str, notes: str | Iterable[str] = ()) -> Self:
         """Return the table under another title, with any further notes above its own."""
@@ -74,17 +78,14 @@ class Table:
         overwrite
             Whether to replace a file of that name.
         """
-        check_path(path)
-        target = Path(path).expanduser()
-        writer = import_module(f"svybayes.tables.{_WRITERS[target.suffix.lower()]}")
-        with written_whole(target, overwrite=overwrite) as temporary:
-            writer.write(self._printable(), temporary)
+        saving.save([self], path, overwrite)
 
     def __repr__(self) -> str:
-        table = self._printable()
+        table = self.printable()
         lines = table.header_lines()
         body = [
-            ["  " * (i in table.indented) + row[0], *row[1:]] for i, row in enumerate(table.rows)
+            ["  " * depth + row[0], *row[1:]]
+            for depth, row in zip(table.depths(), table.rows, strict=True)
         ]
         widths = [max(map(len, column)) for column in zip(*lines, *body, strict=True)]
         spans = table.spans()
@@ -103,7 +104,12 @@ class Table:
     def _repr_html_(self) -> str:
         from svybayes.tables.html import fragment
 
-        return fragment(self._printable())
+        return fragment(self.printable())
+
+    def depths(self) -> list[int]:
+        """Count the steps by which each row is indented."""
+        counts = Counter(self.indented)
+        return [counts[i] for i in range(len(self.rows))]
 
     def spans(self) -> list[tuple[str, int, int]]:
         """List each spanner, blank or not, with its first and last column."""
@@ -118,22 +124,36 @@ class Table:
         padded = ([""] * (height - len(lines)) + lines for lines in split)
         return [list(line) for line in zip(*padded, strict=True)]
 
-    def _printable(self) -> Self:
+    def plain_notes(self) -> list[str]:
+        """List the notes that are not the footnotes of cells."""
+        cells = (cell for row in self.rows for cell in row if isinstance(cell, Cell))
+        footnotes = {f"{cell.mark} {cell.footnote}" for cell in cells if cell.mark}
+        return [note for note in self.notes if note not in footnotes]
+
+    def with_footnotes(self) -> Self:
+        """Mark the cells that have footnotes, in reading order, and list those before the notes."""
+        marks: dict[str, str] = {}
+
+        def marked(cell: str) -> str:
+            if not (isinstance(cell, Cell) and cell.footnote):
+                return cell
+            mark = marks.setdefault(cell.footnote, f"[{len(marks) + 1}]")
+            return Cell(cell.unmarked, cell.numbers, cell.footnote, mark)
+
+        rows = [list(map(marked, row)) for row in self.rows]
+        footnotes = [f"{mark} {text}" for text, mark in marks.items()]
+        return replace(self, rows=rows, notes=[*footnotes, *self.plain_notes()])
+
+    def printable(self) -> Self:
         """Spell out control characters, which Word and Excel refuse and a terminal obeys."""
         return replace(
             self,
             header=["\n".join(map(printable, text.split("\n"))) for text in self.header],
-            rows=[list(map(printable, row)) for row in self.rows],
+            rows=[[x if numbers_of(x) else printable(str(x)) for x in row] for row in self.rows],
             spanners=list(map(printable, self.spanners)),
             title=printable(self.title),
             notes=list(map(printable, self.notes)),
         )
-
-
-def check_path(path: object) -> None:
-    """Refuse a file's name that does not say which format to write."""
-    if not isinstance(path, str | PathLike) or Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"Give the table's file a name that ends in one of {listed(_WRITERS)}.")
 
 
 def _width(widths: Sequence[int]) -> int:

@@ -1,5 +1,6 @@
-"""A table as a Word document, ruled above and below as journals ask."""
+"""Tables and pictures as a Word document, ruled above and below as journals ask."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,74 +14,88 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Pt
 
 from svybayes.tables.numbers import typeset
+from svybayes.tables.saving import Picture
 from svybayes.tables.table import Table
+from svybayes.tables.widths import INDENT, Widths, split_columns
 
-# In points: a digit of 10-point Times with room to spare, a cell's margins, and the width to which
-# the labels may be stretched or squeezed.
-_DIGIT, _MARGINS, _WIDEST_LABEL, _NARROWEST_LABEL = 5.4, 12, 190, 105
+_TYPE = 10  # points to the em
+_SHORT_SIDE, _LONG_SIDE, _MARGIN = 8.5, 11, 1  # inches
+_UPRIGHT, _SIDEWAYS = ((side - 2 * _MARGIN) * 72 / _TYPE for side in (_SHORT_SIDE, _LONG_SIDE))
 
 
-def write(table: Table, path: Path) -> None:
-    """Write a document that holds the table, on its side if it is too wide to stand upright."""
+def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
+    """Start each on a new page. A wide table is turned on its side, and a wider one split too."""
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
     normal: Any = document.styles["Normal"]
-    normal.font.name, normal.font.size = "Times New Roman", Pt(10)
+    normal.font.name, normal.font.size = "Times New Roman", Pt(_TYPE)
     normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(1.5)
     normal.paragraph_format.line_spacing = 1
-    widths = _fitted_to_page(_widths(table), document.sections[0])
-    if table.title:
-        title = document.add_paragraph()
-        title.add_run(table.title).bold = True
-        title.paragraph_format.space_after = Pt(6)
-
-    grid = document.add_table(0, len(widths))
-    grid.autofit = False
-    for column, width in zip(grid.columns, widths, strict=True):
-        column.width = Pt(width)
-    head = [_add_spanners(grid, table)] if table.spanners else []
-    head.append(_add_row(grid, table.header, is_header=True))
-    body = [_add_row(grid, [row[0], *map(typeset, row[1:])]) for row in table.rows]
-    for i in table.indented:
-        body[i][0].paragraphs[0].paragraph_format.left_indent = Pt(10)
-    for side, cells in (("top", head[0]), ("bottom", head[-1]), ("bottom", (head + body)[-1])):
-        for cell in cells:
-            _rule(cell, side)
-    for cell in head[-1]:
-        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
-
-    for note in table.notes:
-        document.add_paragraph().add_run(note).font.size = Pt(9)
+    for number, each in enumerate(exhibits):
+        section = document.add_section() if number else document.sections[0]
+        if isinstance(each, Picture):
+            _set_page(section, upright=True)
+            _add_picture(document, each)
+            continue
+        upright = Widths.of(each).fit(_UPRIGHT)
+        _set_page(section, upright)
+        # No part comes near Word's limit of 63 columns: a page has room for 45 empty ones.
+        room = _UPRIGHT if upright else _SIDEWAYS
+        for i, part in enumerate(split_columns(each, room)):
+            _add_title(document, f"{part.title or 'Table'} (continued)" if i else part.title)
+            _add_table(document, part, room)
     document.save(str(path))
 
 
-def _widths(table: Table) -> list[float]:
-    """Give each column room for its longest cell, and for the longest word of its heading."""
-    longest = [
-        max(map(_length, [*heading.split(), *(line[:12] for line in heading.split("\n")), *cells]))
-        for heading, *cells in zip(table.header, *table.rows, strict=True)
-    ]
-    widths = [_MARGINS + _DIGIT * digits for digits in longest]
-    return [min(widths[0] + 10, _WIDEST_LABEL), *widths[1:]]
+def _set_page(section: Any, upright: bool) -> None:
+    sides = [Inches(_SHORT_SIDE), Inches(_LONG_SIDE)]
+    section.orientation = WD_ORIENT.PORTRAIT if upright else WD_ORIENT.LANDSCAPE
+    section.page_width, section.page_height = sides if upright else sides[::-1]
+    section.left_margin = section.right_margin = Inches(_MARGIN)
+    section.top_margin = section.bottom_margin = Inches(_MARGIN)
 
 
-def _length(text: str) -> float:
-    """Measure text in digits' widths: capitals are wider, and stops and brackets narrower."""
-    return len(text) + (sum(map(str.isupper, text)) - sum(map(text.count, " .,()il"))) / 2
+def _add_title(document: Any, text: str) -> None:
+    if text:
+        title = document.add_paragraph()
+        title.add_run(text).bold = True
+        title.paragraph_format.space_before = title.paragraph_format.space_after = Pt(6)
+        title.paragraph_format.keep_with_next = True
 
 
-def _fitted_to_page(widths: list[float], section: Any) -> list[float]:
-    section.left_margin = section.right_margin = Inches(1)
-    room = section.page_width.pt - 144
-    widths = [
-        max(min(widths[0], room - sum(widths[1:])), min(widths[0], _NARROWEST_LABEL)),
-        *widths[1:],
-    ]
-    if sum(widths) > room + 1:
-        section.orientation = WD_ORIENT.LANDSCAPE
-        section.page_width, section.page_height = section.page_height, section.page_width
-        room = section.page_width.pt - 144
-    return [width * room / sum(widths) for width in widths]
+def _add_picture(document: Any, picture: Picture) -> None:
+    _add_title(document, picture.title)
+    width, height = _SHORT_SIDE - 2 * _MARGIN, _LONG_SIDE - 2 * _MARGIN - 0.75  # less the title
+    scale = min(1, width / picture.width, height / picture.height)
+    shape = document.add_picture(io.BytesIO(picture.png), Inches(scale * picture.width))
+    shape._inline.docPr.set("descr", picture.title)  # what a screen reader says
+
+
+def _add_table(document: Any, table: Table, room: float) -> None:
+    widths = Widths.of(table).shared(room)
+    grid = document.add_table(0, len(widths))
+    grid.autofit = False
+    for column, width in zip(grid.columns, widths * room / widths.sum(), strict=True):
+        column.width = Pt(_TYPE * width)
+    head = [_add_spanners(grid, table)] if table.spanners else []
+    head.append(_add_row(grid, table.header, is_header=True))
+    body = [_add_row(grid, [row[0], *map(typeset, row[1:])]) for row in table.rows]
+    depths, headings = table.depths(), set(table.headings)
+    for i, (depth, below) in enumerate(zip(depths, [*depths[1:], 0], strict=False)):
+        label = body[i][0].paragraphs[0]
+        if depth:
+            label.paragraph_format.left_indent = Pt(_TYPE * INDENT * depth)
+        if below > depth:  # a heading never ends a page
+            label.paragraph_format.keep_with_next = True
+        for run in label.runs if i in headings else ():
+            run.bold = True
+    for side, cells in (("top", head[0]), ("bottom", head[-1]), ("bottom", (head + body)[-1])):
+        for cell in cells:
+            _rule(cell, side)
+    for cell in (cell for row in head for cell in row):
+        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+    for note in table.notes:
+        document.add_paragraph().add_run(note).font.size = Pt(_TYPE - 1)
 
 
 def _add_row(grid: Any, texts: Sequence[str], is_header: bool = False) -> list[Any]:
