@@ -38,6 +38,12 @@ class AdjustedDraws:
         """Wrap draws that are to be reported as they are."""
         return cls(theta, theta, None)
 
+    def shuffled(self, rng: np.random.Generator) -> "AdjustedDraws":
+        """Give the same draws in a random order."""
+        order = rng.permutation(len(self.plain))
+        tails = None if self.tails is None else self.tails[order]
+        return AdjustedDraws(self.plain[order], self.tailed[order], tails)
+
 
 def draw(sandwich: Sandwich, count: int, rng: np.random.Generator) -> AdjustedDraws:
     """Draw from the adjusted posterior in closed form, with its exact mean and covariance."""

@@ -273,7 +273,10 @@ class Fit:
         parts = (
             c.quantities(c.model.report_logs, LOG, with_draws=with_draws) for c in self.components
         )
-        return replace(self._pool(parts), linked=self.parameters.is_scale)
+        # Draws that a user sees must share no noise with another fit's.
+        rng = np.random.default_rng([self.components[0].seed, 1])
+        pooled = pool(list(parts), rng) if with_draws else self._pool(parts)
+        return replace(pooled, linked=self.parameters.is_scale)
 
     @cached_property
     def _diagnostics(self) -> dict[str, Floats]:

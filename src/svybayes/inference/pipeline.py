@@ -1,5 +1,6 @@
 """The path that every fit takes: sample, target, influence, sandwich, posterior."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -12,6 +13,7 @@ from svybayes.inference.sample import Sample
 from svybayes.inference.settings import Settings
 from svybayes.inference.target import Target
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.seeds import generator
 
 
 def run(
@@ -22,10 +24,13 @@ def run(
 ) -> tuple[Posterior, ...]:
     """Fit each imputation's sample, given a function from its position and rows to its target."""
     check_df(settings, samples)
-    posteriors, rng = [], np.random.default_rng(settings.seed)
+    posteriors = []
     for number, sample in enumerate(samples):
         with one_blas_thread():
-            posterior = estimate(build(number, sample), sample, sampler, rng.spawn(1)[0])
+            target = build(number, sample)
+            identity = [number, _model_of(settings, sample), *target.data_for_seed(sample)]
+            rng = generator(settings.seed, identity)
+            posterior = estimate(target, sample, sampler, rng)
             if posterior.sampled and len(samples) > 1:
                 sampler.announce(f"Fitted imputation {number + 1} of {len(samples)}.")
             posterior = posterior.readjusted(settings.adjustment)
@@ -35,6 +40,13 @@ def run(
                 settings.record_cmdstan()
         posteriors.append(posterior)
     return tuple(posteriors)
+
+
+def _model_of(settings: Settings, sample: Sample) -> list[int]:
+    """Spell the model as numbers, whatever its columns are called."""
+    words = [x for x in re.findall(r"\w+|\S", settings.formula) if x not in sample.columns]
+    options = (settings.family, settings.quantile, settings.options.get("link"))
+    return list(str([words, options]).encode())
 
 
 def check_df(settings: Settings, samples: Sequence[Sample]) -> None:

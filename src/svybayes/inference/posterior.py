@@ -126,10 +126,10 @@ class Posterior:
         rng = np.random.default_rng(self.seed)
         if self.keeps_shape:
             return draws.rescale(self._draws_to_adjust(), self.sandwich, rng)
-        # Where tables read a shape off these draws, they must not hang on the seed.
-        read = self.sandwich.skewed.size or self.sandwich.carried is not None
-        rng = np.random.default_rng(0) if read else rng
-        return draws.draw(self.sandwich, self.n_draws, rng)
+        if not (self.sandwich.skewed.size or self.sandwich.carried is not None):
+            return draws.draw(self.sandwich, self.n_draws, rng)
+        # Tables read a shape off these draws, so only their order may hang on the seed.
+        return draws.draw(self.sandwich, self.n_draws, np.random.default_rng(0)).shuffled(rng)
 
     def quantities(
         self, function: Function, link: Link = IDENTITY, *, with_draws: bool = False

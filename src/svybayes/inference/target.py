@@ -30,6 +30,11 @@ class Target(ABC):
     def influence(self, sample: Sample) -> Influence:
         """Give the estimate, and how each row moves it. If `keeps_shape`, `draw` has been run."""
 
+    def data_for_seed(self, sample: Sample) -> list[Any]:
+        """List what sets this fit apart from others, so that it gets random numbers of its own."""
+        columns = [values for _, values in sample.columns.items()]
+        return [sample.rows, sample.weights / sample.weights.mean(), *columns]
+
     def _without_stan(
         self, sampler: Sampler, rng: np.random.Generator, transport: Callable[[], Transport]
     ) -> tuple[Floats, str] | None:

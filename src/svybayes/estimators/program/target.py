@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import override
+from typing import Any, override
 
 import numpy as np
 
@@ -68,6 +68,11 @@ class ProgramTarget(Target, Parameters):
     @override
     def terms(self) -> list[str]:
         return [f"theta[{i + 1}]" for i in np.flatnonzero(~self.latent)]
+
+    @override
+    def data_for_seed(self, sample: Sample) -> list[Any]:
+        arrays = [x for x in self.program.data.values() if isinstance(x, np.ndarray)]
+        return [sample.rows, self.program.weights, *(np.real(x) for x in arrays)]
 
     @override
     def scores(self, theta: Floats, sample: Sample) -> Floats:

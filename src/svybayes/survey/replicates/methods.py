@@ -17,7 +17,7 @@ from svybayes.survey.replicates.patterns import (
     jackknife_strata,
     resampled_psus,
     sample_factors,
-    small_sample_factor,
+    shortfall,
     spread,
 )
 
@@ -237,7 +237,7 @@ def _check_against_weights(method: Method, implied: Floats) -> None:
             f"constant, give it as {argument_and_flag('multiplier')}."
         )
     is_settled = isinstance(method, Bootstrap) and implied[0] > 1 / (method.count - 1)
-    if not is_settled and (short := small_sample_factor(factors, implied)):
+    if not is_settled and (short := shortfall(factors, implied)):
         raise InputError(
             f"Taken as {method.describe()}, these weights would give variances about {short:.2g} "
             "times the right size. A bootstrap that draws all n of a stratum's PSUs again, as R's "

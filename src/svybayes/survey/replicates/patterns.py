@@ -54,7 +54,7 @@ def find_halves(factors: Floats) -> Halves | None:
     return Halves(1 - gap, exact=bool(np.mean(misses < 0.01) > 0.75))
 
 
-def small_sample_factor(factors: Floats, multipliers: Floats) -> float | None:
+def shortfall(factors: Floats, multipliers: Floats) -> float | None:
     """Return the mean `spread` if it is plainly below 1, although rows are dropped outright.
 
     A finite-population correction also lowers the spread, but by pulling the factors in from zero.
