@@ -69,8 +69,8 @@ def test_trend_is_the_coefficient_of_the_levels_scores(design):
     design = design.assign(score="(g == 'b') + 2 * (g == 'c')")
     for name, terms, score in [
         ("dose", "C(dose, Treatment(10))", "dose"),
-        ("g", "g", "score"),
-        ("g", "0 + g", "score"),
+        ("g", "C(g, levels=['a', 'b', 'c'])", "score"),
+        ("g", "0 + C(g, levels=['a', 'b', 'c'])", "score"),
     ]:
         fit = sb.fit(f"y ~ {terms} + x", design, prior="flat")
         found = fit.contrast(f"trend({name})", against=0).iloc[0]

@@ -230,7 +230,7 @@ def test_a_transform_never_learns_again_from_the_rows_to_predict(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with pytest.raises(sb.InputError, match="Upgrade"):
-        sb.load(format_1(tmp_path / "fit.zip", '{"format_version": 4}'))
+        sb.load(format_1(tmp_path / "fit.zip", '{"format_version": 99}'))
 
 
 def test_an_unknown_kind_asks_for_an_upgrade(tmp_path):

@@ -25,7 +25,6 @@ def fit(design):
     [
         ("--against 0", lambda fit: fit.summary(against=0), "p_value"),
         ("--ratios --against 1", lambda fit: fit.ratios(against=1), "probability"),
-        ("--contrast trend(group)", lambda fit: fit.contrast("trend(group)"), "upper"),
         ("--effect group --ratios", lambda fit: fit.marginal_effects("group", ratio=True), "ratio"),
         ("--curve age --reference 40", lambda fit: fit.curve("age", reference=40), "ratio"),
         ("--fitted --interval prediction", lambda fit: fit.predict(interval="prediction"), "sd"),
@@ -118,3 +117,14 @@ def test_options_that_would_be_ignored_are_refused(fit_files, people, options, m
     done = fit_files(people, *options.split())
     assert (done.status, done.out) == (1, "")
     assert message in done.err
+
+
+def test_a_trend_over_text_needs_its_order(fit_files, people):
+    options = ["--family", "bernoulli", "--contrast", "trend(group)"]
+    assert "factor(group, levels=" in fit_files(people, *options, **LOGISTIC).err
+
+    def slope(levels):
+        formula = LOGISTIC["formula"].replace("group", f"factor(group, levels={list(levels)})")
+        return fit_files(people, *options, **LOGISTIC | {"formula": formula}).table["mean"][0]
+
+    assert slope("abc") == pytest.approx(-slope("cba"), rel=0.05)

@@ -121,8 +121,12 @@ def test_gaussian_posterior_under_the_flat_prior_has_its_closed_form(survey, fit
         ("gaussian", [1, np.inf], "is inf in 20 of the rows"),
         ("gaussian", [3], "is 3 in all 40 rows"),
         ("ordinal", [1, 2], "Use the bernoulli family"),
-        ("ordinal", ["low", "mid", "high", "top"], "its order is unknown"),
-        ("ordinal", pd.Categorical(["low", "mid", "high", "top"]), "its order is unknown"),
+        ("ordinal", ["low", "mid", "high", "top"], "nothing says that those of y do"),
+        (
+            "ordinal",
+            pd.Categorical(["low", "mid", "high", "top"]),
+            "nothing says that those of y do",
+        ),
         ("categorical", range(40), "has 40 categories; the limit is 30"),
     ],
 )
@@ -143,7 +147,7 @@ def test_outcome_outside_the_family_is_refused(family, y, message, bind):
 )
 def test_ordinal_levels_keep_their_stated_order(outcome, order, bind):
     text = ["mid", "high", "low"]
-    labelled = pd.Categorical(text, ["low", "unused", "mid", "high"])
+    labelled = pd.Categorical(text, ["low", "unused", "mid", "high"], ordered=True)
     frame = pd.DataFrame({"text": text, "labelled": labelled, "number": [10.0, 2, 9]})
     assert list(bind(f"{outcome} ~ 1", frame, "ordinal")[0].family.levels) == order
 

@@ -183,8 +183,8 @@ def test_a_survival_outcome_has_two_or_three_columns():
 
 def test_a_column_read_beside_is_na_may_be_missing():
     formula = parse_formula("y ~ is.na(x) + where(is.na(x), 0, x) + is.na(z) + z")
-    assert formula.may_be_missing == {"x"}
     rows = pd.DataFrame({"x": [1.5, np.nan], "z": 1})
+    assert list(formula.predictor_gaps(rows.assign(z=[1, None]), np.ones(2, bool))) == ["z"]
     values = Predictors.learn(formula, rows).matrix(rows).values
     assert values[:, 1:3].tolist() == [[0, 1.5], [1, 0]]
 

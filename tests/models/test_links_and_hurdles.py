@@ -89,7 +89,7 @@ def test_an_offset_takes_its_multiple_from_the_coefficient(family, survey, fit, 
     [
         ("y", ["No", "Yes"], "Yes"),
         ("y", pd.Categorical(["No", "Yes"], ["Yes", "No"]), "Yes"),
-        ("y", ["alive", "dead"], "dead"),
+        ("y", pd.Categorical(["alive", "dead"], ordered=True), "dead"),
         ("C(y, levels=['Yes', 'No'])", ["Yes", "No"], "No"),
     ],
 )
@@ -149,7 +149,7 @@ def test_a_level_with_nothing_above_zero_is_not_estimable(survey, fit):
     [
         ("hurdle_gamma ~ center(x)", {"family": "hurdle_gamma"}),
         ("hurdle_poisson ~ g", {"family": "hurdle_poisson", "hurdle": "ns(x, 2)"}),
-        ("where(bernoulli, 'b', 'a') ~ x", {"family": "bernoulli", "link": "log"}),
+        ("where(bernoulli, 'Yes', 'No') ~ x", {"family": "bernoulli", "link": "log"}),
     ],
 )
 def test_saved_fits_give_the_same_answers(formula, options, survey, fit, tmp_path):

@@ -15,7 +15,9 @@ def design():
         {
             "psu": np.repeat(range(40), 30),
             "w": rng.uniform(1, 3, n),
-            "dose": pd.Categorical(rng.choice(["none", "low", "high"], n), ["none", "low", "high"]),
+            "dose": pd.Categorical(
+                rng.choice(["none", "low", "high"], n), ["none", "low", "high"], ordered=True
+            ),
             "smokes": rng.integers(0, 2, n),
             "age": rng.uniform(20, 80, n),
             "sex": rng.choice(["F", "M"], n),

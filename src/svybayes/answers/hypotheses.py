@@ -7,9 +7,12 @@ import numpy as np
 from scipy.linalg import orth
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import suggestion
+from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import resolve_name
+from svybayes.expressions.order import no_order
+from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.inference.posterior import Posterior
+from svybayes.models.predictors import Predictors
 from svybayes.numerics.arrays import Floats
 
 _POINTS = 200  # of a predictor's values, at which its curve is compared with a line
@@ -58,8 +61,7 @@ def _trend(posterior: Posterior, position: int, texts: list[str], names: list[st
             f"A trend runs over the levels of one factor, coded against a reference level, and "
             f"{' + '.join(texts)} is not one. A number's own coefficient is its trend."
         )
-    numeric = all(type(level) in (int, float) for level in columns)
-    scores = np.array(list(columns) if numeric else range(len(columns)), dtype=float)
+    scores = _scores(model.parts[position].predictors, texts[0])
     by_column = dict(zip(columns.values(), scores, strict=True))
     line = np.array([[by_column[name] - by_column.get(None, 0)] for name in names])
     line = line if None in by_column else np.hstack([line, np.ones_like(line)])
@@ -70,6 +72,31 @@ def _trend(posterior: Posterior, position: int, texts: list[str], names: list[st
     root = posterior.sandwich.root[places]
     weighted = np.linalg.solve(root @ root.T, line)
     return np.linalg.solve(line.T @ weighted, weighted.T)[:1]
+
+
+def _scores(predictors: Predictors, term: str) -> Floats:
+    """Score a factor's levels by their numbers, or else by their places in a stated order."""
+    levels, ranks = predictors.levels[term], predictors.ranks.get(term)
+    factor = next(each for each in predictors.formula.factors if each.text == term)
+    name = factor.first_argument if factor.function in ("C", "factor") else term
+    if all(type(level) in (int, float) for level in levels):
+        scores = np.array(levels, dtype=float)
+        if ranks is not None and len(set(np.sign(np.diff(scores)))) > 1:
+            raise InputError(
+                f"The levels of {name} are listed as {listed(levels)}, so their numbers give one "
+                "order and the list another. To score the numbers, choose only the reference, "
+                f"with C({name}, Treatment({levels[0]})). To score the list, give it labels, with "
+                f"factor({name}, levels=[...], labels=[...])."
+            )
+        return scores
+    if strays := [x for x in levels if is_nonresponse(x)]:
+        raise InputError(
+            f"{name} has the level {strays[0]!r}, which has no place in a trend. Leave its rows "
+            "out with a domain; or if it does have one, rename it."
+        )
+    if ranks is None:
+        raise no_order(name, levels, "A trend")
+    return np.array(ranks, dtype=float)
 
 
 def _departures(posterior: Posterior, position: int, texts: list[str], names: list[str]) -> Floats:

@@ -1,10 +1,13 @@
 """Bring a saved fit's document of any earlier format up to the current one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.linalg import orth
 
+from svybayes.inference.sample import RowCounts, Sample
+from svybayes.models import Formula
 from svybayes.numerics.matrices import power
 
 type Document = dict[str, Any]
@@ -12,9 +15,23 @@ type Document = dict[str, Any]
 
 def migrated(document: Document) -> Document:
     """Apply each migration that the document has not had."""
-    for step in (_to_format_2, _to_format_3)[document["format_version"] - 1 :]:
+    for step in (_to_format_2, _to_format_3, _to_format_4)[document["format_version"] - 1 :]:
         step(document)
     return document
+
+
+def rows_as_saved(sample: Sample, saved: RowCounts, formulas: Sequence[Formula]) -> Sample:
+    """Narrow a sample to the rows that a fit from format 3 or before was made from.
+
+    Those left out every row with a gap, needed or not, unless the column was read beside ``is.na``.
+    """
+    if len(sample.rows) <= saved.used:
+        return sample
+    parts = [each for formula in formulas for each in (formula.outcome, *formula.expressions)]
+    needed = {name for each in parts for name in set(each.columns) - each.tested_for_missing}
+    complete = sample.columns[list(needed)].notna().all(axis=1).to_numpy()
+    columns = sample.columns[complete].reset_index(drop=True)
+    return Sample(sample.design, sample.rows[complete], columns, saved)
 
 
 def _to_format_2(document: Document) -> None:
@@ -41,6 +58,27 @@ def _to_format_3(document: Document) -> None:
             part["family"]["link_name"] = None
         if document["kind"] == "multilevel":
             part |= _one_intercept(part.pop("groups"), document["settings"]["options"])
+
+
+def _to_format_4(document: Document) -> None:
+    for part in document["components"] if document["kind"] not in ("subset", "program") else ():
+        varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]
+        for each in (part, *part["own_parts"].values(), *varying):
+            each["ranks"] = _ranks(each["levels"])
+        if document["kind"] == "survival":
+            part["family"]["merges_ties"] = False
+
+
+def _ranks(factors: Document) -> dict[str, list[int]]:
+    """Keep each factor's order for a trend, unless it is only that of the alphabet."""
+    ranks = {}
+    for term, levels in factors.items():
+        words = all(isinstance(level, str) and level[:1].isalpha() for level in levels)
+        stated = "levels=" in term or "cut(" in term
+        numbers = all(isinstance(level, int | float) for level in levels)  # their own scores
+        if not numbers and (stated or not words or levels != sorted(levels)):
+            ranks[term] = list(range(len(levels)))
+    return ranks
 
 
 def _one_intercept(counts: Document, options: Document) -> Document:

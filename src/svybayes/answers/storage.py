@@ -15,7 +15,7 @@ from typing import Any
 
 from svybayes.adjust import AdjustedDraws, Sandwich, Unsupported
 from svybayes.answers.archive import read_document, read_version, write_document
-from svybayes.answers.migrations import migrated
+from svybayes.answers.migrations import migrated, rows_as_saved
 from svybayes.errors import InputError
 from svybayes.files.atomic import written_whole
 from svybayes.inference.posterior import Posterior, PseudoDraws
@@ -24,7 +24,7 @@ from svybayes.inference.settings import Settings
 from svybayes.models import Model, Parameters
 from svybayes.survey import Design
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 NAME_IN_FOLDER = "fit.zip"
 """What a saved fit is called in the folder that the command writes."""
@@ -155,7 +155,10 @@ def attach(
         raise InputError("The fit of a Stan program has no use for its design. Load it without.")
     designs = [each.prepared_as(settings.design) for each in as_designs(design)]
     samples = select_samples(model.formulas, designs, settings.plausible_values)
-    attached = tuple(replace(c, attached=s) for c, s in zip(components, samples, strict=False))
+    attached = tuple(
+        replace(each, attached=rows_as_saved(sample, each.counts, model.formulas))
+        for each, sample in zip(components, samples, strict=False)
+    )
     if len(samples) != len(components) or not all(c.matches_its_rows() for c in attached):
         raise InputError(
             "This design does not reproduce the saved fit: its rows, weights, domain or values "

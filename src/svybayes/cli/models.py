@@ -14,6 +14,7 @@ import pandas as pd
 from svybayes.cli.inputs import split_variables
 from svybayes.errors import InputError
 from svybayes.expressions import evaluate
+from svybayes.expressions.gaps import lacking
 from svybayes.fitting import Fit, fit, fit_joint, fit_stan
 from svybayes.imputation import impute
 from svybayes.models import parse_formula
@@ -113,8 +114,9 @@ def _complete_rows(design: Design, data: dict[str, str]) -> Design:
     known = np.ones(len(design.weights), dtype=bool)
     for name, text in data.items():
         if text.startswith("~"):
-            columns = read_columns(design.frame, parse_formula(text, name).predictors)
-            known &= columns.notna().all(axis=1).to_numpy()
+            formula = parse_formula(text, name)
+            columns = read_columns(design.frame, formula.predictors)
+            known &= ~lacking(formula.predictor_gaps(columns, design.in_domain))
         elif _constant(text) is None and not _size(text, data):
             known &= evaluate(text, design.frame).notna().to_numpy()
     return design if known[design.in_domain].all() else design.subset(known, "Complete rows")

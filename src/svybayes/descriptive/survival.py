@@ -14,6 +14,7 @@ from svybayes.descriptive.statistics import NO_ROWS, Statistic, linearised, unkn
 from svybayes.errors import InputError
 from svybayes.estimators.survival.families import read_times
 from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, RiskSets, choose_times
+from svybayes.expressions.gaps import lacking
 from svybayes.models import formula_columns, parse_formula
 from svybayes.models.predictors import read_outcome
 from svybayes.numerics.arrays import Floats, Ints
@@ -56,8 +57,7 @@ def kaplan_meier(
     name, y = formula.outcome.text, []
     for each, eligible in zip(groups.designs, groups.eligible, strict=True):
         columns = formula_columns(formula, each.frame)
-        needed = columns.drop(columns=list(formula.may_be_missing))
-        rows = np.flatnonzero(eligible & needed.notna().all(axis=1).to_numpy())
+        rows = np.flatnonzero(eligible & ~lacking(formula.gaps(columns, eligible)))
         y.append(np.full((len(columns), 3), np.nan))
         if len(rows):
             y[-1][rows] = read_times(pd.DataFrame(read_outcome(formula, columns.iloc[rows])), name)

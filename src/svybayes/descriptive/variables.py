@@ -11,6 +11,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.expressions import evaluate
+from svybayes.expressions.syntax import parse
 from svybayes.expressions.values import (
     how_to_score,
     is_factor,
@@ -52,6 +53,12 @@ class Variable:
     def __init__(self, text: str, designs: Sequence[Design], eligible: Sequence[Bools]) -> None:
         frames = [design.frame for design in designs]
         declared = None if text in frames[0].columns else _AS_FACTOR.fullmatch(text)
+        if (
+            declared
+            and declared["inner"].strip() not in frames[0]
+            and not _is_one_expression(declared["inner"])
+        ):
+            declared, text = None, re.sub(r"^\s*C\(", "factor(", text)
         self.name = declared["inner"].strip() if declared else text
         self.label = column_label(frames[0], self.name)
         self.values = [evaluate(self.name, frame) for frame in frames]
@@ -121,6 +128,15 @@ class Variable:
         """Stop a numeric column with a stray word or a labelled code from passing as a factor."""
         if not self._declared:
             refuse_numbers_as_text(self.values[0])
+
+
+def _is_one_expression(text: str) -> bool:
+    """Tell the inside of ``C(x)`` from that of ``C(x, levels=[...])``."""
+    try:
+        parse(text)
+    except InputError:
+        return False
+    return True
 
 
 def _as_typed(levels: pd.Index) -> list[Any]:

@@ -2,8 +2,11 @@
 
 import ast
 import operator
-from collections.abc import Callable, Mapping, MutableMapping
-from functools import partial, reduce
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from copy import deepcopy
+from difflib import get_close_matches
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -11,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import suggestion
 from svybayes.expressions import operations
-from svybayes.expressions.operations import FUNCTIONS, UNNAMED_ARGUMENTS, calculate, compare, truth
-from svybayes.expressions.syntax import GRAMMAR, column_name, parse, written
+from svybayes.expressions.functions import ELSEWHERE, FUNCTIONS, UNNAMED_ARGUMENTS
+from svybayes.expressions.gaps import GapFinder, Gaps, gaps_in
+from svybayes.expressions.operations import calculate, compare, truth
+from svybayes.expressions.syntax import GRAMMAR, column_name, function_name, parse, written
 from svybayes.expressions.transforms import TRANSFORMS
 from svybayes.expressions.values import as_dates, find_column, without_blanks
-from svybayes.numerics.arrays import Bools
+from svybayes.numerics.arrays import Bools, Floats
 
 _ARITHMETIC = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -39,11 +43,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.UAdd: partial(calculate, np.positive),
 }
 _CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": np.inf, "np.inf": np.inf}
-_STEPS = ("C", "ceil", "cut", "factor", "floor", "is.na", "isin", "round")
-_FROM_R = {
-    "as.factor": "Write C(x) for R's as.factor(x).",
-    "relevel": "Write C(x, Treatment(level)).",
-}
+_STEPS = ("C", "ceil", "code", "cut", "factor", "floor", "is.na", "isin", "label", "round")
 
 
 class Expression:
@@ -54,7 +54,7 @@ class Expression:
     source
         Its text, or its syntax tree.
     outermost
-        Further functions, which may stand only round the whole expression.
+        Further functions, or other meanings of them, which stand only round the whole expression.
 
     Attributes
     ----------
@@ -66,6 +66,8 @@ class Expression:
         Those that it passes to ``is.na``.
     function : str or None
         The name of its outermost function.
+    first_argument : str
+        The text of that function's first argument; with no function, of the whole expression.
     keywords : dict
         The text of that function's keyword arguments.
     compared : list of tuple
@@ -83,6 +85,7 @@ class Expression:
         self._outermost = outermost or {}
         self.text = written(tree)
         self.function = written(tree.func) if isinstance(tree, ast.Call) else None
+        self.first_argument = ast.unparse(next(iter(getattr(tree, "args", ())), tree))
         self.keywords = {key.arg: ast.unparse(key.value) for key in getattr(tree, "keywords", ())}
         self.columns: list[str] = []
         self.tested_for_missing: set[str] = set()
@@ -96,17 +99,35 @@ class Expression:
     def __repr__(self) -> str:
         return f"Expression({self.text!r})"
 
-    def evaluate(self, columns: Mapping[str, pd.Series], state: MutableMapping[str, Any]) -> Any:
+    def evaluate(
+        self,
+        columns: Mapping[str, pd.Series],
+        state: MutableMapping[str, Any],
+        weights: Floats | None = None,
+    ) -> Any:
         """Compute the expression. Transforms such as ``center`` keep what they learn in `state`."""
-        learners = zip(self._learners, self.calls, strict=True)
-        states = {call: state.setdefault(key, {}) for (_, call), key in learners}
-        try:
-            with np.errstate(all="ignore"):
-                return self._value(self._tree, columns, states)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(f"{str(error).rstrip('.')}. Check the arguments.") from error
+        with _blaming_the_arguments():
+            return self._value(self._tree, columns, self._states(state), weights)
+
+    def gaps(
+        self, columns: Mapping[str, pd.Series], among: Bools, state: Mapping[str, Any] | None = None
+    ) -> Gaps:
+        """Find which of the marked rows lack a value that the result depends on, by column.
+
+        Transforms use what they have learnt in `state`, or else learn from the marked rows.
+        """
+        own = {name: columns[name] for name in self.columns}
+        states = self._states(deepcopy(dict(state or {})))
+
+        @cache
+        def marked() -> Mapping[str, pd.Series]:
+            return own if among.all() else {name: column[among] for name, column in own.items()}
+
+        def value(node: ast.expr) -> Any:
+            return self._value(node, marked(), states)
+
+        with _blaming_the_arguments():
+            return GapFinder(gaps_in(own, among), among, value, self.text).of(self._tree)
 
     def refuse_unknown_levels(self, columns: Mapping[str, pd.Series]) -> None:
         """Refuse a misspelt level. Give whole columns: a level may be absent from a few rows."""
@@ -114,8 +135,18 @@ class Expression:
             if not isinstance(level, str) or as_dates(level) is None:
                 operations.refuse_unknown_level(columns[name], level)
 
-    def _value(self, node: ast.expr, columns: Mapping[str, pd.Series], states: Any) -> Any:
-        value = partial(self._value, columns=columns, states=states)
+    def _states(self, state: MutableMapping[str, Any]) -> dict[ast.Call, Any]:
+        learners = zip(self._learners, self.calls, strict=True)
+        return {call: state.setdefault(key, {}) for (_, call), key in learners}
+
+    def _value(
+        self,
+        node: ast.expr,
+        columns: Mapping[str, pd.Series],
+        states: Any,
+        weights: Floats | None = None,
+    ) -> Any:
+        value = partial(self._value, columns=columns, states=states, weights=weights)
         match node:
             case ast.Name(id=name):
                 return _CONSTANTS[name] if name in _CONSTANTS else columns[column_name(node)]
@@ -129,11 +160,14 @@ class Expression:
                 links = zip(ops, pairwise(map(value, [left, *rest])), strict=True)
                 return reduce(operator.and_, (_OPERATORS[type(op)](*pair) for op, pair in links))
             case ast.Call(args=arguments, keywords=keywords):
-                name = _function_name(node)
+                name = function_name(node)
                 options = {str(key.arg).replace(".", "_"): value(key.value) for key in keywords}
                 if name in TRANSFORMS:
                     return TRANSFORMS[name](*map(value, arguments), state=states[node], **options)
-                function = FUNCTIONS.get(name) or self._outermost[name]
+                if name == "quantile_groups":
+                    options["weights"] = weights
+                outermost = self._outermost if node is self._tree else {}
+                function = outermost.get(name) or FUNCTIONS[name]
                 return function(*map(value, arguments), **options)
         return getattr(node, "value")  # noqa: B009
 
@@ -163,7 +197,7 @@ class Expression:
                 children = [(side, 1) for side in (left, *rest)]
             case ast.Call(args=arguments, keywords=keywords):
                 self._check_call(node, depth)
-                step = 2 if isinstance(getattr(np, _function_name(node), None), np.ufunc) else 1
+                step = 2 if isinstance(getattr(np, function_name(node), None), np.ufunc) else 1
                 children = [*((x, step) for x in arguments), *((x.value, 2) for x in keywords)]
             case _ if not isinstance(node, ast.Constant):
                 raise InputError(f"Part of it is not understood. {GRAMMAR}")
@@ -171,12 +205,11 @@ class Expression:
             self._check(child, depth + step)
 
     def _check_call(self, node: ast.Call, depth: int) -> None:
-        name, arguments = _function_name(node), node.args
-        if name in self._outermost and depth:
+        name, arguments = function_name(node), node.args
+        if name in self._outermost and name not in FUNCTIONS and depth:
             raise InputError(f"{name}() cannot stand inside another function or a calculation.")
         if name not in (known := [*FUNCTIONS, *TRANSFORMS, *self._outermost]):
-            hint = _FROM_R.get(name) or suggestion(name, known, "functions")
-            raise InputError(f"There is no function {name!r}. {hint}")
+            raise _unknown_function(name, list(dict.fromkeys(known)))
         counts = UNNAMED_ARGUMENTS.get(name)
         if counts and (len(arguments) not in counts or node.keywords):
             hint = " Write == to test for equality." if node.keywords else ""
@@ -196,15 +229,15 @@ class Expression:
                     self.compared.append((column_name(side), item.value))
 
 
-def evaluate(text: str, frame: pd.DataFrame) -> pd.Series:
+def evaluate(text: str, frame: pd.DataFrame, weights: Floats | None = None) -> pd.Series:
     """Compute an expression for each row of a frame, which may have missing values.
 
     A missing value gives a missing result, unless the rest decides it: ``a > 1 or b > 1`` is
     true wherever ``a > 1`` is. A test has the type ``boolean``. The name of a column, even one
-    with spaces, stands for that column.
+    with spaces, stands for that column. Only ``quantile_groups`` needs the rows' `weights`.
     """
     try:
-        return _evaluate(text, frame)
+        return _evaluate(text, frame, weights)
     except InputError as error:
         raise InputError(f"Cannot compute {text!r}. {error}") from None
 
@@ -222,7 +255,7 @@ def columns_of(text: str, frame: pd.DataFrame) -> list[str]:
     return [text] if text in frame.columns else list(Expression(text).columns)
 
 
-def _evaluate(text: str, frame: pd.DataFrame) -> pd.Series:
+def _evaluate(text: str, frame: pd.DataFrame, weights: Floats | None = None) -> pd.Series:
     if text in frame.columns:
         result = without_blanks(find_column(frame, text))
         return result.astype("boolean") if result.dtype.kind == "b" else result
@@ -238,7 +271,7 @@ def _evaluate(text: str, frame: pd.DataFrame) -> pd.Series:
             raise InputError(f"{error} If it is text, put it in quotes: {name!r}.") from None
         columns[name] = values if name in blank else without_blanks(values)
     expression.refuse_unknown_levels(columns)
-    result = expression.evaluate(columns, {})
+    result = expression.evaluate(columns, {}, weights)
     if isinstance(result, str | int | float):
         result = pd.Series(result, range(len(frame)))
     if not isinstance(result, pd.Series):
@@ -247,5 +280,21 @@ def _evaluate(text: str, frame: pd.DataFrame) -> pd.Series:
     return result.astype("boolean") if result.dtype.kind == "b" else result
 
 
-def _function_name(call: ast.Call) -> str:
-    return written(call.func).removeprefix("np.")
+@contextmanager
+def _blaming_the_arguments() -> Iterator[None]:
+    """Report what NumPy or pandas raises as the bad input that it is."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{str(error).rstrip('.')}. Check the arguments.") from error
+
+
+def _unknown_function(name: str, known: list[str]) -> InputError:
+    """Name the likely function, and list them all, since a near spelling may be no help."""
+    near = get_close_matches(name.lower(), known, n=1)
+    hint = ELSEWHERE.get(name) or (f"Did you mean {near[0]!r}?" if near else "")
+    listing = f"The functions are {', '.join(known)}."
+    return InputError(" ".join(filter(None, [f"There is no function {name!r}.", hint, listing])))

@@ -1,8 +1,8 @@
-"""The operators and functions. A missing value gives a missing result, or an unknown test."""
+"""The operators. A missing value gives a missing result, or an unknown test."""
 
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import shown, suggestion
+from svybayes.expressions.labelled import in_like_terms, refuse_unknown_answer
 from svybayes.expressions.values import as_dates, described, is_text, levels, number, uncoded
 from svybayes.frames.codes import refuse_codes
+from svybayes.frames.labelled import value_labels
 
 
 def calculate(function: Callable[..., Any], *operands: Any) -> Any:
@@ -48,6 +50,7 @@ def compare(op: Callable[[Any, Any], Any], left: Any, right: Any) -> pd.Series:
             "column. Write a column's name bare or in backticks, not in quotes."
         )
     ordering = op not in (operator.eq, operator.ne)
+    left, right = in_like_terms(op, left, right, ordering=ordering)
     if isinstance(left, pd.Series):
         result = op(*_comparable(left, right, ordering))
     else:
@@ -86,7 +89,7 @@ def _comparable(left: pd.Series, right: Any, ordering: bool) -> tuple[Any, Any]:
     if is_text(left) and ordering:
         raise InputError(
             f"There is no order in which to compare {described(left)}. List the levels that "
-            "you want, as in x in ['a', 'b']."
+            "you want, as in x in ['a', 'b']; or give them an order, with factor(x, levels=[...])."
         )
     if is_text(left):
         return (left, right) if other is None else (uncoded(left), uncoded(right))
@@ -105,6 +108,9 @@ def _in_one_zone(*dates: Any) -> tuple[Any, Any]:
 
 def refuse_unknown_level(values: pd.Series, level: object) -> None:
     """Refuse to compare a factor with a level that it does not have."""
+    if value_labels(values):
+        refuse_unknown_answer(values, level)
+        return
     if values.dtype.kind not in "OU" or is_text(values) != is_text(level):
         return
     if level not in (known := levels(values)):
@@ -120,78 +126,20 @@ def isin(values: Any, wanted: Any) -> pd.Series:
     return reduce(operator.or_, (compare(operator.eq, values, item) for item in items))
 
 
-def _where(test: Any, yes: Any, no: Any, /) -> pd.Series:
-    if isinstance(test, pd.Series) and test.dtype.kind in "iuf":
-        test = compare(operator.ne, test, 0)
-    test = truth(test)
-    if is_text(yes) != is_text(no) and yes is not None and no is not None:
-        raise InputError(f"It chooses between {described(yes)} and {described(no)}.")
-    yes, no = (uncoded(pd.Series(np.nan if x is None else x, test.index)) for x in (yes, no))
-    if is_text(yes) or is_text(no):
-        yes, no = yes.astype("str"), no.astype("str")
-    elif yes.dtype.kind == no.dtype.kind == "b":
-        yes, no = truth(yes), truth(no)
-    elif "M" not in (yes.dtype.kind, no.dtype.kind):
-        yes, no = number(yes), number(no)
-    return yes.where(test.fillna(False), no).mask(test.isna()).rename(None)
-
-
-def _cut(
-    x: pd.Series, breaks: Any, labels: Any = None, right: bool = True, include_lowest: bool = False
-) -> pd.Series:
-    """Put numbers in ordered bands, as R's does. One beyond the breaks has no band."""
-    if not isinstance(breaks, list) or len(breaks) < 2 or not (np.diff(breaks) > 0).all():
-        raise InputError("List the breaks in increasing order, as in cut(age, [0, 20, 65, Inf]).")
-    opens, closes = (list(sign * (len(breaks) - 1)) for sign in ("(]" if right else "[)"))
-    codes = np.searchsorted(breaks, values := number(x), "left" if right else "right") - 1
-    if include_lowest:
-        end = 0 if right else -1
-        opens[end], closes[end] = "[]"
-        codes[values == breaks[end]] = range(len(opens))[end]
-    codes[codes == len(opens)] = -1  # NaN too, which sorts last
-    if labels is None:
-        bands = zip(opens, map(shown, breaks), map(shown, breaks[1:]), closes, strict=False)
-        labels = ["{}{}, {}{}".format(*band) for band in bands]
-    if not isinstance(labels, list) or not len(set(labels)) == len(labels) == len(opens):
-        raise InputError(f"Give cut() {len(opens)} different labels, one for each band.")
-    dtype = pd.CategoricalDtype(labels, ordered=True)
-    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), x.index)
-
-
 def _unnamed(value: Any) -> Any:
     return value.rename(None) if isinstance(value, pd.Series) else value
 
 
-def _round(x: Any, digits: int = 0) -> Any:
+def rounded(x: Any, digits: int = 0) -> Any:
+    """Round to some decimal places."""
     return _unnamed(np.round(number(x), digits))
 
 
-def _as_is(x: Any) -> Any:
+def as_is(x: Any) -> Any:
+    """Give the argument itself, as ``I`` does."""
     return x
 
 
-def _is_missing(x: pd.Series) -> pd.Series:
+def is_missing(x: pd.Series) -> pd.Series:
+    """Tell whether each value is missing."""
     return x.isna().rename(None)
-
-
-_UFUNCS = (
-    *("abs", "ceil", "cos", "exp", "floor", "log", "log10", "log1p", "log2"),
-    *("maximum", "minimum", "power", "sin", "sqrt", "square"),
-)
-UNNAMED_ARGUMENTS = {name: (getattr(np, name).nin,) for name in _UFUNCS} | {
-    **{"clip": (3,), "round": (1, 2), "where": (3,), "ifelse": (3,)},
-    **{"I": (1,), "isin": (2,), "is.na": (1,)},
-}
-"""How many arguments some functions take. One more would be NumPy's `out`."""
-
-# None is a lambda, since a model is pickled to be fitted in other processes.
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: partial(calculate, getattr(np, name)) for name in (*_UFUNCS, "clip")},
-    "round": _round,
-    "cut": _cut,
-    "where": _where,
-    "ifelse": _where,
-    "I": _as_is,
-    "isin": isin,
-    "is.na": _is_missing,
-}

@@ -92,6 +92,11 @@ def written(node: ast.expr) -> str:
     return column_name(node) if isinstance(node, ast.Name) else ast.unparse(node)
 
 
+def function_name(call: ast.Call) -> str:
+    """Give the name of the function that is called, without any ``np.``."""
+    return written(call.func).removeprefix("np.")
+
+
 class _Parser:
     """Pratt's method: an operator takes as its right operand all that binds more tightly."""
 
@@ -190,12 +195,17 @@ class _Parser:
 
     def call(self, name: str) -> ast.expr:
         named: list[ast.keyword] = []
-        arguments = self.items(")", named)
+        arguments = self.items(")", named, paired=name == "case_when")
+        if name == "case_when":
+            arguments, named = _without_dplyr_spellings(arguments, named)
         if name == "c" and not named:
             return ast.List(arguments)
         return ast.Call(ast.Name(name), arguments, named)
 
-    def items(self, closing: str, named: list[ast.keyword] | None = None) -> list[ast.expr]:
+    def items(
+        self, closing: str, named: list[ast.keyword] | None = None, *, paired: bool = False
+    ) -> list[ast.expr]:
+        """Read up to a closing bracket. If they are `paired`, ``a ~ b`` is ``a, b``."""
         items = []
         while self.token != closing:
             item = self.operation(0, False)
@@ -204,7 +214,18 @@ class _Parser:
                 named.append(ast.keyword(item.id, self.operation(0, False)))
             else:
                 items.append(item)
-            if self.token != closing:
+            if paired and self.token == "~" and len(items) % 2:
+                self.take()
+            elif self.token != closing:
                 self.expect(",", False)
         self.take()
         return items
+
+
+def _without_dplyr_spellings(
+    pairs: list[ast.expr], named: list[ast.keyword]
+) -> tuple[list[ast.expr], list[ast.keyword]]:
+    """Write the default of ``case_when`` one way, for ``.default = x`` and for ``TRUE ~ x``."""
+    if pairs and len(pairs) % 2 == 0 and not named and written(pairs[-2]) in ("TRUE", "True"):
+        return pairs[:-2], [ast.keyword("default", pairs[-1])]
+    return pairs, [ast.keyword(str(key.arg).removeprefix("."), key.value) for key in named]

@@ -194,9 +194,7 @@ def _read_model(formula: Formula, frame: pd.DataFrame) -> tuple[Floats, list[str
     y[seen] = numbers(read_outcome(formula, columns[seen]), name)
     if not np.ptp(y[seen]):
         raise InputError(f"{name} is the same in every area, so there is nothing to pool.")
-    if gaps := [
-        c for c in formula.predictors if c not in formula.may_be_missing and columns[c].hasnans
-    ]:
+    if gaps := formula.predictor_gaps(columns, np.ones(len(frame), dtype=bool)):
         raise InputError(f"{listed(gaps)} is missing for some areas. Fill it in, or drop them.")
     matrix = Predictors.learn(formula, columns[seen]).matrix(columns)
     if seen.sum() < len(matrix.names) + _SPARE_AREAS:

@@ -1,6 +1,6 @@
 """Which rows enter a fit, and why the others do not."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.expressions.gaps import lacking, merged
 from svybayes.models import Formula, formula_columns
 from svybayes.models.columns import read_columns, refuse_numbers_as_text
 from svybayes.numerics.arrays import Floats, Ints
@@ -31,7 +32,7 @@ class RowCounts:
     outside_domain, zero_weight, incomplete
         Rows left out, each counted under the first of these that applies.
     missing
-        How many of the incomplete rows lack each column.
+        How many of the incomplete rows lack each column, counting only those that need it.
     """
 
     used: int
@@ -63,7 +64,7 @@ class Sample:
     rows
         The positions in it of the rows that are in the domain, complete and of positive weight.
     columns
-        The formula's columns in those rows.
+        The formula's columns in those rows, which have gaps where no value is needed.
     counts
         An account of the other rows.
     """
@@ -126,19 +127,18 @@ def as_plausible_values(values: PlausibleValues | None) -> dict[str, list[str]]:
 def select_samples(
     formulas: Sequence[Formula], designs: list[Design], plausible_values: PlausibleValues
 ) -> list[Sample]:
-    """Select the rows of each imputation that have the columns of all these formulas."""
+    """Select the rows of each imputation that have every value that these formulas need."""
     if plausible_values and len(designs) > 1:
         raise InputError("Give either plausible values or a design per imputation, not both.")
     frames = [design.frame for design in designs]
     if plausible_values:
         frames = _completed(formulas, frames[0], plausible_values)
         designs = designs * len(frames)
-    needed = {name for each in formulas for name in set(each.columns) - each.may_be_missing}
     samples = []
     for design, frame in zip(designs, frames, strict=True):
         read = {k: v for each in formulas for k, v in formula_columns(each, frame).items()}
         columns = pd.DataFrame(read, index=frame.index, copy=False)
-        samples.append(select_rows(design, columns, set(map(str, read)) - needed))
+        samples.append(select_rows(design, columns, formulas))
     return samples
 
 
@@ -157,18 +157,17 @@ def _completed(
     return frames
 
 
-def select_rows(design: Design, columns: pd.DataFrame, optional: Container[str] = ()) -> Sample:
-    """Keep the rows of `columns` that are in the domain, complete and of positive weight."""
+def select_rows(design: Design, columns: pd.DataFrame, formulas: Sequence[Formula] = ()) -> Sample:
+    """Keep the domain's rows of positive weight that have every value that the formulas need."""
     eligible = design.in_domain & (design.weights > 0)
-    needed = {name: values for name, values in columns.items() if name not in optional}
-    gaps = {name: eligible & pd.isna(values.array) for name, values in needed.items()}
-    rows = np.flatnonzero(eligible & ~np.any([*gaps.values()], axis=0))
+    gaps = merged(formula.gaps(columns, eligible) for formula in formulas)
+    rows = np.flatnonzero(eligible & ~lacking(gaps))
     counts = RowCounts(
         used=len(rows),
         outside_domain=int(np.sum(~design.in_domain)),
         zero_weight=int(np.sum(design.in_domain & ~eligible)),
         incomplete=int(eligible.sum()) - len(rows),
-        missing={str(name): int(gap.sum()) for name, gap in gaps.items() if gap.any()},
+        missing={name: int(gap.sum()) for name, gap in gaps.items()},
     )
     if not counts.used:
         raise InputError(f"No row can enter the fit: {counts}. Change the formula or the domain.")

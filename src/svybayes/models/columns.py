@@ -32,8 +32,10 @@ def read_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def plain(values: pd.Series) -> pd.Series:
-    """Give a column of numbers with no missing values a NumPy type."""
+    """Give a column of numbers a NumPy type, unless that could not hold its missing values."""
     values = values.infer_objects()
+    if values.dtype.kind in "biu" and values.hasnans:
+        return values
     kinds: dict[str, Any] = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
     if values.dtype.kind == "u" and (values >= 2**63).any():  # such an id would turn negative
         return values.astype(np.uint64)

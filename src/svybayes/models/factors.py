@@ -11,7 +11,10 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.expressions import Expression
+from svybayes.expressions.order import has_order
+from svybayes.expressions.recoding import factor
 from svybayes.expressions.syntax import written
+from svybayes.frames.labelled import codebook_in
 from svybayes.models.columns import Level, refuse_too_many
 from svybayes.models.splines import USAGE, SplineRequest
 from svybayes.numerics.arrays import Floats
@@ -26,6 +29,11 @@ class Coding:
     name: str
     arguments: tuple[Any, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether it compares each level with those before it."""
+        return self.name in ("Helmert", "contr.helmert")
 
     def columns(self, levels: list[Level]) -> tuple[list[str], Floats]:
         """Give the label of each contrast, and its value at each level."""
@@ -61,6 +69,33 @@ class Coded:
         if not isinstance(levels, list | tuple) or len(set(levels)) < len(levels):
             raise InputError("List each level once, as in C(x, levels=['low', 'mid', 'high']).")
 
+    def ranks(self, present: list[Level]) -> list[int] | None:
+        """Give the places of some levels in the order that they were given, if they were."""
+        if self.levels is not None:
+            return [list(self.levels).index(level) for level in present]
+        if not has_order(self.values):
+            return None
+        if not isinstance(self.values.dtype, pd.CategoricalDtype):
+            return list(range(len(present)))
+        codebook = codebook_in(self.values.dtype)
+        if codebook and set(present) & set(codebook.strays.values()):
+            return None  # a code such as 8, "Can't choose", is no step on the scale
+        categories = self.values.cat.categories
+        return np.flatnonzero(categories.isin(self.values.unique())).tolist()
+
+
+def _coded(
+    values: pd.Series,
+    contrasts: Coding | None = None,
+    levels: Sequence[Any] | None = None,
+    labels: Sequence[Any] | None = None,
+    ordered: bool | None = None,
+) -> Coded:
+    """Evaluate ``C`` or ``factor``, which means in a formula what it does in a derived column."""
+    if labels is None and ordered is None:
+        return Coded(values, contrasts, levels)
+    return Coded(factor(values, levels, labels, ordered=ordered), contrasts)
+
 
 def _survival(*columns: Any, **named: Any) -> pd.DataFrame:
     """Gather ``Surv(time, event)`` or ``Surv(entry, time, event)``, by position or by name."""
@@ -81,8 +116,8 @@ def _unchanged(values: Any) -> Any:
 
 
 _OUTERMOST: dict[str, Callable[..., Any]] = {
-    "C": Coded,
-    "factor": Coded,
+    "C": _coded,
+    "factor": _coded,
     "s": SplineRequest,
     "offset": _unchanged,
     "strata": _together,
@@ -132,7 +167,10 @@ def _refuse_wide_transforms(tree: ast.expr) -> None:
 
 def _with_coding(call: ast.Call) -> ast.Call:
     """Replace the second argument of ``C``, whose names are not columns, by its `Coding`."""
-    call.args[1:2] = map(_coding, call.args[1:2])
+    if len(call.args) > 1 and isinstance(call.args[1], ast.List):  # R's factor(x, levels, labels)
+        call.args.insert(1, ast.Constant(None))
+    else:
+        call.args[1:2] = map(_coding, call.args[1:2])
     for key in call.keywords:
         if key.arg == "contrasts":
             key.value = _coding(key.value)

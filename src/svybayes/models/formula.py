@@ -2,15 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.expressions import Expression
+from svybayes.expressions.gaps import Gaps, gaps_in, merged
 from svybayes.expressions.syntax import Colon, DoubleBar, Tilde, Within, parse
 from svybayes.models.columns import refuse_too_many
 from svybayes.models.factors import factor_of
+from svybayes.numerics.arrays import Bools
 
 type Term = tuple[Expression, ...]
 type _Terms = dict[frozenset[str], Term]
@@ -102,13 +107,31 @@ class Formula:
         groups = [name for term in self.varying for name in term.groups]
         return list(dict.fromkeys([*self.outcome.columns, *self.predictors, *groups, *self.strata]))
 
-    @property
-    def may_be_missing(self) -> set[str]:
-        """The columns that are only read beside ``is.na``, so that a gap leaves out no row."""
-        used = [self.outcome, *self.expressions]
-        needed = {name for each in used for name in set(each.columns) - each.tested_for_missing}
-        groups = {name for term in self.varying for name in term.groups}
-        return set(self.columns) - needed - groups - set(self.strata)
+    def gaps(self, columns: pd.DataFrame, among: Bools) -> Gaps:
+        """Find which of the marked rows lack a value that the formula needs, by column."""
+        return merged(
+            [expression_gaps(self.outcome, columns, among), self.predictor_gaps(columns, among)]
+        )
+
+    def predictor_gaps(self, columns: pd.DataFrame, among: Bools) -> Gaps:
+        """Do the same for the right side alone."""
+        groups = [name for term in self.varying for name in term.groups]
+        labels = {name: columns[name] for name in (*groups, *self.strata)}
+        found = [expression_gaps(each, columns, among) for each in self.expressions]
+        return merged([*found, gaps_in(labels, among)])
+
+
+def expression_gaps(
+    expression: Expression,
+    columns: pd.DataFrame | Mapping[str, pd.Series],
+    among: Bools,
+    state: Mapping[str, Any] | None = None,
+) -> Gaps:
+    """Find which of the marked rows lack a value that one part of a formula needs."""
+    try:
+        return expression.gaps({name: columns[name] for name in expression.columns}, among, state)
+    except InputError as error:
+        raise InputError(f"Cannot compute {expression.text} in the formula. {error}") from None
 
 
 def parse_formula(text: str, outcome: Expression | str | None = None) -> Formula:

@@ -3,9 +3,9 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.expressions import Expression
+from svybayes.expressions.gaps import merged
+from svybayes.expressions.order import no_order
 from svybayes.expressions.values import (
     ISO_DATE,
     as_dates,
@@ -37,7 +39,7 @@ from svybayes.models.columns import (
     refuse_two_spellings,
 )
 from svybayes.models.factors import Coded, default_contrasts
-from svybayes.models.formula import Formula
+from svybayes.models.formula import Formula, expression_gaps
 from svybayes.models.splines import Spline, SplineRequest
 from svybayes.numerics.arrays import Bools, Floats
 
@@ -88,6 +90,9 @@ class Predictors:
         What transforms such as ``center`` and ``poly`` learnt, by expression.
     centre
         For a model with no intercept to estimate, the means from which the columns are measured.
+    ranks
+        For each factor whose levels were given an order, their places in it. A level with no row
+        in the fit keeps its place, and so leaves a step of two.
     """
 
     formula: Formula
@@ -95,10 +100,11 @@ class Predictors:
     splines: dict[str, Spline]
     transforms: dict[str, dict[str, Any]]
     centre: Floats | None = None
+    ranks: dict[str, list[int]] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, formula: Formula, rows: pd.DataFrame) -> "Predictors":
-        """Learn levels, ranges and centres from complete rows."""
+        """Learn levels, ranges and centres from rows that have every value needed."""
         learnt = cls(formula, {}, {}, {})
         widths = {}
         for expression in (*formula.factors, *formula.offsets):
@@ -110,6 +116,10 @@ class Predictors:
             elif isinstance(value, Coded):
                 learnt.levels[name] = _factor_levels(value, name)
                 widths[name] = len(learnt.levels[name]) - 1
+                if (ranks := value.ranks(learnt.levels[name])) is not None:
+                    learnt.ranks[name] = ranks
+                elif value.contrasts and value.contrasts.needs_order and widths[name] > 1:
+                    raise no_order(expression.first_argument, learnt.levels[name], name)
             else:
                 widths[name] = len(value) if isinstance(value, dict) else math.prod(value.shape[1:])
             if expression in formula.offsets and (name in learnt.levels or widths[name] > 1):
@@ -129,7 +139,7 @@ class Predictors:
         )
 
     def matrix(self, frame: pd.DataFrame) -> ModelMatrix:
-        """Evaluate the right side on rows that have every predictor."""
+        """Evaluate the right side on rows that have every value needed."""
         formula, transforms = self.formula, deepcopy(self.transforms)
         used = (*formula.factors, *formula.offsets)
         rows = {name: find_column(frame, name) for each in used for name in each.columns}
@@ -137,15 +147,17 @@ class Predictors:
         offset = np.zeros(len(frame))
         try:
             # A factor's own blanks and gaps show when it is coded, without a search beforehand.
-            for name in {name for each in used if each.text not in rows for name in each.columns}:
+            computed = [each for each in used if each.text not in rows]
+            for name in {name for each in computed for name in each.columns}:
                 rows[name] = without_blanks(rows[name])
-                self._refuse_gaps({name: rows[name]})
+            self._refuse_gaps(computed, rows, len(frame))
             values = {each.text: evaluate(each, rows, transforms[each.text]) for each in used}
             for expression in formula.offsets:
                 offset += numbers(values[expression.text], expression.text)
             encoded = {x.text: self._encoded(x.text, values[x.text]) for x in formula.factors}
         except InputError:
-            self._refuse_gaps({name: without_blanks(column) for name, column in rows.items()})
+            known = {name: without_blanks(column) for name, column in rows.items()}
+            self._refuse_gaps(used, known, len(frame))
             raise
         terms = [[factor.text for factor in term] for term in formula.terms]
         matrix, names, spans = fill_matrix(terms, formula.intercept, encoded, len(frame))
@@ -163,10 +175,17 @@ class Predictors:
         by_term = {term: names[span] for term, span in spans.items()}
         return ModelMatrix(matrix, names, by_term, offset, penalised)
 
-    def _refuse_gaps(self, rows: Mapping[str, pd.Series]) -> None:
-        gaps = [name for name, values in rows.items() if values.hasnans]
-        if gaps and (gaps := [name for name in gaps if name not in self.formula.may_be_missing]):
-            raise InputError(f"{listed(gaps)} is missing in some rows. Fill or drop them.")
+    def _refuse_gaps(
+        self, expressions: Sequence[Expression], rows: Mapping[str, pd.Series], count: int
+    ) -> None:
+        every = np.ones(count, dtype=bool)
+        gaps = merged(expression_gaps(x, rows, every, self.transforms[x.text]) for x in expressions)
+        if gaps:
+            raise InputError(
+                f"{listed(gaps)} is missing in some rows that need it. Fill or drop them. To "
+                "change an answer that skips a question, say what its answer would be: write "
+                "where(is.na(x), 0, x) for x in the formula."
+            )
 
     def _refuse_other_spellings(self, rows: Mapping[str, pd.Series]) -> None:
         """Refuse 'male' in a prediction, which I(sex == 'Male') would take for another level."""

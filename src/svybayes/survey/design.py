@@ -194,7 +194,10 @@ class Design:
                 )
             frame = design.frame
             if isinstance(given, str):
-                expression, frame[name] = given, evaluate(given, frame)
+                expression, frame[name] = (
+                    given,
+                    evaluate(given, frame, self.weights * self.in_domain),
+                )
             else:
                 expression, frame[name] = "<values>", new_column(name, given, self._index)
             if name in column_labels(frame):  # the label was the old column's

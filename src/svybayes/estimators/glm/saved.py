@@ -23,6 +23,7 @@ def describe_part(part: Part) -> Stored:
     return {
         **attributes(part, ("columns", "term_columns")),
         "levels": predictors.levels,
+        "ranks": predictors.ranks,
         "centre": predictors.centre,
         "splines": {name: attributes(each, _SPLINE) for name, each in predictors.splines.items()},
         "transforms": {
@@ -44,7 +45,7 @@ def rebuild_part(formula: Formula, part: Stored) -> Part:
         expression.text: _by_call(expression, part["transforms"].get(expression.text, []))
         for expression in (*formula.factors, *formula.offsets)
     }
-    predictors = Predictors(formula, levels, splines, transforms, part.get("centre"))
+    predictors = Predictors(formula, levels, splines, transforms, part.get("centre"), part["ranks"])
     return Part(predictors, part["columns"], part["term_columns"])
 
 

@@ -1,7 +1,7 @@
 """Regression for the time to an event, which may be censored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NoReturn, override
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.survival.risk_sets import PartialLikelihood, RiskSets
+from svybayes.estimators.survival.ties import without_round_off
 from svybayes.models.columns import is_factor, numbers
 from svybayes.models.families.base import Family, refuse_outcome
 from svybayes.models.formula import Formula
@@ -18,7 +19,7 @@ from svybayes.models.links import LOG, Link
 from svybayes.numerics.arrays import Floats
 
 
-def read_times(values: pd.DataFrame, name: str) -> Floats:
+def read_times(values: pd.DataFrame, name: str, merge_ties: bool = True) -> Floats:
     """Check what ``Surv`` gathered, and give rows of entry, time and event; no entry is −∞."""
     if any(column.dtype.kind == "M" for _, column in values.items()):
         raise InputError(f"{name} needs lengths of time, not dates: Surv(end - start, event).")
@@ -29,22 +30,32 @@ def read_times(values: pd.DataFrame, name: str) -> Floats:
             f"The event in {name} must be 1, or 0 for a censored time, but holds "
             f"{listed(others.tolist())}. Say which value is the event: Surv(time, status == 2)."
         )
+    clock = [time]
+    if "entry" in values:
+        clock.append(numbers(values["entry"], f"The entry in {name}"))
+    time, *entries = without_round_off(np.array(clock)) if merge_ties else clock
+    entry = entries[0] if entries else np.full(len(time), -np.inf)
     remedy = "Leave out codes for a missing time with a domain."
     refuse_outcome(time < 0, values["time"], name, "a time of 0 or more", remedy)
-    entry = np.full(len(time), -np.inf)
-    if "entry" in values:
-        entry = numbers(values["entry"], f"The entry in {name}")
-        if late := np.count_nonzero(entry >= time):
-            raise InputError(
-                f"In {name}, the time must come after the entry, and does not in {late:,} of the "
-                "rows. They are never at risk, so leave them out with a domain."
-            )
+    if late := np.count_nonzero(entry >= time):
+        raise InputError(
+            f"In {name}, the time must come after the entry, and does not in {late:,} of the "
+            "rows. They are never at risk, so leave them out with a domain."
+        )
     return np.column_stack([entry, time, event])
 
 
 @dataclass(frozen=True)
 class Survival(Family):
-    """An outcome ``Surv(time, event)``, whose ``y`` has columns for entry, time and event."""
+    """An outcome ``Surv(time, event)``, whose ``y`` has columns for entry, time and event.
+
+    Attributes
+    ----------
+    merges_ties
+        Whether times that differ only by round-off are tied. In a fit from format 3, they are not.
+    """
+
+    merges_ties: bool = field(default=True, kw_only=True)
 
     outcome_columns = ("time", "event")
     can_separate = True
@@ -61,7 +72,7 @@ class Survival(Family):
 
     @override
     def read(self, values: pd.DataFrame, name: str) -> Floats:
-        y = read_times(values, name)
+        y = read_times(values, name, self.merges_ties)
         if not y[:, 2].any():
             raise InputError(
                 f"{name} has no event in the {len(y):,} rows of the fit, so the model is not "

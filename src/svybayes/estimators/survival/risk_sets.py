@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svybayes.errors import InputError
+from svybayes.estimators.survival.ties import rounded_times
 from svybayes.numerics.arrays import Floats, Ints
 
 BEYOND = "not estimable: nobody was followed for so long"
@@ -30,7 +31,7 @@ def choose_times(times: ArrayLike | None, y: Floats, most: int) -> Floats:
         raise InputError(
             f"Give 1 to {MAX_TIMES} times, as numbers of 0 or more in the outcome's own units."
         )
-    return np.unique(given).astype(float)
+    return np.unique(rounded_times(given.astype(float)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ MARGINS: dict[Link, float] = {LOG: 0.1, IDENTITY: 0.01}
 Under the log link, a row with a risk of 0.99 would outweigh 500 rows with a risk of 0.15.
 """
 
+_YES = ("yes", "y", "true")
+
 # For each such link: the range of η that is clear of the margins, and the integral of its inverse.
 _UNBOUNDED: dict[Link, tuple[float, float, Callable[[Floats], Floats]]] = {
     LOG: (-np.inf, np.log1p(-MARGINS[LOG]), np.exp),
@@ -86,7 +88,7 @@ class Bernoulli(Family):
         if is_factor(values) and values.nunique() == 2:
             levels = levels_of(values, name)
             if not any(map(is_nonresponse, levels)) and _as_numbers(pd.Series(levels)).isna().all():
-                event = _likely_event(values)
+                event = _stated_event(values, levels, name)
                 return replace(self, levels=(*(x for x in levels if x != event), event))
         return replace(self, fractional=bool((self.read(values, name) % 1).any()))
 
@@ -176,11 +178,24 @@ def _as_numbers(values: pd.Series) -> pd.Series:
     return pd.to_numeric(values.astype(str), errors="coerce") if is_factor(values) else values
 
 
+def _stated_event(values: pd.Series, levels: list[Level], name: str) -> Level:
+    """Give the higher of two ordered levels, or else a yes. No other word says which it is."""
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered:
+        return levels[1]
+    if len(yes := [level for level in levels if str(level).strip().lower() in _YES]) == 1:
+        return yes[0]
+    first, second = map(shown, levels)
+    raise InputError(
+        f"The outcome {name} is {first} or {second}, and nothing says which is the event. Write "
+        f"I({name} == {first}) ~ x, or I({name} == {second}) ~ x."
+    )
+
+
 def _likely_event(values: pd.Series) -> Any:
-    """Pick a yes, unless the levels have a stated order; or else the last that is an answer."""
+    """Pick a value for a message's example: a yes, or else the last that is an answer."""
     if not is_factor(values):
         return 1
     factor = values.astype("category").cat.remove_unused_categories().cat
     answers = [x for x in factor.categories if not is_nonresponse(x)] or [factor.categories[0]]
-    yes = [x for x in answers if str(x).lower() in ("yes", "y") and not factor.ordered]
+    yes = [x for x in answers if str(x).lower() in _YES]
     return yes[0] if yes else answers[-1]

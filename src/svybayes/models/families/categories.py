@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import expit, log_softmax, logit, softmax
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.expressions.order import refuse_no_order
 from svybayes.frames.codes import refuse_strays
-from svybayes.models.columns import Level, as_factor, is_factor, levels_of
+from svybayes.models.columns import Level, as_factor, levels_of
 from svybayes.models.families.base import Family
 from svybayes.models.links import LOGIT, Link, log1p_exp
 from svybayes.numerics.arrays import Floats
@@ -133,15 +133,7 @@ class Ordinal(_Categories):
     def learn(self, values: pd.Series, name: str) -> Self:
         learnt = super().learn(values, name)
         refuse_strays(values, name, learnt.levels)
-        words = [x for x in learnt.levels if isinstance(x, str) and not x[0].isdigit()]
-        # Labels keep their codes' order; an alphabetical one is what astype("category") gives.
-        stated = values.dtype == "category" and (values.cat.ordered or words != sorted(words))
-        numbered = values.dtype == "category" and not words
-        if is_factor(values) and not (stated or numbered):
-            raise InputError(
-                f"The outcome {name} is text ({listed(learnt.levels)}), so its order is unknown. "
-                f"List the levels from low to high: C({name}, levels=['low', 'mid', 'high']) ~ ..."
-            )
+        refuse_no_order(values, name, "An ordinal model")
         if len(learnt.levels) == 2:
             raise InputError(f"The outcome {name} has two categories. Use the bernoulli family.")
         return learnt

@@ -52,7 +52,8 @@ class Hurdle(Family):
         if y.all():
             raise InputError(
                 f"The outcome {name} is never 0 in the rows of the fit, so it has no hurdle. "
-                f"Use the {self.amount.name} family."
+                f"Use the {self.amount.name} family. Or if the zeros were left out for skipping a "
+                f"question x, give them any value of it, as in where({name} > 0, x, 0)."
             )
         if y.any() and not np.ptp(y[y > 0]):
             raise InputError(f"The outcome {name} has two values. Use the bernoulli family.")
