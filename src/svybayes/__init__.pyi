@@ -28,6 +28,7 @@ from .estimators.survival.result import CoxFit as CoxFit
 from .estimators.survival.result import SurvivalFit as SurvivalFit
 from .files import join_tables as join_tables
 from .files import read_table as read_table
+from .files import split_imputations as split_imputations
 from .fitting import Fit as Fit
 from .fitting import JointFit as JointFit
 from .fitting import MultilevelFit as MultilevelFit

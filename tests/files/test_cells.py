@@ -172,3 +172,22 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, style):
     path = tmp_path_factory.getbasetemp() / "numbers.csv"
     frame.to_csv(path, sep=style[0], decimal=style[1], index=False)
     assert_frame_equal(read_table(path), frame, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "ticks",
+    [
+        ["1", "2 999", "3"],
+        ["101", "101 102", "103 104"],
+        ["1 2", "2 999", "3", "4"],
+        ["101,102", "102", "103"],
+    ],
+)
+def test_long_codes_stay_as_written(read_text, ticks):
+    text = "x;w\n" + "".join(f"{tick};1.5\n" for tick in ticks)
+    assert read_text(text)["x"].tolist() == ticks
+
+
+def test_spaces_part_thousands_if_the_column_or_the_user_says_so(read_text):
+    assert read_text(table(["1 250", "52 000"]))["x"].tolist() == [1250, 52000]
+    assert read_text(table(["1 250", "980"]), decimal=".")["x"].tolist() == [1250, 980]

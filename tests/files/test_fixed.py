@@ -1,4 +1,5 @@
 import gzip
+from functools import partial
 from io import StringIO
 
 import numpy as np
@@ -39,8 +40,9 @@ EXTRACT = "1072501\n2999902\n2150002\n"
 @pytest.mark.parametrize("layout", [LAYOUT, "id=1-3, died 4, place=5-9, w=10-14:2"])
 @pytest.mark.parametrize("text", [LINES, "\ufeff" + LINES.replace("\n", "\r\n\r\n") + "\x1a"])
 def test_a_layout_cuts_the_lines(read_text, layout, text):
-    assert_frame_equal(read_text(text, "a.dat", layout=layout), EXPECTED)
-    assert_frame_equal(read_text(text, "a.txt", layout=layout, columns="w"), EXPECTED[["w"]])
+    read = partial(read_text, text, layout=layout, positions="characters")
+    assert_frame_equal(read("a.dat"), EXPECTED)
+    assert_frame_equal(read("a.txt", columns="w"), EXPECTED[["w"]])
 
 
 @pytest.mark.parametrize(
@@ -110,3 +112,44 @@ def test_a_real_ipums_extract_agrees_with_pandas(data_file):
     np.testing.assert_array_equal(frame["INCTOT"], raw[2].mask(raw[2] == 999999999))
     assert frame["HEALTH"].cat.categories[0] == "Excellent"
     assert marks_in(read_table(path)["INCTOT"]) == {"999999999": "N.I.U."}
+
+
+TOWNS = [("Lima", 34), ("León", 41), ("Cáñar", 29), ("Vigo", 50)]
+TOWN_LAYOUT = {"town": (1, 8), "age": (9, 10)}
+
+
+def towns(unit, encoding, ends=("9",) * 4):
+    pad = {
+        "bytes": lambda x: x.encode(encoding).ljust(8),
+        "characters": lambda x: x.ljust(8).encode(encoding),
+    }
+    lines = zip(TOWNS, ends, strict=True)
+    return b"".join(pad[unit](town) + f"{age}{end}\n".encode() for (town, age), end in lines)
+
+
+@pytest.mark.parametrize("unit", ["bytes", "characters"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_even_lines_show_what_positions_count(read_text, unit, encoding):
+    frame = read_text(towns(unit, encoding), "a.dat", layout=TOWN_LAYOUT, encoding=encoding)
+    assert list(frame.itertuples(index=False)) == TOWNS
+
+
+@pytest.mark.parametrize("unit", ["bytes", "characters"])
+def test_what_ragged_lines_count_is_asked_if_it_matters(read_text, unit):
+    content = towns(unit, "utf-8", ends=("9", "", "99999", "99"))
+    with pytest.raises(InputError, match=r'line 2 has .* --positions "bytes"'):
+        read_text(content, "a.dat", layout=TOWN_LAYOUT)
+    frame = read_text(content, "a.dat", layout=TOWN_LAYOUT, positions=unit)
+    assert list(frame.itertuples(index=False)) == TOWNS
+    assert read_text(content, "a.dat", layout={"initial": 1})["initial"].tolist() == list("LLCV")
+
+
+@pytest.mark.parametrize("mark", [" = ", "=", ": ", " - ", "-", " ", "\t", " – "])
+def test_an_ipums_code_is_found_however_it_is_written(read_text, tmp_path, mark):
+    notes = f"Codes999999{mark}N.I.U.\n1990 and later: see the table.\n1962-1967: not asked."
+    (tmp_path / "cps.xml").write_text(
+        '<codeBook><var name="PAY"><location StartPos="1" EndPos="6"/>'
+        f"<codInstr>{notes}</codInstr></var></codeBook>"
+    )
+    frame = read_text("001990\n001962\n035000\n999999\n", "cps.dat")
+    assert marks_in(frame["PAY"]) == {"999999": "N.I.U."}

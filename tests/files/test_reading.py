@@ -234,3 +234,13 @@ def test_a_real_stata_file_agrees_with_pandas(data_file):
     assert (frame["albumin"] >= 4.7).sum() == (expected["albumin"] >= np.float32(4.7)).sum()
     assert_series_equal(frame["zinc"], expected["zinc"])
     assert frame["highlead"].sum() == (expected["highlead"] == "lead>=25").sum()
+
+
+@pytest.mark.parametrize("name", ["h172.ssp", "survey.XPT ", "survey.tab"])
+def test_agencies_own_extensions_are_read(tmp_path, name):
+    frame = pd.DataFrame({"W": [1.5, 2.0], "Y": [3.5, 4.0]})
+    if name.endswith("tab"):
+        frame.to_csv(tmp_path / name, sep="\t", index=False)
+    else:
+        pyreadstat.write_xport(frame, tmp_path / name, file_format_version=5)
+    assert_frame_equal(read_table(tmp_path / name), frame)

@@ -7,8 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import suggestion
-from svybayes.files import join_tables
+from svybayes.files import join_tables, split_imputations
 from svybayes.files.options import Options
 from svybayes.files.reading import check_layout, read_file
 from svybayes.models.stated import DISTRIBUTIONS, SLOPES, PriorChoice
@@ -50,25 +49,11 @@ def read_joined(
     return frames
 
 
-def split_imputations(frames: list[pd.DataFrame], column: str) -> list[pd.DataFrame]:
-    """Split a file of stacked imputations into one frame for each."""
-    frame = frames[0]
+def stacked_imputations(frames: list[pd.DataFrame], column: str) -> list[pd.DataFrame]:
+    """Split the one file of stacked imputations into a frame for each."""
     if len(frames) > 1:
         raise InputError("--imputation splits one file. For several, use --files-are imputations.")
-    if column not in frame:
-        hint = suggestion(column, frame.columns, "columns")
-        raise InputError(f"The imputation column {column!r} is not in the data. {hint}")
-    if frame[column].isna().any():
-        raise InputError(f"The imputation column {column!r} has missing values. Fill them in.")
-    copies = dict(iter(frame.groupby(column)))
-    # Stata, SPSS and R's mice keep the incomplete original as imputation 0.
-    if 0 in copies and len(copies) > 1:
-        gaps = [rows.isna().to_numpy().sum() for rows in copies.values()]
-        if gaps[0] > max(gaps[1:]):
-            del copies[0]
-    if not 2 <= len(copies) <= 200:
-        raise InputError(f"{column!r} has {len(copies):,} values; imputations number 2 to 200.")
-    return list(copies.values())
+    return split_imputations(frames[0], column)
 
 
 def combine(

@@ -93,6 +93,10 @@ class SurveyOptions:
         list[str] | None,
         Files(metavar="PLACES", help="For a fixed-width file, such as 'SEQN=1-6,MORTSTAT=16'."),
     ] = None
+    positions: Annotated[
+        Literal["bytes", "characters"] | None,
+        Files(help="What --layout counts, if a file has accents and it is ambiguous."),
+    ] = None
     missing: Annotated[
         list[str] | None,
         Files(metavar="CODE", help="What means missing: 'Refused', 'age=99' or 'DPQ*=7,9'."),
@@ -147,6 +151,7 @@ class SurveyOptions:
                 name.strip() for names in self.columns or () for name in names.split(",")
             ),
             layout=read_layout(",".join(self.layout or ())),
+            positions=self.positions,
             decimal=self.decimal,
             encoding=self.encoding,
             missing=tuple(self.missing or ()),
@@ -164,7 +169,7 @@ class SurveyOptions:
         if self.subsample:
             frames = [inputs.as_subsample(each, self.weights, self.replicates) for each in frames]
         if self.imputation is not None:
-            frames, files_are = inputs.split_imputations(frames, self.imputation), "imputations"
+            frames, files_are = inputs.stacked_imputations(frames, self.imputation), "imputations"
         designs = [
             Design(
                 frame,

@@ -153,7 +153,9 @@ def refuse_text(values: pd.Series, name: str) -> None:
 
 
 def how_to_score(values: pd.Series) -> str:
-    """Say how to use a labelled factor as numbers; for any other column, nothing."""
+    """Say how to use as numbers a labelled factor, or digits with spaces; of others, nothing."""
+    if any(re.fullmatch(r"\d{1,3}( \d{3})+", str(value)) for value in values.unique()[:100]):
+        return "If its spaces separate thousands, give --decimal . (read_table's decimal='.')."
     if not has_coded_order(values) or not isinstance(name := values.name, str):
         return ""
     written = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"

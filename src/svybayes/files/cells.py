@@ -3,6 +3,7 @@
 The work is done on each column's distinct values, which in a survey are usually few.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,9 @@ class _Text:
         return self.values.filter(~self.blank)
 
 
-def parse_columns(grid: Grid, options: Options, separator: str) -> list[Column]:
+def parse_columns(
+    grid: Grid, options: Options, separator: str, descriptions: Mapping[str, str] | None = None
+) -> list[Column]:
     """Give each column its type. This empties `grid`, to keep the use of memory down."""
     texts = [_encode(name, grid.cells.pop(0), options) for name in grid.names]
     lists = {text.name for text in texts if _is_select_all(text, separator, options.decimal)}
@@ -61,7 +64,9 @@ def parse_columns(grid: Grid, options: Options, separator: str) -> list[Column]:
     while texts:
         text = texts.pop(0)
         values = _words(text, text.values) if text.name in lists else _parse(text, mark)
-        columns.append(Column(text.name, values))
+        columns.append(
+            Column(text.name, values, description=(descriptions or {}).get(text.name, ""))
+        )
     return columns
 
 
@@ -105,9 +110,38 @@ def _matches(values: pa.Array, pattern: str) -> Bools:
 
 
 def _is_select_all(text: _Text, separator: str, decimal: str | None) -> bool:
-    """Tell the ticked boxes of a select-all question, such as "1,2", from decimal commas."""
+    """Tell the ticked boxes of a select-all question, such as "1,2" or "2 999", from numbers."""
     if text.numbers is not None:
         return False
+    return (
+        _is_joined_by_spaces(text, decimal)
+        or _is_long_codes_with_commas(text, decimal)
+        or _is_short_codes_with_commas(text, separator, decimal)
+    )
+
+
+def _is_joined_by_spaces(text: _Text, decimal: str | None) -> bool:
+    """Take spaces between digits to part codes, unless something shows that they part thousands."""
+    joined = _matches(text.values, r"^-?\d+( -?\d+)+$")
+    if not joined.any():
+        return False
+    if not _matches(text.values.filter(joined), NUMBER["."]).all():
+        return True  # such as "1 2", which is no number
+    shows_thousands = _matches(text.values, r"\d 0\d\d\b|\d[.,]\d|\d[\x{a0}\x{202f}]\d").any()
+    return not (shows_thousands or decimal)
+
+
+def _is_long_codes_with_commas(text: _Text, decimal: str | None) -> bool:
+    """Recognise "101,102" by its codes, which rise, and of which most also come first or alone."""
+    if decimal or not _matches(text.present, r"^[1-9]\d\d(,[1-9]\d\d)*$").all():
+        return False
+    answers = [each.split(",") for each in text.present.to_pylist()]
+    firsts, later = {boxes[0] for boxes in answers}, {x for boxes in answers for x in boxes[1:]}
+    return all(x == sorted(set(x)) for x in answers) and 2 * len(later & firsts) > len(later)
+
+
+def _is_short_codes_with_commas(text: _Text, separator: str, decimal: str | None) -> bool:
+    """Tell "1,2" from a decimal comma by the rest of its column."""
     is_list = _matches(text.values, r"^(0|[1-9]\d?)(,(0|[1-9]\d?))*$")
     if (_matches(text.values, NUMBER[","]) & ~is_list).any():
         return False

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,7 @@ from svybayes.files.columns import Column
 from svybayes.files.grid import HEAD_ROWS, Grid, find_header, is_note, tidy_name, trim
 from svybayes.files.layout import EXAMPLE
 from svybayes.files.options import Options
+from svybayes.files.platforms import platform_header
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, since commas are also found within numbers
 BLOCK_BYTES = 2**24  # with thousands of columns, smaller blocks are mostly overhead
@@ -32,9 +34,16 @@ def read(path: Path, options: Options) -> list[Column]:
     separator = max(SEPARATORS, key=lambda candidate: _commonest_width(head, candidate)[0])
     width = _commonest_width(head, separator)[1]
 
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in reader]
-    header, line = rows[find_header([row for row, _ in rows])]
+    with path.open(encoding=options.encoding or "utf-8-sig") as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        top = _rows_with_lines(reader, 3)  # a question's wording may run over many lines
+    if platform := platform_header([row for row, _ in top]):
+        header, line = platform.names, top[platform.rows - 1][1]
+    else:
+        rows = _rows_with_lines(
+            csv.reader(head, delimiter=separator, skipinitialspace=True), HEAD_ROWS
+        )
+        header, line = rows[find_header([row for row, _ in rows])]
     if width == 1 and any(re.search(r"\d +[\d.]|\S {2,}\S|^\d{5}", text) for text in head[:line]):
         raise InputError(
             f"it has no commas, semicolons, tabs or bars between its columns. If it is a "
@@ -43,7 +52,9 @@ def read(path: Path, options: Options) -> list[Column]:
     # The header, or the rows alone, may end in a separator.
     width = max(width, max(i for i, name in enumerate(header, 1) if name.strip()))
     names = (header + [""] * width)[:width]
-    grid, ragged = _read_rows(path, options, separator, names, line, head[line - 1])
+    grid, ragged = _read_rows(
+        path, options, separator, names, line, "" if platform else head[line - 1]
+    )
     grid = trim(grid)
 
     for number, cells in ragged:
@@ -60,7 +71,16 @@ def read(path: Path, options: Options) -> list[Column]:
         )
     options.choose_columns([tidy_name(name) or f"column {i}" for i, name in enumerate(names, 1)])
     grid = grid.keep({name for name in grid.names if name != OTHERS and options.wants(name)})
-    return parse_columns(grid, options, separator)
+    return parse_columns(grid, options, separator, platform.descriptions if platform else {})
+
+
+def _rows_with_lines(reader: Any, count: int) -> list[tuple[list[str], int]]:
+    """Read some rows, each with the number of the line on which it ends."""
+    rows = []
+    with suppress(csv.Error):  # an unclosed quote, which `_read_rows` reports with its place
+        for row in islice(reader, count):
+            rows.append((row, reader.line_num))
+    return rows
 
 
 def _commonest_width(head: list[str], separator: str) -> tuple[int, int]:

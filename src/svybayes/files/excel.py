@@ -14,6 +14,7 @@ from svybayes.files.cells import parse_columns
 from svybayes.files.columns import Column
 from svybayes.files.grid import HEAD_ROWS, Grid, find_header, trim
 from svybayes.files.options import Options
+from svybayes.files.platforms import platform_header
 
 
 def read(path: Path, options: Options) -> list[Column]:
@@ -29,7 +30,12 @@ def read(path: Path, options: Options) -> list[Column]:
             return str(cell).replace(".", options.decimal or ".")  # the mark is for typed text
         return "" if cell is None else str(cell)
 
-    header = find_header([[text(cell) for cell in row] for row in rows[:HEAD_ROWS]])
+    head = [[text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+    if platform := platform_header(head[:3]):
+        header = platform.rows - 1
+        rows[header] = tuple(platform.names)
+    else:
+        header = find_header(head)
     columns = [pa.chunked_array([list(map(text, cells))]) for cells in zip_longest(*rows[header:])]
     grid = Grid(
         names=[column[0].as_py() for column in columns],
@@ -39,7 +45,7 @@ def read(path: Path, options: Options) -> list[Column]:
     grid = trim(grid)
     grid = grid.keep(set(options.choose_columns(grid.names)))
     # Numbers were written out above as a comma-separated file has them.
-    return parse_columns(grid, options, separator=",")
+    return parse_columns(grid, options, ",", platform.descriptions if platform else {})
 
 
 def _has_values(sheet: Any) -> bool:

@@ -117,7 +117,8 @@ def _end_of_data(grid: Grid, rows: Ints) -> int:
 
 def _check_first_row(grid: Grid) -> None:
     """Refuse a row of words above columns of numbers, such as units or the questions' wording."""
-    first, second = grid.row(0), grid.row(1)
+    first, *below = (grid.row(i) for i in range(min(len(grid.lines), 4)))
+    second = next((row for row in below if not is_note(row)), below[0])  # there may be several
     above_numbers = [a for a, b in zip(first, second, strict=True) if a and NUMBER.fullmatch(b)]
     # A respondent who refused everything has the same word in each column, and a name or an id.
     is_unnamed = not first[0] or NUMBER.fullmatch(second[0])

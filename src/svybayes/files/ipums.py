@@ -11,9 +11,15 @@ from svybayes.files import delimited, fixed
 from svybayes.files.columns import Column
 from svybayes.files.layout import Field
 from svybayes.files.options import Options
+from svybayes.frames.codes import FAVOURITE_CODE
 
-# A continuous variable's special codes are given only in prose: "999999999 = N.I.U."
-_SPECIAL_CODE = re.compile(r"^(?:Codes)?\s*(-?\d[\d,]*(?:\.\d+)?)\s*=\s*(\S.*?)\s*$", re.MULTILINE)
+# A continuous variable's special codes are given only in prose: "999999999 = N.I.U.", or with a
+# colon, a dash or a blank for the equals sign.
+_SPECIAL_CODE = re.compile(
+    r"^[ \t]*(?:Codes)?[ \t]*(-?\d(?:[\d,]*\d)?(?:\.\d+)?)"
+    r"([ \t]*[=:–—][ \t]*|[ \t]*-[ \t]*(?![\d$])|\.?[ \t]+)(\S.*?)\s*$",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,15 @@ def _variable(element: ElementTree.Element) -> _Variable:
         number = float(code.replace(",", ""))
         return number if "." in code else number / 10**field.decimals
 
-    written = _SPECIAL_CODE.findall(element.findtext("{*}codInstr", ""))
+    # A sentence may begin with a number too, as in "1990 and later", so one with no = is a code
+    # only if it fills the field or is of the kind that agencies choose.
+    written = [
+        (code, label)
+        for code, mark, label in _SPECIAL_CODE.findall(element.findtext("{*}codInstr", ""))
+        if "=" in mark
+        or len(digits := re.sub("[.,]", "", code)) == last - first + 1
+        or FAVOURITE_CODE.fullmatch(digits.lstrip("0") or "0")
+    ]
     written += [
         (category.findtext("{*}catValu", "").strip(), category.findtext("{*}labl", ""))
         for category in element.iterfind("{*}catgry")

@@ -25,6 +25,7 @@ class Options:
     table: str | None = None
     columns: tuple[str, ...] = ()
     layout: tuple[Field, ...] = ()
+    positions: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     missing: tuple[str, ...] = ()
@@ -36,6 +37,11 @@ class Options:
             raise InputError(
                 f"{self.decimal!r} is not a decimal mark. "
                 f"Give {spell('decimal', '.')} or {spell('decimal', ',')}."
+            )
+        if self.positions not in (None, "bytes", "characters"):
+            raise InputError(
+                f"Positions cannot count {self.positions!r}. "
+                f"Give {spell('positions', 'bytes')} or {spell('positions', 'characters')}."
             )
         try:
             codecs.lookup(self.encoding or "utf-8")

@@ -22,6 +22,7 @@ from svybayes.files.options import Options, spell
 FORMATS = {
     ".csv": ("CSV", "delimited"),
     ".tsv": ("TSV", "delimited"),
+    ".tab": ("TSV", "delimited"),
     ".txt": ("delimited text", "delimited"),
     ".parquet": ("Parquet", "parquet"),
     ".xlsx": ("Excel", "excel"),
@@ -30,6 +31,7 @@ FORMATS = {
     ".sav": ("SPSS", "readstat"),
     ".zsav": ("SPSS", "readstat"),
     ".xpt": ("SAS transport", "readstat"),
+    ".ssp": ("SAS transport", "readstat"),
     ".sas7bdat": ("SAS", "readstat"),
     ".rda": ("R data", "r"),
     ".rdata": ("R data", "r"),
@@ -46,6 +48,7 @@ def read_table(
     *,
     columns: str | Iterable[str] = (),
     layout: Layout | None = None,
+    positions: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     missing: str | float | Iterable[str | float] = (),
@@ -65,6 +68,8 @@ def read_table(
     layout
         For a fixed-width file, each column's position or its first and last, counted from 1:
         ``{"SEQN": (1, 6), "MORTSTAT": 16}``. A third number gives implied decimal places.
+    positions : {"bytes", "characters"}, optional
+        What a layout's positions count, if a file has accents and its lines do not settle it.
     decimal
         The decimal mark, ``"."`` or ``","``, if the file's own numbers do not settle it.
     encoding
@@ -81,8 +86,9 @@ def read_table(
     -------
     pandas.DataFrame
         Numbers as ``int64`` or ``float64``, text as ``str``, dates as ``datetime64``, and factors
-        as categoricals with their levels in the declared order. Missing values are NaN. The
-        variable labels are in ``attrs["labels"]``.
+        as categoricals with their levels in the declared order. Missing values are NaN. A
+        labelled column keeps both its codes and its labels. The variable labels are in
+        ``attrs["labels"]``.
 
     Raises
     ------
@@ -93,6 +99,7 @@ def read_table(
         table=table,
         columns=_texts(columns),
         layout=read_layout(layout),
+        positions=positions,
         decimal=decimal,
         encoding=encoding,
         missing=_texts(missing),
@@ -157,12 +164,13 @@ def _read(file: Path, options: Options) -> pd.DataFrame:
 
 
 def _suffix(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+    return Path(file.name.lower().rstrip().removesuffix(".gz").rstrip()).suffix
 
 
 def _choose_reader(file: Path, options: Options) -> tuple[str, Reader]:
     """Return the name of the file's format, and the function that reads it."""
-    suffix, extra = _suffix(file), {}
+    suffix = _suffix(file)
+    extra: dict[str, object] = {}
     if options.layout and suffix in FIXED_WIDTH:
         kind, module = "fixed-width", "fixed"
     elif suffix in (".dat", ".csv") and (codebook := _codebook(file)):
@@ -178,8 +186,11 @@ def _choose_reader(file: Path, options: Options) -> tuple[str, Reader]:
     else:
         raise InputError(
             f"its extension is not one of {', '.join(FORMATS | dict.fromkeys(FIXED_WIDTH))}. "
-            "Unpack it, or save it in one of those formats."
+            "If it is in one of those formats under another name, renaming it is enough. "
+            "Otherwise unpack it, or save it in one of them."
         )
+    if module == "readstat":
+        extra = {"suffix": ".xpt" if suffix == ".ssp" else suffix}
     if options.table is not None and module not in ("excel", "r"):
         raise InputError(f"it holds one table, so leave out {spell('table', options.table)}.")
     return kind, partial(import_module(f"svybayes.files.{module}").read, **extra)
@@ -201,7 +212,7 @@ def _codebook(file: Path) -> Path | None:
 @contextmanager
 def _unpacked(file: Path) -> Iterator[Path]:
     """Yield the file, or a temporary unzipped copy, since most readers need to seek."""
-    if file.suffix.lower() != ".gz":
+    if file.suffix.lower().rstrip() != ".gz":
         yield file
         return
     with TemporaryDirectory() as folder:

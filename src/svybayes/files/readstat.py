@@ -41,9 +41,8 @@ _SAS = [
 CLOCKS = {".dta": _STATA, ".sav": _SPSS, ".zsav": _SPSS, ".xpt": _SAS, ".sas7bdat": _SAS}
 
 
-def read(path: Path, options: Options) -> list[Column]:
-    """Read the columns with their labels and missing codes."""
-    suffix = path.suffix.lower()
+def read(path: Path, options: Options, suffix: str) -> list[Column]:
+    """Read the columns with their labels and missing codes, in the format of this `suffix`."""
     if suffix == ".xpt":
         _refuse_cport(path)
     # A transport file records no encoding, and SAS writes it in Windows's Western one. The reader

@@ -91,6 +91,32 @@ class JK1(Method):
         return 1 - 1 / self.count
 
 
+class JK2(Method):
+    """The paired jackknife: each replicate deletes one PSU of a pair and doubles the other.
+
+    PIAAC, NAEP and TIMSS up to 2011 have one replicate for each pair. From 2015, TIMSS and PIRLS
+    have two, which delete each PSU in turn.
+    """
+
+    label = "JK2"
+
+    def multiplier(self) -> float:
+        """Return 1, or 1/2 if each pair has two replicates."""
+        # The margins allow for weights that were adjusted again in each replicate.
+        factors = sample_factors(self.replicates, self.weights)
+        deleted, doubled = factors.min(axis=1) < 0.1, factors.max(axis=1) > 1.7
+        # One replicate to a pair deletes about half of the rows, or two thirds of a triple's.
+        if deleted.mean() < 0.9:
+            return 1.0
+        if (deleted & doubled).mean() < 0.9:
+            raise InputError(
+                "Nearly every row is deleted in some replicate, and many are doubled in none, so "
+                f"these are not JK2 replicates. Set {argument_and_flag('replicate_type')} to 'jk1' "
+                "(for PIAAC, see the country's VEMETHOD) or 'jkn'."
+            )
+        return 0.5
+
+
 class JKn(Method):
     """The stratified jackknife: each replicate deletes a PSU and raises its stratum's others."""
 
@@ -154,6 +180,7 @@ METHODS: dict[str, type[Method]] = {
     "brr": BRR,
     "fay": Fay,
     "jk1": JK1,
+    "jk2": JK2,
     "jkn": JKn,
     "sdr": SuccessiveDifference,
     "bootstrap": Bootstrap,

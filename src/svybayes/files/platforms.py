@@ -1,0 +1,54 @@
+"""The headers of several rows with which survey platforms begin an export."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from svybayes.files.grid import tidy_name
+
+type Row = Sequence[str]
+
+_IMPORT_ID = re.compile(r"""\{['"]ImportId['"]""")
+_RESPONDENT_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
+_WHOLE_QUESTION = ("", "Response", "Open-Ended Response")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, the questions' wording by name, and the rows that these take up."""
+
+    names: list[str]
+    descriptions: dict[str, str]
+    rows: int
+
+
+def platform_header(rows: Sequence[Row]) -> Header | None:
+    """Recognise Qualtrics's or SurveyMonkey's header in a file's first three rows."""
+    if len(rows) < 3 or not all(rows):
+        return None
+    return _qualtrics(*rows[:3]) or _surveymonkey(*rows[:3])
+
+
+def _qualtrics(names: Row, questions: Row, third: Row) -> Header | None:
+    """Read a row of names and one of questions. A text file, but no sheet, adds one of ids."""
+    has_ids = any(_IMPORT_ID.match(cell.strip()) for cell in third)
+    wording = dict(zip(map(tidy_name, names), map(tidy_name, questions), strict=False))
+    if not has_ids and wording.get("ResponseId") != "Response ID":
+        return None
+    return Header(list(names), wording, 3 if has_ids else 2)
+
+
+def _surveymonkey(questions: Row, parts: Row, first_answers: Row) -> Header | None:
+    """Read a row of questions, each written once over its columns, and one that names the parts."""
+    has_gap = _RESPONDENT_ID.fullmatch(questions[0].strip()) and not parts[0].strip()
+    # A respondent may lack an id too, but has none of the platform's words, nor a nameless column.
+    pairs = [tuple(map(tidy_name, pair)) for pair in zip_longest(questions, parts, fillvalue="")]
+    is_second_header = any(part and (part in _WHOLE_QUESTION or not name) for name, part in pairs)
+    if not (has_gap and is_second_header and first_answers[0].strip()):
+        return None
+    names, question = [], ""
+    for name, part in pairs:
+        question = name or question
+        names.append(name if part in _WHOLE_QUESTION else f"{question} - {part}")
+    return Header(names, {}, 2)
