@@ -78,7 +78,8 @@ def test_imputations_priors_domains_and_notes_survive(frame, design_of, fit_to, 
     options = {"plausible_values": {"score": ["y", "cost"]}, "prior": {"x": sb.Normal(0, 1)}}
     fit = fit_to("score ~ x + u + v", frame, domain="z > 2", **options)
     loaded = reloaded(fit, tmp_path, design_of(frame))
-    assert len(fit.notes) == 2
+    assert "single PSU" in fit.notes[0]
+    assert loaded.notes == fit.notes
     assert_same_answers(loaded, fit, frame[:3])
     pd.testing.assert_frame_equal(loaded.means("v"), fit.means("v"))
 

@@ -66,7 +66,8 @@ def test_priors_and_imputation(fit_files, people):
     priors = ["--prior", "age=student_t(3, 0, 0.1)", "--prior", "shrinkage()"]
     options = [*priors, "--impute", "y,age", "--imputations", "3"]
     table = fit_files(gaps, *options, formula="y ~ age + group").table
-    completed = sb.impute(sb.Design(gaps, "w", "stratum", "psu"), ["y", "age"], 3)
+    design = sb.Design(gaps, "w", "stratum", "psu")
+    completed = sb.impute(design, ["y", "age"], 3, formula="y ~ age + group")
     prior = {"age": sb.StudentT(3, 0, 0.1), "slopes": sb.Shrinkage()}
     expected = sb.fit("y ~ age + group", completed, prior=prior).summary()
     np.testing.assert_allclose(table["upper"], expected["upper"])

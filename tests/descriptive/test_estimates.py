@@ -133,7 +133,9 @@ def test_imputations_are_pooled_by_rubins_rules(people, declare):
         assert_allclose(
             pooled[["estimate", "design_se"]].T, [each["estimate"].mean(), variance**0.5]
         )
-        assert (pooled["df"] < 16).all()
+        share = 1.25 * each["estimate"].var() / variance
+        satterthwaite = 1 / (share**2 / 3 + (1 - share) ** 2 / each["df"].min())
+        assert_allclose(pooled["df"], satterthwaite, atol=0.06)
         assert (pooled["upper"] - pooled["lower"] > 4 * pooled["design_se"]).all()
 
 

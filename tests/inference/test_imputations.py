@@ -34,7 +34,7 @@ def test_every_answer_follows_rubins_rules(frames, design_of, fit_to):
         between = (1 + 1 / M) * means.var(axis=0, ddof=1)
         total = np.mean([part["design_se"] ** 2 for part in parts], axis=0) + between
         share = between / total
-        df = 1 / (share**2 / (M - 1) + 1 / (21 / 23 * 20 * (1 - share)))
+        df = 1 / (share**2 / (M - 1) + (1 - share) ** 2 / 20)
         np.testing.assert_array_less(abs(table["mean"] - means.mean(axis=0)), 0.1 * np.sqrt(total))
         # The separate means carry Monte Carlo error, which the pooled fit's modes do not.
         np.testing.assert_allclose(table["design_se"], np.sqrt(total), rtol=0.03)
@@ -60,7 +60,7 @@ def test_identical_imputations_are_one_fit(frame, design_of, fit_to, formula):
     )
     np.testing.assert_allclose(pooled["design_se"], one["design_se"], rtol=1e-6)
     np.testing.assert_array_less(abs(pooled["mean"] - one["mean"]), 0.2 * one["sd"])
-    assert (pooled["df"] == round(20 * 21 / 23, 1)).all()
+    assert (pooled["df"] == 20).all()
 
 
 @pytest.mark.parametrize("term", ["center(x)", "scale(x)", "poly(x, 2)", "bs(x, df=4)", "s(x)"])

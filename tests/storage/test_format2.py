@@ -41,6 +41,9 @@ def test_the_answers_are_those_of_the_release(name, answer, design):
     assert not (abs(new["mean"] - old["mean"]) > (1e-6 if exact else 0.05) * old["design_se"]).any()
     # The correction for few PSUs is today's, which has no threshold.
     widths = (new["upper"] - new["lower"]) / (old["upper"] - old["lower"])
+    if name == "imputations":  # that release pooled them on fewer degrees of freedom
+        assert widths.between(0.7, 1.05).all()
+        return
     # That release also widened some of a program's rows for leverages that were only noise.
     assert widths.dropna().between(0.75 if name == "program" else 0.85, 1.25).all()
     assert widths.median() == pytest.approx(1, abs=0.05 if name != "regression" else 0.15)

@@ -34,7 +34,12 @@ def test_the_answers_are_those_of_the_release(name, design):
         new, errors = QUESTIONS[answer](fit), old["design_se"].fillna(1).to_numpy()
         if answer == "summary":
             assert new["term"].tolist() == old["term"].tolist()
-        for column in ("mean", "lower", "upper", "design_se"):
+        columns = ["mean", "design_se", "lower", "upper"]
+        if name == "imputations":  # that release pooled them on fewer degrees of freedom
+            assert (new["lower"].to_numpy() >= old["lower"].to_numpy() - 1e-3 * errors).all()
+            assert (new["upper"].to_numpy() <= old["upper"].to_numpy() + 1e-3 * errors).all()
+            columns = columns[:2]
+        for column in columns:
             found, wanted = new[column].to_numpy() / errors, old[column].to_numpy() / errors
             np.testing.assert_allclose(found, wanted, atol=1e-3, err_msg=f"{answer}: {column}")
 

@@ -13,7 +13,7 @@ from svybayes.numerics.arrays import Floats
 
 
 def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
-    """Pool the same quantities from each imputation, with Barnard and Rubin's df."""
+    """Pool the same quantities from each imputation."""
     if len(parts) == 1:
         return parts[0]
 
@@ -31,7 +31,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
             np.nan_to_num(between / design),
             np.nan_to_num(corrected / design),
         )
-        own_df = barnard_rubin(np.nan_to_num(between / corrected), least("effective_df"), m)
+        own_df = pooled_df(np.nan_to_num(between / corrected), least("effective_df"), m)
     unadjusted = [part.unadjusted for part in parts if part.unadjusted is not None]
     warps = [part.warp for part in parts if part.warp is not None]
     pooled = replace(
@@ -42,7 +42,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
         model_variance=mean("model_variance"),
         small_sample_factor=small_sample_factor,
         sampling_df=own_df,
-        df=barnard_rubin(missing, least("df"), m),
+        df=pooled_df(missing, least("df"), m),
         reasons=[
             next(filter(None, reasons), None)
             for reasons in zip(*(part.reasons for part in parts), strict=True)
@@ -87,15 +87,20 @@ def total_covariance(estimates: Floats, covariances: Floats, df: float) -> tuple
     root = _between_root(estimates)
     increase = np.trace(np.linalg.solve(within, root.T @ root)) / len(within)
     # Averaging over the vector gives the between variance that many times the degrees of freedom.
-    pooled_df = barnard_rubin(increase / (1 + increase), np.array(df), 1 + len(within) * (m - 1))
-    return (1 + increase) * within, float(pooled_df)
+    pooled = pooled_df(increase / (1 + increase), np.array(df), 1 + len(within) * (m - 1))
+    return (1 + increase) * within, float(pooled)
 
 
-def barnard_rubin(missing_information: Floats, complete_df: Floats, m: int) -> Floats:
-    """Give the degrees of freedom after pooling `m` imputations: to one decimal, and at least 1."""
-    observed = (complete_df + 1) / (complete_df + 3) * complete_df * (1 - missing_information)
-    with np.errstate(divide="ignore"):
-        return np.maximum(np.round(1 / (missing_information**2 / (m - 1) + 1 / observed), 1), 1)
+def pooled_df(missing_information: Floats, complete_df: Floats, m: int) -> Floats:
+    """Give the degrees of freedom after pooling `m` imputations: to one decimal, and at least 1.
+
+    This is Satterthwaite's approximation for the sum of the variances within and between them.
+    Barnard and Rubin's rule takes missing values to cost degrees of freedom, as lost rows do. But
+    a survey's are counted in PSUs, which are not lost, and its 90% intervals then cover up to 99%.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        within = np.nan_to_num((1 - missing_information) ** 2 / complete_df)
+        return np.maximum(np.round(1 / (missing_information**2 / (m - 1) + within), 1), 1)
 
 
 def _between_root(estimates: Floats) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from svybayes.adjust import Unsupported, score_variance
 from svybayes.adjust.quantities import t_quantile
-from svybayes.adjust.rubin import barnard_rubin
+from svybayes.adjust.rubin import pooled_df
 from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
@@ -63,7 +63,7 @@ def compare(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:
     if m > 1:
         between = (1 + 1 / m) * np.var([each - each[best] for each in totals], axis=0, ddof=1)
         variance += between
-        df = barnard_rubin(between / np.maximum(variance, np.finfo(float).tiny), df, m)
+        df = pooled_df(between / np.maximum(variance, np.finfo(float).tiny), df, m)
     difference, reach = elpd - elpd[best], np.sqrt(variance) * t_quantile(df, (1 + level) / 2)
     table = pd.DataFrame(
         {

@@ -22,6 +22,7 @@ from svybayes.answers.probability import probability
 from svybayes.engine import ess_bulk, r_hat
 from svybayes.errors import NotOfferedError
 from svybayes.errors.arguments import as_path, check_flag
+from svybayes.inference.imputations import IGNORED_TERMS, imputation_notes
 from svybayes.inference.posterior import Posterior
 from svybayes.inference.sample import RowCounts
 from svybayes.inference.settings import Adjustment, Settings
@@ -45,7 +46,7 @@ class Fit:
     - ``mean``, ``sd``, ``lower`` and ``upper``, of the adjusted posterior;
     - ``design_se``, the sandwich standard error before any correction for few PSUs;
     - ``unadjusted_sd``, the pseudo-posterior's own spread, and ``deff``, the design effect;
-    - ``df``, the design's degrees of freedom; after pooling imputations, Barnard and Rubin's;
+    - ``df``, the design's degrees of freedom; after pooling imputations, Satterthwaite's;
     - ``effective_df``, those of the row's own interval;
     - ``mcse``, the Monte Carlo error of the interval's ends, which is 0 in closed form;
     - ``note``, which says why a row was withheld, or that it rests on few PSUs.
@@ -125,7 +126,12 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """Whatever a reader of the summary should be told."""
-        return [*description.row_notes(self.summary()), *self.parameters.notes(self.df)]
+        ignored = self.settings.options.get(IGNORED_TERMS, ())
+        return [
+            *description.row_notes(self.summary()),
+            *self.parameters.notes(self.df),
+            *imputation_notes(self.settings.design, ignored),
+        ]
 
     def describe(self) -> dict[str, str]:
         """Say what was fitted: a line each on the model, design, domain, rows and draws."""

@@ -9,10 +9,12 @@ from typer import Option
 
 from svybayes.cli.questions import Questions
 from svybayes.cli.survey import SurveyOptions, reads_a_survey
+from svybayes.errors import InputError
 from svybayes.errors.messages import printable
 
 Model = partial(Option, rich_help_panel="Model")
 Groups = partial(Option, rich_help_panel="With (1 | group) in the formula")
+Missing = partial(Option, rich_help_panel="Missing values")
 Other = partial(Option, rich_help_panel="The joint model, and Stan programs")
 Output = partial(Option, rich_help_panel="Output")
 Sampling = partial(Option, rich_help_panel="Sampling")
@@ -72,9 +74,16 @@ def fit(
     ] = "auto",
     impute: Annotated[
         list[str] | None,
-        Model(metavar="COLUMNS", help="Impute these from each other, such as 'y,age,C(race)'."),
+        Missing(metavar="COLUMNS", help="Impute these to suit the model, as in 'y,age,C(race)'."),
     ] = None,
-    imputations: Annotated[int, Model(metavar="M", help="How many --impute makes.")] = 20,
+    asked_if: Annotated[
+        list[str] | None,
+        Missing(
+            "--asked", metavar="COLUMN=CONDITION", help="Who was asked a question with a skip."
+        ),
+    ] = None,
+    imputations: Annotated[int, Missing(metavar="M", help="How many --impute makes.")] = 20,
+    sweeps: Annotated[int, Missing(metavar="N", help="The most sweeps of its chains.")] = 40,
     joint: Annotated[
         bool, Other("--joint", help="Model the inclusion probabilities in place of weighting.")
     ] = False,
@@ -113,7 +122,7 @@ def fit(
     """Fit a survey-weighted model, with intervals that respect the design."""
     from svybayes import reports
     from svybayes.answers.summaries import check_level
-    from svybayes.cli import answers, inputs, models
+    from svybayes.cli import answers, imputing, inputs, models
     from svybayes.files.atomic import refuse_existing
     from svybayes.fitting.again import on_common_rows
     from svybayes.tables import Table
@@ -153,8 +162,15 @@ def fit(
     groups = [] if of_population else [*(asked.by or []), *(asked.subgroups or [])]
     answers.require_columns(designs[0].frame, groups, "the command")
     plausible = survey.plausible_columns(designs[0])
-    designs = models.imputed(designs, impute or [], imputations, seed)
-    fits = {key: fitters[key](text, designs, plausible) for key, (text, _) in wanted.items()}
+    if impute and plausible:
+        raise InputError("Give either --plausible-values or --impute, not both.")
+    further = imputing.subgroup_products(texts, asked.term or [], asked.subgroups or [])
+    further += [hurdle] if hurdle else []
+    plan = imputing.Imputing(impute or [], asked_if or [], imputations, sweeps, seed)
+    completed = plan.designs(designs, texts, family, link, further)
+    fits = {
+        key: fitters[key](text, completed[text], plausible) for key, (text, _) in wanted.items()
+    }
     fits = on_common_rows(fits) if asked.common_rows else fits
 
     *_, result = fits.values()

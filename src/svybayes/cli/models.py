@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.cli.inputs import split_variables
 from svybayes.errors import InputError
 from svybayes.expressions import evaluate
 from svybayes.expressions.gaps import lacking
 from svybayes.fitting import Fit, fit, fit_joint, fit_stan
-from svybayes.imputation import impute
 from svybayes.models import parse_formula
 from svybayes.models.columns import is_factor, level_codes, levels_of, plain, read_columns
 from svybayes.models.predictors import Predictors
@@ -77,15 +75,6 @@ def choose(*, joint: bool, stan: Path | None, **options: Any) -> Fitter:
         )
 
     return fitter
-
-
-def imputed(designs: list[Design], columns: list[str], m: int, seed: int) -> list[Design]:
-    """Make the imputations, if any were asked for."""
-    if not columns:
-        return designs
-    if len(designs) > 1:
-        raise InputError("The files are imputations already. Remove --impute.")
-    return impute(designs[0], split_variables(columns, designs[0].frame), m, seed=seed)
 
 
 def _read_data(texts: list[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from svybayes.adjust.rubin import barnard_rubin
+from svybayes.adjust.rubin import pooled_df
 from svybayes.answers.contrasts import JointTest
 from svybayes.descriptive import statistics
 from svybayes.descriptive.comparisons import rubin_covariance
@@ -36,7 +36,7 @@ def independence(
     covariance, df = rubin_covariance(estimates, within), float(min(each.df for each in copies))
     if len(copies) > 1 and np.trace(covariance) > 0:
         missing = 1 - np.trace(within.mean(axis=0)) / np.trace(covariance)
-        df = float(barnard_rubin(missing, np.array(df), len(copies)))
+        df = float(pooled_df(missing, np.array(df), len(copies)))
     return rao_scott(estimates.mean(axis=0).reshape(shape), covariance, df)
 
 

@@ -24,7 +24,8 @@ from svybayes.estimators.mixed.result import MultilevelFit
 from svybayes.estimators.quantile.result import QuantileFits
 from svybayes.estimators.results import as_fit
 from svybayes.estimators.survival.result import CoxFit, SurvivalFit
-from svybayes.inference.imputations import build_models
+from svybayes.imputation import ignored_terms
+from svybayes.inference.imputations import IGNORED_TERMS, build_models, ignored_note
 from svybayes.inference.pipeline import check_df, run
 from svybayes.inference.sample import (
     PlausibleValues,
@@ -255,6 +256,10 @@ def set_up(
     options |= {name: x for name, x in {"link": link, "hurdle": hurdle}.items() if x is not None}
     designs, plausible = as_designs(design, domain), as_plausible_values(plausible_values)
     samples = select_samples([parsed, *own.values()], designs, plausible)
+    models = build_models(parsed, likelihood, samples, own)
+    if ignored := ignored_terms(models[0], samples):
+        options[IGNORED_TERMS] = ignored
+        sampler.announce(ignored_note(ignored))  # a table alone would not show it
     settings = Settings.record(
         designs[0],
         sampler,
@@ -268,7 +273,7 @@ def set_up(
         **options,
     )
     check_df(settings, samples)
-    return settings, build_models(parsed, likelihood, samples, own), samples
+    return settings, models, samples
 
 
 def _own_formulas(formula: Formula, family: Family, hurdle: str | None) -> dict[Any, Formula]:

@@ -1,142 +1,140 @@
-"""``impute``: chained equations over the columns of a design."""
+"""Chained equations: each incomplete column is predicted in turn from the others."""
 
-import re
 from collections.abc import Sequence
-from copy import copy
-from numbers import Integral
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from svybayes.errors import InputError
-from svybayes.imputation.matching import choose_donors
-from svybayes.models.columns import (
-    is_factor,
-    levels_of,
-    numbers,
-    plain,
-    read_columns,
-    refuse_numbers_as_text,
-    refuse_two_spellings,
-)
-from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey import Design
+from svybayes.imputation.matching import Donors
+from svybayes.imputation.moves import Move, follows
+from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
+from svybayes.imputation.regression import Draw, Regressions
+from svybayes.imputation.variables import Sources, Variable, values_from
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
-_SWEEPS = 10
-_ROWS_PER_PREDICTOR = 20  # observed, for the slopes to be allowed to vary with the weight
+_CANDIDATES = 10  # for each gap in each sweep, when the outcome's likelihood chooses among them
 
 
-def impute(design: Design, columns: Sequence[str], m: int = 20, *, seed: int = 1) -> list[Design]:
-    """Fill in missing values several times over, for `fit` to pool by Rubin's rules.
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows that are imputed: their recorded values, standardised weights and clusters."""
 
-    Each column is predicted in turn from the others, the weights and the PSUs (or the strata, if
-    there are no clusters), and a missing value is copied from a row with a similar prediction:
-    predictive mean matching in chained equations. Values are assumed to be missing at random.
+    frame: pd.DataFrame
+    weight: Floats
+    clusters: Ints
 
-    Parameters
-    ----------
-    design
-        The sample. Only rows in its domain, with a positive weight, are used and filled in.
-    columns
-        The columns to complete and to predict from. Include the outcome and every predictor of
-        the models to come. Write ``"C(race)"`` for a factor that is coded as numbers.
-    m
-        The number of imputations.
-    seed
-        The same seed gives the same imputations.
 
-    Returns
-    -------
-    list of Design
-        A completed design for each imputation.
+class Equations:
+    """The regressions among some variables, in one imputation, whose `sources` they change.
 
-    Examples
-    --------
-    >>> completed = impute(adults, ["smokes", "age", "C(race)", "income"])
-    >>> fit("smokes ~ age + C(race) + income", completed, family="bernoulli").ratios()
+    Any `further` columns are predictors in them all.
     """
-    if not isinstance(design, Design):
-        raise InputError(f"impute takes one Design, not this {type(design).__name__}.")
-    for name, value, least in (("m", m, 2), ("The seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    rows = np.flatnonzero(design.in_domain & (design.weights > 0))
-    frame, coded = _read(design.frame, columns, rows)
-    clusters, weights = _clusters(design, rows), design.weights[rows]
 
-    designs = []
-    for rng in np.random.default_rng(seed).spawn(m):
-        completed = design.frame
-        for name, donors in _chain(coded, weights, clusters, rng).items():
-            source = np.arange(len(frame))
-            source[rows] = rows[donors]
-            completed[name] = frame[name].array.take(source)
-        designs.append(copy(design))
-        designs[-1]._frame = completed
-    return designs
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        rows: Rows,
+        sources: Sources,
+        rng: np.random.Generator,
+        further: Floats | None = None,
+    ) -> None:
+        self._variables, self._frame, self._sources, self._rng = variables, rows.frame, sources, rng
+        blocks = [np.ones((len(rows.frame), 1))]
+        blocks += [x.coded[sources.get(x.name, slice(None))] for x in variables]
+        ends = np.cumsum([block.shape[1] for block in blocks])
+        self.columns = dict(zip(variables, map(np.arange, ends, ends[1:]), strict=False))
+        values = np.hstack(blocks if further is None else [*blocks, further])
+        self._width = values.shape[1]
+        self.regressions = Regressions(values, rows.weight, rows.clusters)
 
+    def match(self, move: Move) -> None:
+        """Fill each gap from a row that answered, and that the other variables make similar."""
+        for place, variable in enumerate(move.variables):
+            rows = move.rows[variable.gaps[move.rows]]
+            draw = self._regress(variable, move.variables[place:], variable.answered)
+            wanted = draw.means.take(rows, axis=0)[:, None]
+            donors = self._donors(variable, draw, variable.answered, rows, wanted, 1)
+            self._assign(variable, rows, self._after_skips(variable, rows, donors, {})[:, 0])
 
-def _read(
-    frame: pd.DataFrame, columns: Sequence[str], rows: Ints
-) -> tuple[pd.DataFrame, dict[str, Floats]]:
-    """Select the columns, and code each as standardised numbers or indicators, NaN if missing."""
-    if isinstance(columns, str) or len(columns) == 0:
-        raise InputError("List the columns to impute and to predict from, as in ['y', 'C(race)'].")
-    wrapped = {text: re.fullmatch(r"C\(`?(.+?)`?\)", str(text)) for text in columns}
-    as_levels = {m[1] if m and text not in frame else text: bool(m) for text, m in wrapped.items()}
-    frame = read_columns(frame, list(as_levels))
-    coded = {}
-    for name, is_coded in as_levels.items():
-        observed = frame[name].notna().to_numpy()[rows]
-        if observed.sum() < 2 * len(as_levels):
-            raise InputError(
-                f"{name} is known in only {observed.sum():,} rows of the domain, too few to "
-                "impute it. Leave it out, or widen the domain."
-            )
-        values = plain(frame[name].iloc[rows[observed]])
-        if not is_coded:
-            refuse_numbers_as_text(values)
-            refuse_two_spellings(values)
-        if is_coded or is_factor(values):
-            known = np.column_stack([values == x for x in levels_of(values, name)]).astype(float)
-            known -= known.mean(axis=0)
-        else:
-            known = _standardised(numbers(values, name)[:, None])
-        coded[name] = np.full((len(rows), known.shape[1]), np.nan)
-        coded[name][observed] = known
-    return frame, coded
+    def weigh(self, move: Move, model: OutcomeModel, parameters: OutcomeDraw) -> None:
+        """Propose donors without regard to the outcome, and let its likelihood choose among them.
 
+        Being missing may depend on the outcome, so the rows that answered are not typical given
+        the other predictors alone. Every row therefore takes part, with its present value.
+        """
+        rows, weight = move.rows, self.regressions.weight[move.rows, None, None]
+        proposed: dict[str, Ints] = {}
+        for place, variable in enumerate(move.variables):
+            sources = self._sources[variable.name]
+            pool = variable.answered[sources]
+            draw = self._regress(variable, move.variables[place:], pool)
+            wanted = draw.means.take(rows, axis=0)[:, None]
+            for earlier in move.variables[:place]:
+                present = earlier.coded[self._sources[earlier.name][rows], None]
+                change, own = earlier.coded[proposed[earlier.name]] - present, self.columns[earlier]
+                wanted = wanted + change @ draw.slopes[own]
+                wanted += weight * (change @ draw.weight_slopes[own])
+            donors = sources[self._donors(variable, draw, pool, rows, wanted, _CANDIDATES)]
+            donors = self._after_skips(variable, rows, donors, proposed)
+            proposed[variable.name] = np.where(variable.gaps[rows, None], donors, rows[:, None])
 
-def _clusters(design: Design, rows: Ints) -> Ints:
-    """Give each row's PSU as a number; or its stratum, if each row is its own PSU."""
-    units = pd.factorize(design.variance_units(rows))[0]
-    strata = design.settings()["strata"]
-    if strata is not None and np.bincount(units).max() == 1:
-        return pd.factorize(design.frame[strata].iloc[rows])[0]
-    return units
+        candidates = {}
+        for name in model.terms.read_with(list(proposed)) & self._sources.keys():
+            candidates[name] = np.repeat(self._sources[name][rows, None], 1 + _CANDIDATES, axis=1)
+            if name in proposed:
+                candidates[name][:, 1:] = proposed[name]
+        chosen = model.choose(parameters, list(proposed), candidates, rows, self._rng)
+        for variable in move.variables:
+            self._assign(variable, rows, candidates[variable.name][np.arange(len(rows)), chosen])
 
+    def _regress(self, variable: Variable, excluded: Sequence[Variable], used: Bools) -> Draw:
+        is_predictor = np.ones(self._width, dtype=bool)
+        for each in excluded:
+            is_predictor[self.columns[each]] = False
+        responses, predictors = (
+            self.columns[variable][: variable.width],
+            np.flatnonzero(is_predictor),
+        )
+        return self.regressions.draw(responses, predictors, np.flatnonzero(~used), self._rng)
 
-def _chain(
-    coded: dict[str, Floats], weights: Floats, clusters: Ints, rng: np.random.Generator
-) -> dict[str, Ints]:
-    """Run one chain, and give for each incomplete column the row that each row's value is from."""
-    observed = {name: ~np.isnan(values[:, 0]) for name, values in coded.items()}
-    donors = {name: np.arange(len(weights)) for name in coded if not observed[name].all()}
-    for name, source in donors.items():
-        source[~observed[name]] = rng.choice(source[observed[name]], np.sum(~observed[name]))
-    weight = _standardised(weights[:, None])
-    for _ in range(_SWEEPS if len(donors) > 1 else 1):
-        for name, source in donors.items():
-            others = (x[donors.get(key, slice(None))] for key, x in coded.items() if key != name)
-            X = np.hstack([np.ones_like(weight), *others])
-            # With these products the residuals are orthogonal to X in the population as well as
-            # in the sample, which a weighted analysis needs if slopes differ along the weights.
-            enough = observed[name].sum() >= _ROWS_PER_PREDICTOR * X.shape[1]
-            X = np.hstack([X, weight * X if enough else weight])
-            source[~observed[name]] = choose_donors(coded[name], X, clusters, observed[name], rng)
-    return donors
+    def _donors(
+        self, variable: Variable, draw: Draw, pool: Bools, rows: Ints, wanted: Floats, count: int
+    ) -> Ints:
+        """Draw `count` rows of the `pool` for each of `rows`."""
 
+        def among(allowed: Bools, recipients: Bools | slice) -> Ints:
+            donors = np.flatnonzero(allowed)
+            values = variable.coded[:, : variable.width].take(sources[donors], axis=0)
+            found = Donors(donors, draw.means.take(donors, axis=0), values)
+            return found.match(wanted[recipients], count, self._rng)
 
-def _standardised(values: Floats) -> Floats:
-    centred = values - values.mean(axis=0)
-    return centred / np.where(np.ptp(values, axis=0) > 0, centred.std(axis=0), np.inf)
+        sources = self._sources[variable.name]
+        chosen = among(pool, slice(None))
+        # One who answered a later question must have given an answer that leads to it.
+        for later in self._variables:
+            if not follows(later, variable):
+                continue
+            led, allowed = later.answered[rows], later.answered & variable.answered
+            if led.any() and allowed.any():
+                chosen[led] = among(allowed, led)
+        return chosen
+
+    def _after_skips(self, variable: Variable, rows: Ints, donors: Ints, proposed: Sources) -> Ints:
+        """Take back the donors of rows whose imputed answers would have skipped the question."""
+        skip = variable.skip
+        if skip is None or not (unknown := skip.unknown[rows]).any():
+            return donors
+        own = np.repeat(rows[unknown], donors.shape[1])
+        sources = {name: each[own] for name, each in self._sources.items()}
+        sources |= {name: each[unknown].ravel() for name, each in proposed.items()}
+        applies = skip.applies(values_from(self._frame, skip.condition.columns, sources, own))
+        kept = np.where(
+            applies, donors[unknown].ravel(), own if skip.filler is None else skip.filler
+        )
+        donors[unknown] = kept.reshape(-1, donors.shape[1])
+        return donors
+
+    def _assign(self, variable: Variable, rows: Ints, donors: Ints) -> None:
+        self._sources[variable.name][rows] = donors
+        self.regressions.assign(rows, self.columns[variable], variable.coded.take(donors, axis=0))

@@ -1,81 +1,95 @@
-"""Predictive mean matching, from a regression with a random effect for each cluster."""
+"""Predictive mean matching: find donors whose predictions are like the recipient's."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 
-_DONORS = 10
+_NEAREST = 10
+_JITTER = 1e-7  # puts equal predictions in a random order, or a few donors would give to them all
+_LEAST_CHANCE = 0.01  # a linear regression can predict that no level is left
 
 
-def choose_donors(
-    Y: Floats, X: Floats, clusters: Ints, observed: Bools, rng: np.random.Generator
-) -> Ints:
-    """Give each row that is not observed the position of an observed row that resembles it.
+@dataclass(frozen=True)
+class Donors:
+    """The rows that can give a value.
 
-    Parameters
+    Attributes
     ----------
-    Y
-        The variable: one column for a number, or an indicator for each level of a factor.
-    X
-        Standardised predictors, with a constant.
-    clusters
-        Each row's cluster, numbered from 0.
+    rows
+        Their positions.
+    means, values
+        Their predictions and their coded values, with a column for a number, or for each level
+        but the last.
     """
-    fitted = _drawn_means(Y[observed], X, clusters, observed, rng)
-    # Rows with the same fitted value are put in a random order, or a few would give to them all.
-    fitted += 1e-7 * rng.standard_normal(fitted.shape)
-    pool = np.flatnonzero(observed)
-    count = max(min(_DONORS, len(pool) // 5), 2)
-    near = KDTree(fitted[pool]).query(fitted[~observed], count)[1]
-    # The donors are a sample too. Favouring some in each imputation (the Bayesian bootstrap)
-    # carries that uncertainty into the variance between imputations.
-    chances = rng.exponential(size=len(pool))[near]
-    picks = np.argmax(chances / rng.exponential(size=near.shape), axis=1)
-    return pool[near[np.arange(len(near)), picks]]
+
+    rows: Ints
+    means: Floats
+    values: Floats
+
+    def match(self, wanted: Floats, count: int, rng: np.random.Generator) -> Ints:
+        """Draw `count` donors for each recipient, given its predictions in the last axis.
+
+        The second axis of `wanted` has length 1, or a prediction for each of the `count` draws.
+        """
+        # The donors are a sample too. Resampling them (the approximate Bayesian bootstrap) carries
+        # that uncertainty into the variance between imputations.
+        copies = np.bincount(rng.integers(len(self.rows), size=len(self.rows)))
+        pool = np.flatnonzero(copies)
+        means, values = self.means.take(pool, axis=0), self.values.take(pool, axis=0)
+        copies, shape = copies[pool], (len(wanted), count)
+        chosen = pool[_near(means[:, 0], values[:, 0], copies, wanted[..., 0], shape, rng)]
+
+        # A factor is settled a level at a time: the first or not, then the second or not, and so
+        # on. Each step matches on that level's chance among the levels that remain.
+        wanted = np.broadcast_to(wanted, (*shape, wanted.shape[-1]))
+        unsettled = np.ones(shape, dtype=bool)
+        for level in range(1, self.values.shape[1]):
+            unsettled &= self.values[chosen, level - 1] == 0
+            if not unsettled.any():
+                break
+            remain = np.flatnonzero(values[:, level - 1] == 0)
+            pool, copies = pool[remain], copies[remain]
+            means, values = means.take(remain, axis=0), values.take(remain, axis=0)
+            own = _chance_among_rest(wanted[unsettled], level)[:, None]
+            theirs = _chance_among_rest(means, level)
+            picks = _near(theirs, values[:, level], copies, own, own.shape, rng, wide=count > 1)
+            chosen[unsettled] = pool[picks[:, 0]]
+        return self.rows[chosen]
 
 
-def _drawn_means(
-    y: Floats, X: Floats, clusters: Ints, observed: Bools, rng: np.random.Generator
-) -> Floats:
-    """Draw the coefficients and the clusters' effects, and give every row's mean under them."""
-    x, g, count = X[observed], clusters[observed], clusters.max() + 1
-    sizes = np.bincount(g, minlength=count)
-
-    def means(values: Floats) -> Floats:
-        totals = np.column_stack([np.bincount(g, column, count) for column in values.T])
-        return totals / np.maximum(sizes, 1)[:, None]
-
-    x_bar, y_bar = means(x), means(y)
-    gram, cross = x.T @ x, x.T @ y
-    # A weak prior, for predictors that repeat one another and for levels with no observed row.
-    ridge = np.eye(len(gram)) / 4
-    residuals = y - x @ np.linalg.solve(gram + ridge, cross)
-    ratio = _variance_ratio(residuals, means(residuals), sizes, len(gram))
-    shrinkage = sizes * ratio / (1 + sizes * ratio)
-
-    # Generalised least squares, with the clusters' effects integrated out.
-    pulled = x_bar.T * (sizes * shrinkage)
-    root = np.linalg.inv(np.linalg.cholesky(gram - pulled @ x_bar + ridge)).T
-    beta = root @ root.T @ (cross - pulled @ y_bar)
-    residuals = y - x @ beta
-    gaps = y_bar - x_bar @ beta
-    squares = residuals.T @ residuals - gaps.T * (sizes * shrinkage) @ gaps
-    values, vectors = np.linalg.eigh(squares / max(len(x) - len(gram), 1))
-    sigma = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
-    beta += root @ rng.standard_normal(beta.shape) @ sigma
-    noise = np.sqrt(ratio * (1 - shrinkage))[:, None] * rng.standard_normal(gaps.shape) @ sigma
-    return X @ beta + (shrinkage[:, None] * (y_bar - x_bar @ beta) + noise)[clusters]
+def _chance_among_rest(chances: Floats, level: int) -> Floats:
+    rest = 1 - chances[:, :level] @ np.ones(level)
+    return chances[:, level] / np.maximum(rest, _LEAST_CHANCE)
 
 
-def _variance_ratio(residuals: Floats, means: Floats, sizes: Ints, predictors: int) -> float:
-    """Estimate the variance between clusters over that within them, by analysis of variance."""
-    n, groups = len(residuals), np.count_nonzero(sizes)
-    if groups < 2 or n - groups <= predictors:
-        return 0.0
-    between = float(sizes @ np.sum(means**2, axis=1))
-    within = (float(np.sum(residuals**2)) - between) / (n - groups)
-    if within < 1e-12:  # constant in each cluster, as a household's income is
-        return 1e6
-    typical = (n - sizes @ sizes / n) / (groups - 1)
-    return max((between / (groups - 1) / within - 1) / typical, 0.0)
+def _near(
+    means: Floats,
+    values: Floats,
+    copies: Ints,
+    wanted: Floats,
+    shape: tuple[int, ...],
+    rng: np.random.Generator,
+    wide: bool = False,
+) -> Ints:
+    """Pick at random among the donors whose `means` are nearest to each that is `wanted`."""
+    means = means + _JITTER * rng.random(len(means))
+    sought = wanted.ravel() + _JITTER * rng.random(wanted.size)
+    order, sequence = np.argsort(means), np.argsort(sought)
+    sought = sought[sequence]  # a search is several times quicker in order
+    order = np.repeat(order, copies[order])
+    ranked = means[order]
+    nearest = min(max(len(order) // 5, 2), _NEAREST, len(order))
+    # The nearest lie in a run, which moves up by one when its far end is nearer than its first.
+    first = np.searchsorted((ranked[:-nearest] + ranked[nearest:]) / 2, sought)
+    stop = first + nearest
+    if wide or shape[1] > 1:
+        # Candidates that are then weighed by a likelihood must span the whole distribution, which
+        # ten cannot. The bias from this reach is of the order of its square, and so of 1/√n.
+        reach = min(means.std(), (values - means).std()) / len(order) ** 0.25
+        first = np.minimum(first, np.searchsorted(ranked, sought - reach))
+        stop = np.maximum(stop, np.searchsorted(ranked, sought + reach))
+    starts, lengths = np.empty((2, *wanted.shape), dtype=np.intp)
+    starts.flat[sequence], lengths.flat[sequence] = first, stop - first
+    return order[starts + (rng.random(shape) * lengths).astype(np.intp)]

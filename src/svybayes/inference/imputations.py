@@ -1,7 +1,8 @@
-"""Give every imputation the same model matrix, so that their coefficients mean the same."""
+"""What a fit does with imputations: gives them one model matrix, and says how they were made."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +13,9 @@ from svybayes.models import Family, Formula, Model, build_model
 from svybayes.models.columns import Level
 from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
+
+IGNORED_TERMS = "ignored_by_imputations"
+"""The key, among a fit's options, of the terms that its imputations did not allow for."""
 
 
 def build_models(
@@ -47,3 +51,62 @@ def _common(first: Part, frames: list[pd.DataFrame]) -> Part:
             transforms[expression.text] = stacked.transforms[expression.text]
     common = replace(first.predictors, splines=stacked.splines, transforms=transforms)
     return replace(first, predictors=common)
+
+
+def imputation_record(design: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Give what `impute` recorded in a design's settings, if it made the design."""
+    steps = reversed(design.get("steps", []))
+    return next((step for step in steps if step["step"] == "impute"), None)
+
+
+def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> list[str]:
+    """Warn of chains that had not settled, and of a model's terms that they `ignored`."""
+    record, notes = imputation_record(design), []
+    if record is not None and record["unsettled"]:
+        notes.append(
+            f"The imputations had not settled after {record['sweeps']} sweeps, with a drift still "
+            f"in {', '.join(record['unsettled'])}. Allow more sweeps, or leave out a column that "
+            "the others determine."
+        )
+    return [*notes, ignored_note(ignored)] if ignored else notes
+
+
+def ignored_note(terms: Sequence[str]) -> str:
+    """Say that the imputations did not allow for some terms, and what to do."""
+    remedy = "Give impute this model's formula and family."
+    if all(term.startswith("(") and "|" in term for term in terms):
+        remedy = "Given the formula, impute allows for the intercepts of its finest groups alone."
+    return (
+        f"The imputations did not allow for {', '.join(terms)}, so the estimates may be biased, "
+        f"most often towards zero. {remedy}"
+    )
+
+
+def describe_imputation(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> list[str]:
+    """Say in a methods paragraph's sentences what was imputed, how, and with what shortcomings."""
+    record = imputation_record(design)
+    if record is None:
+        return []
+    if not record["gaps"]:
+        return ["No value needed imputing."]
+    gaps = ", ".join(f"{name} ({count:,})" for name, count in record["gaps"].items())
+    sentences = [
+        f"Missing values of {gaps} were taken to be missing at random, and imputed by predictive "
+        f"mean matching in chained equations, from {', '.join(record['columns'])} and the design."
+    ]
+    if record["formulas"]:
+        models = " and ".join(record["formulas"])
+        sentences.append(
+            f"The imputations were made compatible with the {record['family']} model {models} "
+            "(Bartlett et al., 2015)."
+        )
+    sentences += [
+        f"We imputed {name} only where {condition}." for name, condition in record["asked"].items()
+    ]
+    if record["unsettled"]:
+        sentences.append(f"The chains had not settled after {record['sweeps']} sweeps.")
+    if ignored:
+        sentences.append(
+            f"The imputations did not allow for {', '.join(ignored)}, which may bias the estimates."
+        )
+    return sentences

@@ -316,7 +316,7 @@ class Model(Part, Parameters):
     def outcome(self, rows: pd.DataFrame) -> Floats:
         """Read the outcome from complete rows."""
         return self.family.read(
-            _outcome(self.formula, self.family, rows), self.formula.outcome.text
+            outcome_values(self.formula, self.family, rows), self.formula.outcome.text
         )
 
     def refuse_repeated_names(self) -> None:
@@ -346,7 +346,7 @@ def build_model(
 ) -> Model:
     """Bind a formula, and any that linear predictors have of their own, to complete rows."""
     family.check_formula(formula)
-    name, values = formula.outcome.text, _outcome(formula, family, rows)
+    name, values = formula.outcome.text, outcome_values(formula, family, rows)
     family = family.learn(values, name)
     y = family.read(values, name)
     if y.ndim == 1 and not np.ptp(y) and not formula.offsets:
@@ -366,7 +366,8 @@ def _of_terms(part: Part, terms: Iterable[str]) -> list[str]:
     return [name for term in terms for name in part.term_columns[term]]
 
 
-def _outcome(formula: Formula, family: Family, rows: pd.DataFrame) -> Any:
+def outcome_values(formula: Formula, family: Family, rows: pd.DataFrame) -> Any:
+    """Evaluate the outcome in the form that the family reads."""
     values, needed = read_outcome(formula, rows), family.outcome_columns
     if isinstance(values, pd.DataFrame) != bool(needed):
         wanted = "Surv(time, event)" if needed else "a single column"

@@ -6,10 +6,14 @@ from svybayes.answers.description import METHODS
 from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
+from svybayes.inference.imputations import IGNORED_TERMS, describe_imputation
 from svybayes.models import Model
 from svybayes.models.stated import SLOPES, by_key, prior_from_plain
 
 REFERENCES = {
+    "Bartlett et al., 2015": "Bartlett JW, Seaman SR, White IR, Carpenter JR. Multiple imputation "
+    "of covariates by fully conditional specification: accommodating the substantive model. "
+    "Statistical Methods in Medical Research 2015;24(4):462–487.",
     "León-Novelo and Savitsky, 2019": "León-Novelo LG, Savitsky TD. Fully Bayesian estimation "
     "under informative sampling. Electronic Journal of Statistics 2019;13(1):1608–1645.",
     "Savitsky and Srivastava, 2018": "Savitsky TD, Srivastava S. Scalable Bayes under informative "
@@ -108,6 +112,7 @@ def _computation(fit: Fit, level: float) -> Iterator[str]:
         )
     else:
         yield "The posterior was computed in closed form, by a Laplace approximation."
+    yield from describe_imputation(settings.design, settings.options.get(IGNORED_TERMS, ()))
     if m > 1:
         kind = "sets of plausible values" if settings.plausible_values else "imputations"
         yield f"Results from {m} {kind} were pooled by Rubin's rules."

@@ -70,6 +70,8 @@ def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any])
                 design = design.calibrate(recorded_totals(arguments.pop("margins")), **arguments)
             case "trim" | "with_replicates" | "with_equal_weights" as name:
                 design = getattr(design, name)(**arguments)
+            case "impute":  # imputed values are data, which the design must hold already
+                pass
             case name:
                 raise InputError(f"The design was prepared by {name!r}. Upgrade svybayes.")
     return design

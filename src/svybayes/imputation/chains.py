@@ -1,0 +1,141 @@
+"""Run a chain for each imputation, until they have all settled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import stdtrit
+
+from svybayes.imputation.chained import Equations, Rows
+from svybayes.imputation.moves import Move, in_order, is_monotone, plan_sweep
+from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
+from svybayes.imputation.variables import Sources, Variable, standardised
+from svybayes.numerics.arrays import Bools, Floats
+
+LEAST_SWEEPS = 10
+"""The sweeps after which the chains are first checked. Each further check doubles them."""
+
+COEFFICIENTS = "the model's coefficients"
+
+_MATERIAL = 0.25  # a drift, in standard errors
+_FALSE_ALARM = 0.01  # the chance of finding a drift in chains that have settled
+
+
+@dataclass
+class Chain:
+    """The state of one imputation, and what was watched after each of its sweeps."""
+
+    sources: Sources
+    rng: np.random.Generator
+    parameters: OutcomeDraw | None = None
+    trace: list[Floats] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Completed:
+    """Each imputation's sources, the sweeps that they took, and whatever was still drifting."""
+
+    sources: list[Sources]
+    sweeps: int
+    unsettled: list[str]
+
+
+class Chains:
+    """The steps of an imputation.
+
+    Parameters
+    ----------
+    predictors, outcomes
+        The variables. Without a `model`, all count as predictors.
+    """
+
+    def __init__(
+        self,
+        predictors: Sequence[Variable],
+        outcomes: Sequence[Variable],
+        rows: Rows,
+        model: OutcomeModel | None,
+    ) -> None:
+        self._predictors, self._outcomes, self._rows = predictors, outcomes, rows
+        self._model, self._every_row = model, np.arange(len(rows.frame))
+        self._incomplete = in_order([*predictors, *outcomes])
+        self._moves = plan_sweep(in_order(predictors))
+        if model is None and is_monotone(self._incomplete):
+            self._moves = []
+
+    def run(
+        self, m: int, most_sweeps: int, rng: np.random.Generator, report: Callable[[str], None]
+    ) -> Completed:
+        """Make `m` imputations, and `report` how far they have come."""
+        chains, unsettled, sweeps = [], [], 0
+        for number, own in enumerate(rng.spawn(m)):
+            report(f"{number} of {m} imputations started")
+            chains.append(self._start(own))
+        while self._moves and sweeps < most_sweeps and (unsettled or not sweeps):
+            sweeps = min(max(LEAST_SWEEPS, 2 * sweeps), most_sweeps)
+            for number, chain in enumerate(chains):
+                report(f"{number} of {m} imputations at {sweeps} sweeps")
+                self._advance(chain, sweeps)
+            unsettled = self._drifting(chains)
+        for chain in chains:
+            self._draw_outcomes(chain)
+        return Completed([chain.sources for chain in chains], max(sweeps, 1), unsettled)
+
+    def _start(self, rng: np.random.Generator) -> Chain:
+        """Fill each column from the complete ones and those already filled, the outcome too."""
+        sources = {variable.name: self._every_row.copy() for variable in self._incomplete}
+        equations = Equations([*self._predictors, *self._outcomes], self._rows, sources, rng)
+        equations.match(Move(self._incomplete, self._every_row))
+        return Chain(sources, rng)
+
+    def _advance(self, chain: Chain, sweeps: int) -> None:
+        equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
+        while len(chain.trace) < sweeps:
+            watched = []
+            if self._model is None:
+                for move in self._moves:
+                    equations.match(move)
+            else:
+                chain.parameters = self._model.draw(chain.sources, chain.parameters, chain.rng)
+                for move in self._moves:
+                    equations.weigh(move, self._model, chain.parameters)
+                watched = [chain.parameters.mode]
+            chain.trace.append(np.concatenate([equations.regressions.products.ravel(), *watched]))
+
+    def _draw_outcomes(self, chain: Chain) -> None:
+        """Fill the outcome's gaps last, by matching on all the model's terms."""
+        if self._model is None or not (ordered := in_order(self._outcomes)):
+            return
+        terms = standardised(self._model.terms.matrix(chain.sources))
+        equations = Equations(self._outcomes, self._rows, chain.sources, chain.rng, terms)
+        equations.match(Move(ordered, self._every_row))
+        for move in [] if is_monotone(ordered) else plan_sweep(ordered) * LEAST_SWEEPS:
+            equations.match(move)
+
+    def _drifting(self, chains: Sequence[Chain]) -> list[str]:
+        """Name the columns whose means or products with others still drift, and so on."""
+        traces = np.array([chain.trace for chain in chains])
+        owners = np.array([None, *(x for x in self._predictors for _ in x.coded.T)])
+        size = len(owners)
+        roots = np.sqrt(np.diag(traces[0, -1, : size**2].reshape(size, size)))
+        errors = np.outer(roots, roots).ravel() / np.sqrt(len(self._every_row))
+        if (parameters := chains[0].parameters) is not None:
+            errors = np.concatenate([errors, parameters.errors])
+        drifts = drifting(traces, errors)
+        moved = set(owners[drifts[: size**2].reshape(size, size).any(axis=1)])
+        names = [variable.name for variable in self._incomplete if variable in moved]
+        return names + [COEFFICIENTS] * bool(drifts[size**2 :].any())
+
+
+def drifting(traces: Floats, errors: Floats) -> Bools:
+    """Mark the statistics that moved one way in all the chains between their middle and their end.
+
+    `traces` has axes for chains, sweeps and statistics, and `errors` their standard errors. The
+    chains are independent, so their own drifts give a t test. They need not mix with one another.
+    """
+    m, sweeps, count = traces.shape
+    fifth = max(sweeps // 5, 1)
+    middle = traces[:, (sweeps - fifth) // 2 :][:, :fifth]
+    drifts = traces[:, -fifth:].mean(axis=1) - middle.mean(axis=1)
+    noise = drifts.std(axis=0, ddof=1) / np.sqrt(m) * stdtrit(m - 1, 1 - _FALSE_ALARM / count / 2)
+    return np.abs(drifts.mean(axis=0)) > np.maximum(noise, _MATERIAL * errors)
