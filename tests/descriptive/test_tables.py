@@ -102,3 +102,30 @@ def test_the_plot_draws_every_estimate(design):
         scale = 100 if estimates.measure == "Proportion" else 1
         assert_allclose(figure.data["upper"], scale * estimates.summary()["upper"])
         assert len(figure.draw().axes) == estimates.summary()["variable"].nunique()
+
+
+def test_table_one_with_standard_errors_or_weighted_counts(design):
+    table = sb.table_one(["y", "ill", "g"], design, by="x > 2", se=True, digits=3)
+    for row, column, estimates, scale in [
+        (0, 1, sb.mean("y", design), 1),
+        (0, 3, sb.mean("y", design, domain="x > 2"), 1),
+        (1, 2, sb.proportion("ill", design, domain="x <= 2"), 100),
+        (4, 3, sb.proportion("g == 'mid'", design, domain="x > 2"), 100),
+    ]:
+        estimate, se = scale * estimates.summary().loc[0, ["estimate", "design_se"]]
+        assert table.rows[row][column] == f"{estimate:.3f} ({se:.3f})"
+    weighted = sb.table_one("ill", design, weighted_counts=True)
+    everyone, ill = sb.total(["1", "ill"], design).summary()["estimate"]
+    assert weighted.header[1] == f"Overall\n(N = {everyone:,.0f})"
+    assert weighted.rows[0][1] == f"{ill:,.0f} ({100 * ill / everyone:.1f})"
+
+
+@pytest.mark.parametrize(("size", "is_tested"), [(18, False), (300, True)])
+def test_table_one_withholds_the_test_of_a_small_skewed_group(size, is_tested):
+    y = np.random.default_rng(0).lognormal(size=600)
+    design = sb.Design(pd.DataFrame({"y": y, "few": np.arange(600) < size, "w": 1.0}), "w")
+    table, ranks = (sb.table_one("y", design, by="few", median=x) for x in (None, "y"))
+    wald = sb.mean("y", design, by="few").joint_test("few").p_value
+    assert table.data["p_value"][0] == pytest.approx(wald if is_tested else np.nan, nan_ok=True)
+    assert any("listed in median" in note for note in table.notes) != is_tested
+    assert 0 < ranks.data["p_value"][0] < 1

@@ -1,5 +1,7 @@
 """model_table and subgroups, against the fits that an analyst would make one by one."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +87,39 @@ def test_a_withheld_estimate_is_a_dash_with_its_reason(design):
     table = sb.model_table(fit)
     assert ["–", "–"] in [row[1:] for row in table.rows]
     assert any("separation" in note for note in table.notes)
+
+
+def test_a_scale_is_not_tested_against_zero(design):
+    table = sb.model_table(sb.fit("age ~ smokes", design), digits=1)
+    rows = {row[0]: row[1:] for row in table.rows}
+    assert re.fullmatch(r"\d+\.\d \(\d+\.\d, \d+\.\d\)", rows["sigma"][0])
+    assert (rows["sigma"][1], rows["Intercept"][1]) == ("", "<0.001")
+
+
+def test_mixed_models_have_their_variances_and_a_null_model_its_column(design):
+    null, full = (logistic(f"{x} + (1 | psu)", design) for x in ("1", "smokes"))
+    table = sb.model_table({"Null": null, "Full": full}, labels={"psu": "Town"}, digits=3)
+    assert [row[0] for row in table.rows] == [
+        *("smokes", "Variance", "Town", "Intraclass correlation", "Town"),
+        *("Observations", "Events", "Groups: Town"),
+    ]
+    icc = null.icc().iloc[0]
+    assert table.rows[4][1].endswith(f"({icc['lower']:.3f}, {icc['upper']:.3f})")
+    assert (table.rows[0][1], table.rows[-1][1::2]) == ("", ["40", "40"])
+    assert any("3.29" in note for note in table.notes)
+    assert len(sb.plots.forest(table).layers[7].geom.data) == 1  # a variance is not a ratio
+
+
+def test_a_forest_plot_of_an_exposure_with_several_levels(design):
+    table = sb.subgroups(logistic("dose + age", design), "dose", "sex")
+    *_, bars, _, text = (layer.geom.data for layer in sb.plots.forest(table).layers[:9])
+    beside = text[text["y"].isin(bars["y"]) & (text["label"] != "")].groupby("y")["label"].agg(list)
+    assert [beside[y] for y in bars["y"]] == [
+        [f"{level} vs none", table.rows[row][column]]
+        for row in (0, 2, 3)
+        for level, column in (("low", 3), ("high", 4))
+    ]
+    assert np.corrcoef(bars["x"], np.log(table.data["ratio"]))[0, 1] == pytest.approx(1)
 
 
 def test_subgroups_are_domains_and_the_test_is_of_the_product(design):

@@ -1,7 +1,8 @@
 """``table_one``: the characteristics of a population, overall and by group."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -9,22 +10,28 @@ import numpy as np
 import pandas as pd
 
 from svybayes.descriptive import layout
+from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
-from svybayes.descriptive.estimators import few_levels, ratios_of, read_variables
+from svybayes.descriptive.estimators import few_levels, proportions_of, ratios_of, read_variables
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.intervals import Distribution
 from svybayes.descriptive.rao_scott import independence
+from svybayes.descriptive.skewness import is_too_skewed
 from svybayes.descriptive.standard import Standard
 from svybayes.descriptive.variables import Factor, Variable
 from svybayes.errors import InputError
-from svybayes.errors.arguments import as_names
+from svybayes.errors.arguments import as_names, check_flag
 from svybayes.inference.sample import PlausibleValues
 from svybayes.numerics.arrays import Floats
-from svybayes.tables import Table, decimals_for, fixed, p_value
+from svybayes.tables import Table, bracketed, check_digits, decimals_for, fixed, footnoted, p_value
 
 MAX_COLUMNS = 30
 
 _QUARTILES = np.array([0.5, 0.25, 0.75])
+_TOO_SKEWED = (
+    "No test of means: a group is too small for it to keep its error rate, with values that may be "
+    "this skewed. A variable that is listed in median has its ranks tested instead."
+)
 
 
 def table_one(
@@ -36,6 +43,9 @@ def table_one(
     median: Names | None = None,
     tests: bool = True,
     smd: bool = True,
+    se: bool = False,
+    weighted_counts: bool = False,
+    digits: int | None = None,
     plausible_values: PlausibleValues | None = None,
 ) -> Table:
     """Make a paper's Table 1, under the variables' labels.
@@ -53,6 +63,13 @@ def table_one(
         The numbers that are to have their median and quartiles instead.
     tests, smd
         Whether to compare the groups by design-based tests, and by standardised mean differences.
+    se
+        Whether means and percentages have their standard errors in brackets, in place of standard
+        deviations and counts.
+    weighted_counts
+        Whether the counts are of the population, and not of the sample.
+    digits
+        The number of decimals. By default it suits each variable's spread.
     design, domain, plausible_values
         As in `mean`.
 
@@ -60,15 +77,23 @@ def table_one(
     --------
     >>> sb.table_one(["age", "sex", "income"], design, by="smokes", median="income")
     """
+    for name, flag in {
+        "tests": tests,
+        "smd": smd,
+        "se": se,
+        "weighted_counts": weighted_counts,
+    }.items():
+        check_flag(flag, name)
+    check_digits(digits)
     medians = as_names(median, "median")
     texts = [*as_names(variables, "The variables"), *medians]
     groups = Groups.of(texts, design, by, domain, plausible_values)
     if len(groups.by) > 1 or len(groups.levels) > MAX_COLUMNS:
         raise InputError(f"by must be one variable, with at most {MAX_COLUMNS} levels.")
     listed = read_variables(texts, groups)
-    columns = _Columns(groups, tests and len(groups.levels) > 1)
+    columns = _Columns(groups, tests and len(groups.levels) > 1, se, weighted_counts)
     described = [columns.describe(variable, variable.name in medians) for variable in listed]
-    return _laid_out(described, columns, smd and len(groups.levels) > 1)
+    return _laid_out(described, columns, smd and len(groups.levels) > 1, digits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +108,8 @@ class _Described:
         Each line's level; None for a variable that needs only one line.
     numbers
         The numbers of each line and column, named by `parts`.
+    doubt
+        Why a test that could be computed is withheld.
     """
 
     variable: Variable
@@ -93,12 +120,14 @@ class _Described:
     missing: float
     p_value: float
     smd: float
+    doubt: str = ""
 
 
 class _Columns:
     """The rows behind each column: the whole domain, then each group."""
 
-    def __init__(self, groups: Groups, tests: bool) -> None:
+    def __init__(self, groups: Groups, tests: bool, se: bool, weighted_counts: bool) -> None:
+        self.se, self.weighted_counts = se, weighted_counts
         self.groups, self.tests, self.notes = groups, tests, list(groups.notes)
         self.members = [
             [np.flatnonzero(eligible), *(members if groups.by else [])]
@@ -115,18 +144,23 @@ class _Columns:
         def counted(codes: Any, weights: Floats) -> Floats:
             totals = np.bincount(codes, weights, size)
             shares = totals / totals.sum() if len(codes) else np.nan * totals
-            return np.column_stack([np.bincount(codes, minlength=size), 100 * shares])
+            counts = totals if self.weighted_counts else np.bincount(codes, minlength=size)
+            return np.column_stack([counts, 100 * shares])
 
         present = [codes >= 0 for codes in factor.codes]
         numbers = self._averaged(counted, factor.codes, present).swapaxes(0, 1)
         shares = numbers[:, 1:, 1].T / 100
         spreads = [np.diag(p) - np.outer(p, p) for p in shares]
         p = self._rao_scott(factor) if self.tests else np.nan
-        levels = factor.levels
+        levels, statistic, parts = factor.levels, "n (%)", ("count", "percent")
+        if self.se:
+            errors = self._errors(lambda *place: proportions_of(variable, *place, factor))
+            numbers = np.dstack([numbers[:, :, 1], 100 * errors.reshape(-1, size).T])
+            statistic, parts = "% (SE)", ("percent", "se")
         if variable.is_binary:
             numbers, levels = numbers[-1:] * bool(levels[-1]), [None]
         rest = self._missing(present), p, _standardised_difference(shares, spreads)
-        return _Described(variable, "n (%)", levels, ("count", "percent"), numbers, *rest)
+        return _Described(variable, statistic, levels, parts, numbers, *rest)
 
     def _number(self, variable: Variable, median: bool) -> _Described:
         y = variable.numbers()
@@ -138,11 +172,44 @@ class _Columns:
         if median:
             statistic, parts = "median (Q1, Q3)", ("median", "q1", "q3")
             numbers = self._averaged(_quartiles, y, present)
+        elif self.se:
+            statistic, parts = "mean (SE)", ("mean", "se")
+            errors = self._errors(lambda *place: ratios_of(variable.name, "", y, None, *place))
+            numbers = np.column_stack([moments[:, 0], errors])
         p = self._wald(variable, self._ranks(y) if median else y) if self.tests else np.nan
+        is_doubtful = not (median or np.isnan(p)) and self._is_too_skewed(y[0])
+        p, doubt = (np.nan, _TOO_SKEWED) if is_doubtful else (p, "")
         smd = _standardised_difference(moments[1:, :1], moments[1:, 1:, None] ** 2)
         return _Described(
-            variable, statistic, [None], parts, numbers[None], self._missing(present), p, smd
+            variable, statistic, [None], parts, numbers[None], self._missing(present), p, smd, doubt
         )
+
+    def sizes(self) -> Floats:
+        """Count each column's rows, or the population that they stand for."""
+        counts = [
+            [design.weights[rows].sum() if self.weighted_counts else len(rows) for rows in members]
+            for design, members in zip(self.groups.designs, self.members, strict=True)
+        ]
+        return np.mean(counts, axis=0)
+
+    @cached_property
+    def _overall(self) -> Groups:
+        pairs = zip(self.groups.designs, self.groups.eligible, strict=True)
+        return Groups([design.subset(eligible) for design, eligible in pairs], [])
+
+    def _errors(self, estimate: Callable[[Groups, Standard], list[Block]]) -> Floats:
+        """Give the standard errors of some estimates, overall and then in each group."""
+        errors = []
+        for groups in [self._overall, self.groups] if self.groups.by else [self.groups]:
+            blocks = estimate(groups, Standard.of(None, groups))
+            errors += list(Estimates("Mean", groups, blocks).summary()["design_se"])
+        return np.array(errors)
+
+    def _is_too_skewed(self, y: Floats) -> bool:
+        """Judge by the first imputation, which differs little from the others in this."""
+        present = (rows[~np.isnan(y[rows])] for rows in self.members[0][1:])
+        groups, weights = [rows for rows in present if len(rows)], self.groups.designs[0].weights
+        return is_too_skewed([y[rows] for rows in groups], [weights[rows] for rows in groups])
 
     def _averaged(self, summarise: Any, values: list[Any], present: list[Any]) -> Floats:
         """Summarise each column's values, and average over the imputations."""
@@ -207,10 +274,11 @@ def _standardised_difference(means: Floats, spreads: Any) -> float:
     return float(np.mean(distances)) if distances else np.nan
 
 
-def _laid_out(described: list[_Described], columns: _Columns, smd: bool) -> Table:
+def _laid_out(
+    described: list[_Described], columns: _Columns, smd: bool, digits: int | None
+) -> Table:
     groups = columns.groups
     levels = [str(x) for x in groups.levels.iloc[:, 0].astype(object)] if groups.by else []
-    sizes = np.mean([[len(rows) for rows in members] for members in columns.members], axis=0)
     names = ["Overall", *levels]
     extras = {
         "Missing": any(each.missing for each in described),
@@ -222,10 +290,13 @@ def _laid_out(described: list[_Described], columns: _Columns, smd: bool) -> Tabl
     for each in described:
         beside = {
             "Missing": fixed(each.missing, 0),
-            "P": p_value(each.p_value),
+            "P": footnoted(p_value(each.p_value), each.doubt),
             "SMD": fixed(each.smd),
         }
-        lines, label = list(_cells(each)), f"{each.variable.label_as_number}, {each.statistic}"
+        lines, label = (
+            list(_cells(each, digits)),
+            f"{each.variable.label_as_number}, {each.statistic}",
+        )
         first = lines.pop() if each.levels == [None] else [""] * len(names)
         rows.append([label, *first, *(beside[name] for name in added)])
         for level, cells in zip(each.levels, lines, strict=False):
@@ -238,40 +309,46 @@ def _laid_out(described: list[_Described], columns: _Columns, smd: bool) -> Tabl
             for level, line in zip(each.levels, each.numbers, strict=True)
             for name, numbers in zip(names, line, strict=True)
         ]
-    headings = [f"{name}\n(n = {size:,.0f})" for name, size in zip(names, sizes, strict=True)]
+    symbol, sizes = "N" if columns.weighted_counts else "n", columns.sizes()
+    headings = [f"{x}\n({symbol} = {size:,.0f})" for x, size in zip(names, sizes, strict=True)]
     spanners = ["", "", *[groups.by[0].label] * len(levels), *[""] * len(added)] if levels else []
     notes = list(_notes(described, columns, smd))
     data = pd.DataFrame(records)
-    return Table(["", *headings, *added], rows, indented, spanners, notes=notes, data=data)
+    table = Table(["", *headings, *added], rows, indented, spanners, notes=notes, data=data)
+    return table.with_footnotes()
 
 
-def _cells(each: _Described) -> Iterator[list[str]]:
-    if each.parts[0] == "count":
-        for line in each.numbers:
-            yield [f"{fixed(count, 0)} ({fixed(percent, 1)})" for count, percent in line]
-        return
-    line = each.numbers[0]
-    decimals = decimals_for(line[0, 1] / 4 if len(each.parts) == 2 else np.ptp(line[0]) / 5, 1)
-    texts = [[fixed(number, decimals) for number in cell] for cell in line]
-    yield [
-        f"{first} ({(' to ' if ',' in ''.join(rest) else ', ').join(rest)})"
-        for first, *rest in texts
-    ]
+def _cells(each: _Described, digits: int | None) -> Iterator[list[str]]:
+    if "percent" in each.parts:
+        usual = 1
+    elif each.parts[0] == "median":
+        usual = decimals_for(np.ptp(each.numbers[0, 0]) / 5, 1)
+    else:
+        usual = decimals_for(each.numbers[0, 0, 1] * (2 if "se" in each.parts else 1 / 4), 1)
+    decimals = [0 if x == "count" else usual if digits is None else digits for x in each.parts]
+    for line in each.numbers:
+        yield [bracketed(*map(fixed, cell, decimals)) for cell in line]
 
 
 def _notes(described: list[_Described], columns: _Columns, smd: bool) -> Iterator[str]:
-    yield "Counts are of the sample. The rest is weighted, and leaves out missing values."
+    if columns.weighted_counts:
+        yield "All is weighted, apart from counts of missing values, which are left out."
+    else:
+        yield "Counts are of the sample. The rest is weighted, and leaves out missing values."
     yield from layout.domain_note(columns.groups.designs[0])
     yield from columns.notes
     if (count := len(columns.members)) > 1:
         yield f"Averaged over {count} imputations; tests are pooled by Rubin's rules."
     if columns.tests:
-        methods = {"mean": "Wald test", "median": "Wald test of ranks", "count": "Rao–Scott test"}
-        kinds = {"mean": "means", "median": "medians", "count": "percentages"}
-        used = dict.fromkeys(each.parts[0] for each in described)
-        tests = "; ".join(f"{methods[kind]} for {kinds[kind]}" for kind in used)
+        methods = {
+            "mean": "Wald test for means",
+            "median": "Wald test of ranks for medians",
+            "percent": "Rao–Scott test for percentages",
+        }
+        parts = (part for each in described for part in each.parts if part in methods)
+        tests = "; ".join(methods[part] for part in dict.fromkeys(parts))
         yield f"P: design-based {tests}."
-        if any(np.isnan(each.p_value) for each in described):
+        if any(np.isnan(each.p_value) and not each.doubt for each in described):
             yield "A test is left out where a group has too few PSUs or no variation."
     if smd:
         pairs = ", averaged over pairs of groups" if len(columns.groups.levels) > 2 else ""

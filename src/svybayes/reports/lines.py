@@ -86,20 +86,34 @@ def estimates(fit: Fit, names: list[str], level: float, is_ratio: bool) -> pd.Da
     """Give some coefficients, or their ratios, with the evidence that each is above no effect."""
     columns = ["ratio" if is_ratio else "mean", "lower", "upper", "probability", "p_value", "note"]
     if not names:
-        return pd.DataFrame(columns=columns)
+        return pd.DataFrame(columns=["estimate", *columns])
     table = fit.contrast(names, level, exponentiate=is_ratio, against=int(is_ratio))
-    return table.set_index("term")[columns]
+    table = table.set_index("term")[columns]
+    table.insert(0, "estimate", table[columns[0]])
+    table.loc[table.index.isin(_never_zero(fit)), ["probability", "p_value"]] = np.nan
+    return table
 
 
-def decimals_of(rows: pd.DataFrame) -> int:
-    """Give the decimals that the shortest of some intervals needs; at least two, for ratios."""
+def _never_zero(fit: Fit) -> list[str]:
+    """List the terms that a test of zero must reject, such as a scale or a program's odds ratio."""
+    parameters = fit.parameters
+    lowest, highest = (-np.inf, np.inf) if parameters.bounds is None else parameters.bounds
+    is_one_sided = parameters.is_scale | (lowest >= 0) | (highest <= 0)
+    return [term for term, marked in zip(fit.terms, is_one_sided, strict=True) if marked]
+
+
+def decimals_of(rows: pd.DataFrame, digits: int | None) -> int:
+    """Give `digits`, or what the shortest of some intervals needs: at least two, for ratios."""
+    if digits is not None:
+        return digits
     decimals = decimals_for((rows["upper"] - rows["lower"]).astype(float).min())
     return max(decimals, 2) if "ratio" in rows and rows["ratio"].notna().any() else decimals
 
 
 def heading(fit: Fit, level: float, is_ratio: bool) -> str:
     """Head a column of estimates."""
-    name = str(fit.model.family.ratio).capitalize() if is_ratio else "Coefficient"
+    name = "Coefficient" if isinstance(fit.parameters, Model) else "Estimate"
+    name = str(fit.model.family.ratio).capitalize() if is_ratio else name
     return f"{name}\n({100 * level:g}% CI)"
 
 

@@ -27,11 +27,13 @@ from svybayes.reports.lines import (
     lines_of,
     model_notes,
 )
-from svybayes.tables import Table, fixed, p_value, with_interval
+from svybayes.reports.variances import group_counts, restated_terms, variance_note, variance_records
+from svybayes.tables import Table, check_digits, fixed, p_value, with_interval
 
 type Evidence = Literal["p_value", "probability"] | None
 
 _TREND = "P for trend"
+_LABELS = ("variable", "level", "kind", "term")
 
 
 def model_table(
@@ -44,8 +46,11 @@ def model_table(
     evidence: Evidence = "p_value",
     trend: str | Sequence[str] | None = None,
     common_rows: bool = False,
+    digits: int | None = None,
 ) -> Table:
     """Lay out models side by side, with reference levels and counts, as a paper's table.
+
+    A mixed model also has its variance components, intraclass correlations and numbers of groups.
 
     Parameters
     ----------
@@ -67,6 +72,8 @@ def model_table(
     common_rows
         Whether to fit the models again on the rows that they all use, so that they differ only in
         their terms.
+    digits
+        The number of decimals. By default it suits the intervals' widths.
 
     Examples
     --------
@@ -75,6 +82,7 @@ def model_table(
     named = {"": fits} if isinstance(fits, Fit) else fits
     check_fits(named, "model_table")
     check_level(level)
+    check_digits(digits)
     check_flag(ratios, "ratios")
     check_flag(common_rows, "common_rows")
     if evidence not in ("p_value", "probability", None):
@@ -84,10 +92,19 @@ def model_table(
     columns = []
     for name, fit in named.items():
         is_ratio = ratios and has_ratios(fit)
-        for part, lines in lines_of(fit, labels_of(fit, labels), others=not is_ratio).items():
+        parts = lines_of(fit, labels_of(fit, labels), others=not is_ratio)
+        variances = variance_records(fit, labels_of(fit, labels), level)
+        for part, lines in parts.items():
             title = ": ".join(str(each) for each in (name, part) if each not in ("", None))
-            shown = [x for x in lines if not wanted or any(map(x.answers_to, wanted))]
-            results = _results(fit, shown, trends, level, is_ratio)
+            if wanted:
+                shown = [line for line in lines if any(map(line.answers_to, wanted))]
+            else:
+                shown = [line for line in lines if line.term not in restated_terms(fit)]
+            records = [*_records(fit, shown, trends, level, is_ratio), *variances]
+            variances = []  # they belong to the whole model, so its first column has them
+            results = pd.DataFrame(
+                records, columns=[*_LABELS, *estimates(fit, [], level, is_ratio)]
+            )
             columns.append(_Column(title, fit, heading(fit, level, is_ratio), lines, results))
     every = [line for column in columns for line in column.lines]
     for typed in (*wanted, *trends):
@@ -96,7 +113,7 @@ def model_table(
             raise InputError(f"No model has the term {typed!r}. {hint}")
     if all(column.results.empty for column in columns):
         raise InputError("No model has a term with a ratio. Pass ratios=False for the intercept.")
-    return _laid_out(columns, evidence, _notes(columns, common_rows))
+    return _laid_out(columns, evidence, digits, labels, _notes(columns, evidence, common_rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +127,9 @@ class _Column:
     results: pd.DataFrame
 
 
-def _results(
+def _records(
     fit: Fit, lines: list[Line], trends: list[str], level: float, is_ratio: bool
-) -> pd.DataFrame:
+) -> list[dict[str, Any]]:
     names = [line.names[0] for line in lines if line.kind == "coefficient"]
     table, records = estimates(fit, names, level, is_ratio), []
     for line, following in zip(lines, [*lines[1:], None], strict=False):
@@ -133,19 +150,26 @@ def _results(
             test = fit.contrast(f"trend({line.term})", against=0).iloc[0]
             records.append({"variable": line.variable, "level": _TREND, "kind": "trend"})
             records[-1] |= {"p_value": test["p_value"], "note": test["note"]}
-    return pd.DataFrame(records, columns=["variable", "level", "kind", "term", *table.columns])
+    return records
 
 
-def _laid_out(columns: list[_Column], evidence: Evidence, notes: list[str]) -> Table:
+def _laid_out(
+    columns: list[_Column],
+    evidence: Evidence,
+    digits: int | None,
+    labels: Mapping[str, str] | None,
+    notes: list[str],
+) -> Table:
     data = pd.concat([each.results for each in columns], keys=range(len(columns)), names=["model"])
     data = data.reset_index(level="model").reset_index(drop=True)
     width = 2 if evidence else 1
     rows: list[list[str]] = []
     indented, positions = [], pd.Series(0, data.index)
-    for variable, own in data.groupby("variable", sort=False):
+    in_order = data.sort_values("kind", key=lambda kind: kind == "variance", kind="stable")
+    for variable, own in in_order.groupby("variable", sort=False):
         if has_levels := bool((own["level"] != "").any()):
             rows.append([str(variable), *[""] * width * len(columns)])
-        decimals = decimals_of(own)
+        decimals = decimals_of(own, digits)
         ordered = own.sort_values("kind", key=lambda kind: kind == "trend", kind="stable")
         for level, cells in ordered.groupby("level", sort=False):
             row = [str(level or variable), *[""] * width * len(columns)]
@@ -158,18 +182,31 @@ def _laid_out(columns: list[_Column], evidence: Evidence, notes: list[str]) -> T
             positions[cells.index] = len(rows)
             indented += [len(rows)] * has_levels
             rows.append(row)
-    counts = {"Observations": [each.fit.n for each in columns]}
-    for label, values in (counts | {"Events": [count_events(x.fit) for x in columns]}).items():
-        if not np.isnan(values).all():
-            rows.append([label, *(x for value in values for x in (fixed(value, 0), "")[:width])])
+    footer = _counts([each.fit for each in columns], labels)
+    for label, values in footer.items():
+        cells = ["" if value is None else fixed(value, 0) for value in values]
+        rows.append([label, *(text for cell in cells for text in (cell, "")[:width])])
 
     header, spanners = [""], [""]
     for column in columns:
-        above = f"Pr(> {int('ratio' in column.results)})"
-        header += [column.heading, "P" if evidence == "p_value" else above][:width]
+        positive = f"Pr(> {int('ratio' in column.results)})"
+        header += [column.heading, "P" if evidence == "p_value" else positive][:width]
         spanners += [column.title] * width
-    data = data.assign(model=[columns[i].title for i in data["model"]], row=positions)
-    return Table(header, rows, indented, spanners if any(spanners) else (), "", notes, data)
+    data = data.assign(row=positions, column=1 + width * data["model"])
+    data["model"] = [columns[i].title for i in data["model"]]
+    above = spanners if any(spanners) else []
+    return Table(header, rows, indented, above, "", notes, data, footer=len(footer))
+
+
+def _counts(fits: list[Fit], labels: Mapping[str, str] | None) -> dict[str, list[float | None]]:
+    """Count each model's rows, and its events and groups if any model has them."""
+    own = [
+        {"Observations": fit.n, "Events": count_events(fit)}
+        | group_counts(fit, labels_of(fit, labels))
+        for fit in fits
+    ]
+    names = dict.fromkeys(name for each in own for name, x in each.items() if not np.isnan(x))
+    return {name: [each.get(name) for each in own] for name in names}
 
 
 def _cells(cell: pd.Series, is_ratio: bool, decimals: int, evidence: Evidence) -> list[str]:
@@ -181,18 +218,25 @@ def _cells(cell: pd.Series, is_ratio: bool, decimals: int, evidence: Evidence) -
             return ["", p] if evidence == "p_value" else [p, ""]
         case "curve":
             return ["Curve", p_value(cell["p_value"]) if evidence == "p_value" else ""]
-    estimate = cell["ratio" if is_ratio else "mean"]
-    interval = with_interval(estimate, cell["lower"], cell["upper"], decimals, is_ratio)
-    return [interval, p_value(cell[evidence or "p_value"])]
+    numbers = cell["estimate"], cell["lower"], cell["upper"]
+    interval = with_interval(*numbers, decimals, is_ratio and cell["kind"] != "variance")
+    is_untested = bool(interval.numbers) and np.isnan(cell["p_value"])
+    return [interval, "" if is_untested else p_value(cell[evidence or "p_value"])]
 
 
-def _notes(columns: list[_Column], common_rows: bool) -> list[str]:
+def _notes(columns: list[_Column], evidence: Evidence, common_rows: bool) -> list[str]:
     notes = [interval_note([column.fit for column in columns]) + " Counts are unweighted."]
     kinds = {kind for column in columns for kind in column.results["kind"]}
     if "curve" in kinds:
         notes.append("Curve: a spline or polynomial. Its P tests all of its coefficients together.")
     if "trend" in kinds:
         notes.append(f"{_TREND} tests the slope over the levels, taken in order.")
+    estimated = (
+        each.results.query("kind == 'coefficient'").dropna(subset="lower") for each in columns
+    )
+    if evidence and any(rows["p_value"].hasnans for rows in estimated):
+        notes.append("A quantity that cannot be zero, such as a scale or a ratio, is not tested.")
+    notes += dict.fromkeys(filter(None, (variance_note(column.fit) for column in columns)))
     if common_rows:
         notes.append("Every model is fitted to the rows that they all can use.")
     notes += [note for column in columns for note in _own_notes(column)]

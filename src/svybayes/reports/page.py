@@ -102,7 +102,7 @@ def _quoted(fit: Fit, level: float) -> Table:
 
 def _has_forest(table: Table) -> bool:
     data = table.data
-    return "p_interaction" in data and data["row"].is_unique and bool(data["lower"].notna().any())
+    return "p_interaction" in data and bool(data["lower"].notna().any())
 
 
 def _table(table: pd.DataFrame | Table) -> str:

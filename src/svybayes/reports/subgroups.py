@@ -31,7 +31,7 @@ from svybayes.reports.lines import (
     lines_of,
     model_notes,
 )
-from svybayes.tables import Table, fixed, p_value, with_interval
+from svybayes.tables import Table, check_digits, fixed, p_value, with_interval
 
 MAX_LEVELS = 60
 """The most subgroups that one variable may make."""
@@ -44,6 +44,7 @@ def subgroups(
     level: float = 0.95,
     *,
     labels: Mapping[str, str] | None = None,
+    digits: int | None = None,
 ) -> Table:
     """Estimate one term's effect in each subgroup, and test whether the subgroups differ.
 
@@ -63,6 +64,8 @@ def subgroups(
         The intervals' probability.
     labels
         Labels for variables, in place of the design's own.
+    digits
+        The number of decimals. By default it suits the intervals' widths.
 
     Returns
     -------
@@ -75,6 +78,7 @@ def subgroups(
     """
     designs_of(fit)  # for its checks
     check_level(level)
+    check_digits(digits)
     labels, variables = labels_of(fit, labels), list(dict.fromkeys(as_names(by, "by")))
     exposure = _exposure(fit, term, labels)
     if not variables or set(variables) & {*exposure[0].columns, *fit.model.formula.outcome.columns}:
@@ -96,7 +100,7 @@ def subgroups(
             found = _within(fit, exposure, [each == code for each in codes], level, labels)
             parts.append(found.assign(variable=name, level=str(value), p_interaction=p))
             parts[-1]["interaction_note"] = doubt
-    return _laid_out(fit, exposure, parts, level, labels)
+    return _laid_out(fit, exposure, parts, level, labels, digits)
 
 
 def _exposure(fit: Fit, typed: str, labels: Mapping[str, str]) -> list[Line]:
@@ -231,10 +235,11 @@ def _laid_out(
     parts: list[pd.DataFrame],
     level: float,
     labels: Mapping[str, str],
+    digits: int | None,
 ) -> Table:
     is_ratio, overall = has_ratios(fit), parts[0]
     counts = ["n", *(["events"] if overall["events"].notna().all() else [])]
-    decimals = decimals_of(overall)
+    decimals = decimals_of(overall, digits)
     rows, indented, notes, dropped, variable = [], [], [], [], ""
     for part in parts:
         first = part.iloc[0]
@@ -244,9 +249,9 @@ def _laid_out(
             rows.append([label, *blanks, p_value(first["p_interaction"])])
             if first["interaction_note"]:
                 notes.append(f"{label} has no test of interaction. {first['interaction_note']}")
-        cells = part[["ratio" if is_ratio else "mean", "lower", "upper"]].to_numpy(dtype=float)
+        cells = part[["estimate", "lower", "upper"]].to_numpy(dtype=float)
         intervals = [with_interval(x, low, high, decimals, is_ratio) for x, low, high in cells]
-        part["row"] = len(rows)
+        part["row"], part["column"] = len(rows), 1 + len(counts) + np.arange(len(exposure))
         indented += [len(rows)] * bool(variable)
         rows.append([first["level"], *(fixed(first[x], 0) for x in counts), *intervals, ""])
         where = f"{label} {first['level']}".strip()
@@ -257,7 +262,8 @@ def _laid_out(
 
     effects = [heading(fit, level, is_ratio)] * len(exposure)
     header = ["Subgroup", *["No.", "Events"][: len(counts)], *effects, "P for\ninteraction"]
-    spanners = [""] * (1 + len(counts)) + [line.level for line in exposure] + [""]
+    against = "".join(f" vs {reference}" for reference in _reference(fit, exposure[0].term))
+    spanners = [""] * (1 + len(counts)) + [line.level + against for line in exposure] + [""]
     explained = _explained(fit, exposure, labels, dict.fromkeys("; ".join(dropped).split("; ")))
     notes = [explained, interval_note([fit]) + " Counts are unweighted.", *notes, *model_notes(fit)]
     return Table(header, rows, indented, spanners if len(exposure) > 1 else (), "", notes, data)

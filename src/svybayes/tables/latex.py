@@ -17,14 +17,14 @@ from svybayes.tables.latex_text import escaped
 from svybayes.tables.numbers import typeset
 from svybayes.tables.saving import Picture
 from svybayes.tables.table import Table
-from svybayes.tables.widths import GUTTER, INDENT, Widths, pieces, split_columns, text_width
+from svybayes.tables.widths import BOLD, GUTTER, INDENT, Widths, pieces, split_columns, text_width
 
 
 @dataclass(frozen=True)
 class _Size:
     """A size of type, with the ems in a line of it and the lines on a page.
 
-    They are those of the article class at 12 points, which has the least room of its three sizes.
+    They are the least that the article class has, whether it is set in 10, 11 or 12 points.
     """
 
     command: str
@@ -32,7 +32,9 @@ class _Size:
     lines: int
 
 
-_SMALL, _SMALLER = _Size(r"\small", 35.5, 38), _Size(r"\footnotesize", 39, 43)
+_SMALL = _Size(r"\small", 35.5, 38)
+_SMALLER = _Size(r"\footnotesize", 38.8, 43)
+_SMALLEST = _Size(r"\scriptsize", 42.2, 50)
 _OTHER_ALPHABETS = (
     "% Some letters are left in UTF-8. Compile with LuaLaTeX or XeLaTeX, and a font that has them."
 )
@@ -55,11 +57,12 @@ def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
 
 
 def _floats(table: Table) -> Iterator[str]:
-    size = _SMALL if Widths.of(table).fit(_SMALL.room) else _SMALLER
+    needs = Widths.of(table, bold_header=False)
+    size = _size_for(needs)
     caption = re.sub(r"^Table \d+[.:] ", "", table.title)  # LaTeX numbers it
     is_continued = False
-    for part in split_columns(table, size.room):
-        widths = Widths.of(part).shared(size.room)
+    for part in split_columns(table, needs, size.room):
+        widths = Widths.of(part, bold_header=False).shared(size.room)
         head, body = _head(part, widths), _body(part, widths)
         pages = _pages(part, widths, size)
         for rows in pages:
@@ -78,6 +81,14 @@ def _floats(table: Table) -> Iterator[str]:
             lines = [rf"\begin{{{name}}}", *filter(None, lines), rf"\end{{{name}}}"]
             yield "".join(f"{line}\n" for line in lines)
             is_continued = True
+
+
+def _size_for(needs: Widths) -> _Size:
+    """Choose the largest type that fits. The smallest is used only if it saves a split."""
+    if needs.fit(_SMALL.room):
+        return _SMALL
+    fitting = (x for x in (_SMALLER, _SMALLEST) if needs.fit(x.room, break_numbers=True))
+    return next(fitting, _SMALLER)
 
 
 def _caption(text: str, is_continued: bool) -> str:
@@ -111,7 +122,7 @@ def _head(table: Table, widths: Floats) -> list[str]:
 def _body(table: Table, widths: Floats) -> list[str]:
     lines, headings = [], set(table.headings)
     for i, (depth, (label, *cells)) in enumerate(zip(table.depths(), table.rows, strict=True)):
-        room = (widths[0] - INDENT * depth) / (1.15 if i in headings else 1)
+        room = (widths[0] - INDENT * depth) / (BOLD if i in headings else 1)
         first = r"\quad" * depth + _boxed([label], room, "t", centred=False)
         others = [
             _boxed(list(map(typeset, _lines_of(cell, width))), width, "t")

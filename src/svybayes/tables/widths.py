@@ -17,11 +17,11 @@ from svybayes.tables.table import Table
 
 GUTTER = 1.1
 INDENT = 1.0
+BOLD = 1.15
 LONGEST_WORD = 9.0
 """A longer word may be broken anywhere."""
 
 _NARROWEST_LABEL, _NARROWEST_TEXT = 10.0, 7.0
-_BOLD = 1.15
 # No narrower than the characters of Computer Modern or of Times. Any other is as wide as a digit,
 # a small letter or a capital.
 _WIDTHS = (
@@ -73,17 +73,18 @@ class Widths:
     broken: Floats
 
     @classmethod
-    def of(cls, table: Table) -> "Widths":
+    def of(cls, table: Table, *, bold_header: bool) -> "Widths":
         """Measure a table."""
+        weight = BOLD if bold_header else 1
         columns = zip(table.header, *table.rows, strict=True)
-        needs = np.array([_needs(heading, cells) for heading, *cells in columns]).T + GUTTER
-        needs[1:, 0] = np.maximum(needs[1:, 0], min(needs[0, 0], _NARROWEST_LABEL))
-        needs[:, 0] *= _BOLD if table.headings else 1
+        needs = np.array([_needs(heading, cells, weight) for heading, *cells in columns]).T + GUTTER
+        needs[1, 0] = max(needs[1, 0], min(needs[0, 0], _NARROWEST_LABEL))
+        needs[:, 0] *= BOLD if table.headings else 1
         needs[:, 0] += INDENT * max(table.depths(), default=0)
         for text, first, last in table.spans():
             spanned = needs[:, first : last + 1]
             word = _longest_word(text)
-            wanted = _BOLD * np.array([text_width(text), word, word]) + GUTTER
+            wanted = weight * np.array([text_width(text), word, word]) + GUTTER
             spanned += (wanted - spanned.sum(axis=1)).clip(0)[:, None] / spanned.shape[1]
         natural, wrapped, broken = np.maximum.accumulate(needs[::-1])[::-1]
         return cls(natural, wrapped, broken)
@@ -102,12 +103,11 @@ class Widths:
         return self.wrapped + wanted * (room - self.wrapped.sum()) / wanted.sum()
 
 
-def split_columns(table: Table, room: float) -> list[Table]:
+def split_columns(table: Table, widths: Widths, room: float) -> list[Table]:
     """Split a table into parts that each fit the room, and repeat the rows' labels in each.
 
     The columns under one spanner stay together where they can. Only the last part has the notes.
     """
-    widths = Widths.of(table)
     if widths.fit(room, break_numbers=True):
         return [table]
     free, starts = room - widths.wrapped[0], {first: last for _, first, last in table.spans()}
@@ -131,12 +131,12 @@ def _columns(table: Table, kept: Sequence[int]) -> Table:
     )
 
 
-def _needs(heading: str, cells: Sequence[str]) -> list[float]:
+def _needs(heading: str, cells: Sequence[str], weight: float) -> list[float]:
     """Give one column's natural, wrapped and broken widths."""
     lines = heading.split("\n")
     # A short line, such as "(95% CI)", is kept whole.
-    least = _BOLD * max(text_width(x) if len(x) <= 12 else _longest_word(x) for x in lines)
-    needs = [(_BOLD * max(map(text_width, lines)), least, least)]
+    least = weight * max(text_width(x) if len(x) <= 12 else _longest_word(x) for x in lines)
+    needs = [(weight * max(map(text_width, lines)), least, least)]
     for cell in set(cells):
         whole = text_width(cell)
         if numbers_of(cell):

@@ -37,11 +37,12 @@ def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
             _set_page(section, upright=True)
             _add_picture(document, each)
             continue
-        upright = Widths.of(each).fit(_UPRIGHT)
+        widths = Widths.of(each, bold_header=True)
+        upright = widths.fit(_UPRIGHT)
         _set_page(section, upright)
         # No part comes near Word's limit of 63 columns: a page has room for 45 empty ones.
         room = _UPRIGHT if upright else _SIDEWAYS
-        for i, part in enumerate(split_columns(each, room)):
+        for i, part in enumerate(split_columns(each, widths, room)):
             _add_title(document, f"{part.title or 'Table'} (continued)" if i else part.title)
             _add_table(document, part, room)
     document.save(str(path))
@@ -72,7 +73,7 @@ def _add_picture(document: Any, picture: Picture) -> None:
 
 
 def _add_table(document: Any, table: Table, room: float) -> None:
-    widths = Widths.of(table).shared(room)
+    widths = Widths.of(table, bold_header=True).shared(room)
     grid = document.add_table(0, len(widths))
     grid.autofit = False
     for column, width in zip(grid.columns, widths * room / widths.sum(), strict=True):
