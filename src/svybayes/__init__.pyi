@@ -5,10 +5,10 @@ from . import plots as plots
 from . import populations as populations
 from . import sampling as sampling
 from .answers.comparison import compare as compare
+from .answers.predictive_margins import Margins as Margins
 from .descriptive import Crosstab as Crosstab
 from .descriptive import Estimates as Estimates
 from .descriptive import crosstab as crosstab
-from .descriptive import kaplan_meier as kaplan_meier
 from .descriptive import mean as mean
 from .descriptive import proportion as proportion
 from .descriptive import quantile as quantile
@@ -24,6 +24,7 @@ from .estimators.areas.result import AreaFit as AreaFit
 from .estimators.glm.formula_fit import FormulaFit as FormulaFit
 from .estimators.glm.result import RegressionFit as RegressionFit
 from .estimators.quantile.result import QuantileFits as QuantileFits
+from .estimators.survival.kaplan_meier import kaplan_meier as kaplan_meier
 from .estimators.survival.result import CoxFit as CoxFit
 from .estimators.survival.result import SurvivalFit as SurvivalFit
 from .files import join_tables as join_tables

@@ -1,39 +1,66 @@
-"""A weighted mean as an influence: the simplest estimate that the design's variance takes."""
+"""Means and ratios by cell: the simplest working model for the correction for few PSUs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from svybayes.adjust import Expansion, Influence, Information
+from svybayes.adjust.influence import Expansion, Influence, Information
+from svybayes.adjust.sandwich import Sandwich
+from svybayes.adjust.variance import design_sandwich
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey import Design
 
 
-def mean_influence(values: Floats, weights: Floats) -> Influence:
-    """Give the influence of Hájek's mean. Its model is a simple random sample of these rows."""
-    weights, count = weights / weights.mean(), len(values)
-    constant = not np.ptp(values)
-    mean = values[0] if constant else weights @ values / count
-    variance = 1.0 if constant else weights @ (values - mean) ** 2 / count
-    per_row = np.broadcast_to(1 / variance, (count, 1, 1))
-    return Influence(
-        expansion=Expansion(np.array([mean]), np.zeros(1), np.array([[count / variance]])),
-        scores=(values - mean)[:, None] / variance,
-        information=Information([np.ones((count, 1))], per_row, weights, n_linear=1),
-        constant=np.ones((1, int(constant))),
-    )
+@dataclass(frozen=True, eq=False)
+class CellMeans:
+    """Each cell's ratio Σ wy / Σ wx, seen as a regression of y on the cells' indicators.
 
-
-def ratio_influence(
-    residuals: Floats, denominators: Floats, cells: Ints, weights: Floats
-) -> Influence:
-    """Give the influence of each cell's ratio Σ wy / Σ wx, measured from its estimate.
-
-    It serves to correct for few PSUs, so a row's leverage is the size of its `denominators` x.
+    Attributes
+    ----------
+    rows, cells
+        The rows' positions in the design, and their cells, numbered from 0.
+    residuals
+        Each row's y less x times its cell's ratio.
+    denominators
+        Each row's x, which is 1 in a mean. Its size is the row's leverage.
     """
-    weights, leverages = weights / weights.mean(), np.abs(denominators)
-    leverages /= leverages.mean()
-    X, spread = np.eye(cells.max() + 1)[cells], np.sqrt(weights @ residuals**2 / len(weights))
-    origin = np.zeros(X.shape[1])
-    return Influence(
-        expansion=Expansion(origin, origin, np.diag((weights * leverages) @ X)),
-        scores=X * (residuals / spread)[:, None],
-        information=Information([X], leverages[:, None, None], weights, n_linear=1),
-    )
+
+    rows: Ints
+    cells: Ints
+    residuals: Floats
+    denominators: Floats
+
+    @classmethod
+    def stacked(cls, groups: Sequence["CellMeans"]) -> "CellMeans":
+        """Join the cells of groups that share no row, numbering them on from group to group."""
+        if len(groups) == 1:
+            return groups[0]
+        starts = np.cumsum([0, *(group.cells.max() + 1 for group in groups)])
+        rows = np.concatenate([group.rows for group in groups])
+        order = np.argsort(rows, kind="stable")
+        cells = np.concatenate([g.cells + start for g, start in zip(groups, starts, strict=False)])
+        residuals = np.concatenate([group.residuals for group in groups])
+        denominators = np.concatenate([group.denominators for group in groups])
+        return cls(rows[order], cells[order], residuals[order], denominators[order])
+
+    def sandwich(self, design: Design, df: int) -> tuple[Sandwich, Floats]:
+        """Give their sandwich, and the gradient by its z of each cell's total of residuals.
+
+        `df` is that of all the domain's rows. A group in three PSUs of three strata has two
+        degrees of freedom, though PSUs less strata would give it none.
+        """
+        mean_weight = design.weights[self.rows].mean()
+        weights, leverages = design.weights[self.rows] / mean_weight, np.abs(self.denominators)
+        leverages = leverages / leverages.mean()
+        X = np.eye(self.cells.max() + 1)[self.cells]
+        spread = np.sqrt(weights @ self.residuals**2 / len(weights))
+        origin, curvature = np.zeros(X.shape[1]), np.diag((weights * leverages) @ X)
+        influence = Influence(
+            expansion=Expansion(origin, origin, curvature),
+            scores=X * (self.residuals / spread)[:, None],
+            information=Information([X], leverages[:, None, None], weights, n_linear=1),
+            df=df,
+        )
+        sandwich = design_sandwich(influence, design, self.rows)
+        return sandwich, mean_weight * spread * curvature @ sandwich.root

@@ -1,48 +1,197 @@
-"""Contrasts of the reported parameters, and joint tests of them."""
+"""Contrasts and tests, which fits, descriptive estimates, margins and area models all share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import fdtrc, stdtrit
+from scipy.special import stdtrit
 
-from svybayes.adjust import Function, Quantities, total_covariance
-from svybayes.answers.hypotheses import WeightedSum, shape_sums
+from svybayes.adjust import Function, Quantities, pool
+from svybayes.answers import summaries
+from svybayes.answers.terms import Terms
+from svybayes.answers.wald import JointTest, refuse_beyond, wald_test
 from svybayes.errors import InputError
-from svybayes.errors.arguments import as_names
+from svybayes.errors.arguments import as_names, check_flag
 from svybayes.errors.messages import listed
 from svybayes.expressions import linear_contrast
-from svybayes.inference.posterior import Posterior
-from svybayes.models import Parameters
-from svybayes.numerics.arrays import Floats
+from svybayes.models.links import LOG
+from svybayes.numerics.arrays import Bools, Floats
 
-type Contrast = str | Callable[[pd.DataFrame], ArrayLike]
-type Expanded = Contrast | WeightedSum
+type OfDraws = Callable[[pd.DataFrame], ArrayLike]
+type Contrast = str | OfDraws
 type Contrasts = Contrast | Sequence[str] | Mapping[str, Contrast]
 
+MAX_COMPARED = 2_000
 
-@dataclass(frozen=True)
-class JointTest:
-    """A Wald test that several contrasts are all zero.
 
-    Attributes
-    ----------
-    statistic
-        The F statistic.
-    df_numerator
-        The number of quantities tested.
-    df_denominator
-        The degrees of freedom of their variance.
-    p_value
-        The probability of a larger one.
-    """
+@dataclass(frozen=True, eq=False)
+class WeightedSum:
+    """A sum of multiples of some terms, and a constant, with the text that it came from."""
 
-    statistic: float
-    df_numerator: float
-    df_denominator: float
-    p_value: float
+    text: str
+    weights: Floats
+    constant: float = 0.0
+
+    @property
+    def lone_term(self) -> int | None:
+        """The position of the term that it merely names, if it does."""
+        used = np.flatnonzero(self.weights)
+        is_lone = len(used) == 1 and self.weights[used[0]] == 1 and not self.constant
+        return int(used[0]) if is_lone else None
+
+
+class Comparable(ABC):
+    """A result whose terms can be contrasted and tested."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> list[str]:
+        """The name by which a contrast knows each row of the summary."""
+
+    @abstractmethod
+    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+        """Tabulate the terms."""
+
+    def contrast(
+        self,
+        contrast: Contrasts,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        against: float | None = None,
+    ) -> pd.DataFrame:
+        """Tabulate differences between `terms`, or other functions of them.
+
+        Parameters
+        ----------
+        contrast
+            A sum such as ``"10 * age"`` or ``"sex[Male] - sex[Female]"``; a smooth function of a
+            frame with a column for each term, such as ``lambda d: d["a"] / d["b"]``; a list of
+            sums; or a mapping from labels to either kind.
+        level
+            The intervals' probability.
+        exponentiate
+            Whether to report each one's exponential, such as an odds ratio. The table then gains
+            ``ratio``, the exponential of the contrast's mean, which is the figure to quote: the
+            exponential's own ``mean`` is pulled up by its skew.
+        against
+            A value to test each row against, on the table's own scale: 1 for no effect in a ratio.
+        """
+        check_flag(exponentiate, "exponentiate")
+        summaries.check_level(level)
+        named = {label: self._read(each) for label, each in by_name(contrast).items()}
+        parts = []
+        # Sums are evaluated together, and each function with draws of its own.
+        for is_function, run in groupby(named.values(), callable):
+            for some in ([each] for each in run) if is_function else [list(run)]:
+                parts.append(self._table(self._evaluated(some), level, against, exponentiate))
+        table = pd.concat(parts, ignore_index=True)
+        for row, each in enumerate(() if exponentiate else named.values()):
+            place = each.lone_term if isinstance(each, WeightedSum) else None
+            if place is not None and self._has_own_interval(place):
+                own = self.summary(level, against=against).iloc[place]
+                shared = table.columns.intersection(own.index)
+                table.loc[row, shared] = own[shared]
+        table.insert(0, "term", list(named))
+        return table
+
+    def joint_test(self, hypotheses: str | Sequence[str]) -> JointTest:
+        """Test that several quantities are all zero, by the design's adjusted Wald F.
+
+        Parameters
+        ----------
+        hypotheses
+            Sums as in `contrast`. In a fit, a formula's term such as ``"C(race)"`` stands for all
+            its coefficients, ``"trend(grade)"`` for a linear trend over a factor's levels, and
+            ``"nonlinear(bmi)"`` for a curve's departures from a line. Elsewhere, a variable that
+            makes the groups stands for their differences. There may be no more quantities than
+            degrees of freedom.
+        """
+        texts = as_names(hypotheses, "The hypotheses")
+        found = []
+        for text in texts:
+            several = self._several(text)
+            found += [self._sum(text)] if several is None else several
+        if not found:
+            raise InputError(
+                "Name at least one term or contrast to test, or a variable that makes two or more "
+                "groups."
+            )
+        weights, constants = _stacked(found)
+        used = np.flatnonzero(weights.any(axis=0))
+        refuse_many(len(used))
+        refuse_beyond(len(found), max(min(each.df(used) for each in self._completed), 1))
+        if len(found) > 1 and np.linalg.matrix_rank(_unit_rows(weights[:, used])) < len(found):
+            raise InputError("Some of these hypotheses follow from the others. Remove them.")
+        if len(found) == 1:
+            return _test_of_one(self._evaluated(found))
+        joints = [each.jointly(weights, constants) for each in self._completed]
+        estimates, covariances, dfs = map(np.array, zip(*joints, strict=True))
+        if len(found) > dfs.min():
+            fewest = found[self._evaluated(found).effective_df.argmin()].text
+            raise InputError(
+                f"The joint test is not estimable: {fewest!r} rests on only a few PSUs. "
+                "Merge the levels concerned, or read each interval alone."
+            )
+        return wald_test(estimates, covariances, round(dfs.min(), 1))
+
+    @property
+    @abstractmethod
+    def _completed(self) -> Sequence[Terms]:
+        """The terms in each imputation; or just once, if there are none."""
+
+    @property
+    def _is_adjusted(self) -> bool:
+        return True
+
+    def _sum(self, text: str) -> WeightedSum:
+        """Read a sum of the terms."""
+        return WeightedSum(text, *linear_contrast(text, self.terms))
+
+    def _several(self, text: str) -> list[WeightedSum] | None:
+        """Give the sums that a name in a joint test stands for, or None if it is no such name."""
+        return None
+
+    def _has_own_interval(self, place: int) -> bool:
+        """Tell whether the summary gives a term an interval on a scale of its own."""
+        return False
+
+    def _pool(self, parts: Iterable[Quantities]) -> Quantities:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return pool(list(parts), np.random.default_rng(0))
+
+    def _table(
+        self,
+        quantities: Quantities,
+        level: float,
+        against: float | None = None,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        shown = replace(quantities, link=LOG) if exponentiate else quantities
+        table = summaries.tabulate(shown, level, self._is_adjusted, against=against)
+        if exponentiate:
+            table["estimate"] = np.exp(self._table(quantities, level)["mean"])
+            table.insert(0, "ratio", table["estimate"])
+        return table
+
+    def _read(self, contrast: Contrast) -> WeightedSum | Function:
+        if isinstance(contrast, str):
+            return self._sum(contrast)
+        refuse_many(len(self.terms))
+        return checked_function(contrast, self.terms)
+
+    def _evaluated(self, contrasts: Sequence[WeightedSum | Function]) -> Quantities:
+        """Evaluate some sums, or one function, in each imputation, and pool them."""
+        if callable(function := contrasts[0]):
+            return self._pool(each.curved(function) for each in self._completed)
+        weights, constants = _stacked([x for x in contrasts if isinstance(x, WeightedSum)])
+        return self._pool(each.sums(weights, constants) for each in self._completed)
 
 
 def by_name(contrasts: Contrasts) -> dict[str, Contrast]:
@@ -60,147 +209,83 @@ def by_name(contrasts: Contrasts) -> dict[str, Contrast]:
     return named
 
 
-def expanded(posterior: Posterior, named: Mapping[str, Contrast]) -> dict[str, Expanded]:
-    """Put its sum in the place of each ``trend(x)``."""
-    sums = {k: shape_sums(posterior, c) if isinstance(c, str) else [] for k, c in named.items()}
-    if several := [name for name, found in sums.items() if len(found) > 1]:
-        raise InputError(f"{several[0]} stands for several quantities. Test it with joint_test.")
-    return {name: next(iter(sums[name]), contrast) for name, contrast in named.items()}
+def sum_by_name_or_level(text: str, terms: Sequence[str], labels: pd.DataFrame) -> WeightedSum:
+    """Read a sum of terms, which may be named by a level alone if that text tells them apart."""
+    try:
+        return WeightedSum(text, *linear_contrast(text, terms))
+    except InputError:
+        labels = labels.astype(object)
+        varying = [name for name in labels if labels[name].nunique(dropna=False) > 1]
+        if len(varying) == 1 and all(isinstance(x, str) for x in labels[varying[0]]):
+            with suppress(InputError):
+                return WeightedSum(text, *linear_contrast(text, list(labels[varying[0]])))
+        raise
 
 
-def contrasted(posterior: Posterior, contrasts: Sequence[Expanded]) -> Quantities:
-    """Evaluate some sums of parameters, or one function of them."""
-    model = posterior.model
-    function = contrast_function(model, contrasts)
-    if callable(contrasts[0]):
-        return posterior.curved(function)
-    return posterior.quantities(function)
+def group_differences(
+    terms: Sequence[str], labels: pd.DataFrame, name: str, redundant: Bools
+) -> list[WeightedSum]:
+    """Compare each level of one of the terms' labels with the first, where all else is the same.
+
+    A term is `redundant` if it follows from others, as the last of some shares does.
+    """
+    refuse_many(len(terms))
+    alike, found = defaultdict(list), []
+    for i, others in enumerate(labels.drop(columns=name).astype(object).to_numpy()):
+        if not redundant[i]:
+            alike[tuple(others)].append(i)
+    for first, *rest in alike.values():
+        for i in rest:
+            found.append(WeightedSum(f"{terms[i]} - {terms[first]}", np.zeros(len(terms))))
+            found[-1].weights[[first, i]] = -1, 1
+    return found
 
 
-def alone(model: Parameters, contrast: Expanded) -> int | None:
-    """Give the position of the parameter that a contrast merely names, if it does."""
-    if not isinstance(contrast, str):
-        return None
-    weights, constant = linear_contrast(contrast, model.terms)
-    used = np.flatnonzero(weights)
-    return int(used[0]) if len(used) == 1 and weights[used[0]] == 1 and not constant else None
-
-
-def contrast_function(model: Parameters, contrasts: Sequence[Expanded]) -> Function:
-    """Return the function of θ that gives these contrasts."""
-    functions = [
-        checked_function(c, model.terms) if callable(c) else _linear(c, model.terms)
-        for c in contrasts
-    ]
-    terms = pd.Index(model.terms)
-
-    def function(theta: Floats) -> Floats:
-        parameters = pd.DataFrame(model.report(theta), columns=terms)
-        return np.column_stack([np.asarray(f(parameters), dtype=float) for f in functions])
-
-    return function
-
-
-def checked_function(
-    function: Callable[[pd.DataFrame], ArrayLike], terms: list[str]
-) -> Callable[[pd.DataFrame], ArrayLike]:
+def checked_function(function: OfDraws, terms: list[str]) -> Function:
     """Wrap a user's function of the terms, so that its failures are explained."""
+    columns = pd.Index(terms)
 
-    def checked(parameters: pd.DataFrame) -> Floats:
+    def checked(points: Floats) -> Floats:
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(function(parameters.copy()), dtype=float)
+                values = np.asarray(function(pd.DataFrame(points, columns=columns)), dtype=float)
         except Exception as error:  # the user's function can fail in any way
             raise InputError(
                 f"The contrast's function failed with {error!r}. It is given a frame of draws, "
                 f"whose columns are {listed(terms, 20)}."
             ) from error
-        if values.shape != (len(parameters),) or np.isnan(values).any():
+        if values.shape != (len(points),) or np.isnan(values).any():
             raise InputError(
                 "The contrast's function must give one number for each draw, and never NaN, as "
                 "the log of a negative draw is."
             )
-        return values
+        return values[:, None]
 
     return checked
 
 
-def _linear(text: str | WeightedSum, terms: list[str]) -> Callable[[pd.DataFrame], ArrayLike]:
-    weights, constant = linear_contrast(text, terms) if isinstance(text, str) else (text.weights, 0)
-    used = np.flatnonzero(weights)
-    return lambda parameters: parameters.to_numpy()[:, used] @ weights[used] + constant
-
-
-def joint_test(
-    posteriors: Sequence[Posterior],
-    hypotheses: str | Sequence[str],
-    single: Callable[[Expanded], Quantities],
-) -> JointTest:
-    """Test that contrasts, or all the coefficients of some formula terms, are zero.
-
-    One contrast is tested by its pooled posterior, from `single`, so as to agree with its interval.
-    """
-    contrasts: list[Expanded] = [
-        contrast
-        for text in as_names(hypotheses, "The hypotheses")
-        for contrast in (
-            shape_sums(posteriors[0], text) or posteriors[0].model.members(text) or [text]
-        )
-    ]
-    count, df = len(contrasts), float(min(posterior.sandwich.df for posterior in posteriors))
-    if not count:
-        raise InputError("Name at least one term or contrast to test.")
-    _refuse_beyond(count, df)
-    estimates, covariances, dfs = [], [], []
-    for posterior in posteriors:
-        function, sandwich = contrast_function(posterior.model, contrasts), posterior.sandwich
-        gradients = sandwich.gradients(function)
-        directions = gradients / np.linalg.norm(gradients, axis=1, keepdims=True)
-        if np.linalg.matrix_rank(directions, rtol=1e-8) < count:
-            raise InputError("Some of these hypotheses follow from the others. Remove them.")
-        if reason := sandwich.joint_reason(directions):
-            raise InputError(f"The joint test is {reason}. Merge the levels concerned.")
-        each = Quantities.of(function(sandwich.centre[None])[0], gradients, sandwich)
-        own_df, (covariance, shared) = each.effective_df, sandwich.jointly(gradients)
-        if count > max(shared, 1):
-            fewest = [str(contrasts[own_df.argmin()])]
-            raise InputError(
-                f"The joint test is not estimable: {listed(fewest)} rests on only a few PSUs. "
-                "Merge the levels concerned, or read each interval alone."
-            )
-        estimates.append(each.estimate)
-        covariances.append(covariance)
-        dfs.append(round(shared, 1))
-
-    if count == 1:
-        pooled = single(contrasts[0])
-        below, own = float(pooled.below(0)[0]), float(pooled.effective_df[0])
-        tail = min(below, 1 - below)
-        # In closed form, the far tail keeps its precision.
-        if (pooled.drawn is None and pooled.warp is None) or tail == 0:
-            statistic = float(pooled.estimate[0] ** 2 / pooled.variance[0])
-            return JointTest(statistic, 1, round(own, 1), float(fdtrc(1, own, statistic)))
-        return JointTest(float(stdtrit(own, tail) ** 2), 1, round(own, 1), 2 * tail)
-
-    return wald_test(np.array(estimates), np.array(covariances), min(dfs))
-
-
-def wald_test(estimates: Floats, covariances: Floats, df: float) -> JointTest:
-    """Test that a vector is zero, given its estimate and covariance from each imputation."""
-    count = estimates.shape[1]
-    covariance, pooled_df = total_covariance(estimates, covariances, df)
-    _refuse_beyond(count, pooled_df)
-    estimate = np.mean(estimates, axis=0)
-    # Hotelling's T²: a covariance from few PSUs has an inverse that is too large on average.
-    denominator = round(float(pooled_df) - count + 1, 1)
-    wald = estimate @ np.linalg.solve(covariance, estimate)
-    statistic = float(wald * denominator / (pooled_df * count))
-    return JointTest(statistic, count, denominator, float(fdtrc(count, denominator, statistic)))
-
-
-def _refuse_beyond(count: int, df: float) -> None:
-    if count > df:
+def refuse_many(count: int) -> None:
+    """Refuse to work with the covariance of too many estimates."""
+    if count > MAX_COMPARED:
         raise InputError(
-            f"A joint test of {count} quantities is not estimable with {df:g} degrees of freedom. "
-            "Test fewer at once; each one's own interval stands."
+            f"That compares {count:,} estimates, and the limit is {MAX_COMPARED:,}. Estimate "
+            "fewer groups at once."
         )
+
+
+def _stacked(found: Sequence[WeightedSum]) -> tuple[Floats, Floats]:
+    return np.array([each.weights for each in found]), np.array([each.constant for each in found])
+
+
+def _unit_rows(matrix: Floats) -> Floats:
+    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
+
+
+def _test_of_one(quantity: Quantities) -> JointTest:
+    """Test one contrast by its own distribution, so as to agree with its interval."""
+    if reason := quantity.reasons[0]:
+        raise InputError(f"The joint test is {reason}. Merge the levels concerned.")
+    p_value, df = summaries.tested(quantity, 0)["p_value"].item(), quantity.effective_df.item()
+    if p_value > 0:
+        return JointTest(float(stdtrit(df, p_value / 2) ** 2), 1, round(df, 1), p_value)
+    return JointTest((quantity.estimate**2 / quantity.variance).item(), 1, round(df, 1), 0.0)

@@ -1,26 +1,27 @@
 """``Fit``: what every fitted model answers about its parameters."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, override
 
 import numpy as np
 import pandas as pd
 
 from svybayes.adjust import Quantities, pool
 from svybayes.answers import (
-    contrasts,
     description,
+    hypotheses,
     storage,
     summaries,
 )
+from svybayes.answers.contrasts import Comparable, Contrasts, WeightedSum
 from svybayes.answers.probability import probability
+from svybayes.answers.terms import ParameterTerms
 from svybayes.engine import ess_bulk, r_hat
-from svybayes.errors import NotOfferedError
+from svybayes.errors import InputError, NotOfferedError
 from svybayes.errors.arguments import as_path, check_flag
 from svybayes.inference.imputations import IGNORED_TERMS, imputation_notes
 from svybayes.inference.posterior import Posterior
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Comparable):
     """A fitted model. `fit` and `load` make one; it never changes.
 
     Each kind of model has a subclass with its own answers: `RegressionFit`, `MultilevelFit`,
@@ -43,6 +44,7 @@ class Fit:
 
     Every table has these columns, with NaN for whatever is not estimable:
 
+    - ``estimate``, the number to quote: the ``mean``, or in a table of ratios the ``ratio``;
     - ``mean``, ``sd``, ``lower`` and ``upper``, of the adjusted posterior;
     - ``design_se``, the sandwich standard error before any correction for few PSUs;
     - ``unadjusted_sd``, the pseudo-posterior's own spread, and ``deff``, the design effect;
@@ -79,6 +81,7 @@ class Fit:
             return object.__getattribute__(self, name)
 
     @property
+    @override
     def terms(self) -> list[str]:
         """The names of the parameters in the summary."""
         return self.parameters.terms
@@ -137,23 +140,29 @@ class Fit:
         """Say what was fitted: a line each on the model, design, domain, rows and draws."""
         return description.describe(self.settings, self.components)
 
-    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+    @override
+    def summary(
+        self, level: float = 0.95, *, against: float | None = None, adjusted: bool = True
+    ) -> pd.DataFrame:
         """Tabulate the parameters, coefficients first, with ``ess_bulk`` and ``r_hat``."""
-        bounds, sizes = self.parameters.bounds, self._diagnostics["ess_bulk"] * len(self.components)
+        fit = self._under(adjusted)
+        bounds, sizes = fit.parameters.bounds, fit._diagnostics["ess_bulk"] * len(fit.components)
         table = summaries.tabulate(
-            self._parameters, level, self._is_adjusted, bounds=bounds, sizes=sizes, against=against
+            fit._parameters, level, fit._is_adjusted, bounds=bounds, sizes=sizes, against=against
         )
-        table.insert(0, "term", self.terms)
+        table.insert(0, "term", fit.terms)
         last = {name: table.pop(name) for name in table.loc[:, "effective_df":].columns}
-        return table.assign(**self._diagnostics, **last)
+        return table.assign(**fit._diagnostics, **last)
 
+    @override
     def contrast(
         self,
-        contrast: contrasts.Contrasts,
+        contrast: Contrasts,
         level: float = 0.95,
         *,
         exponentiate: bool = False,
         against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate functions of the parameters.
 
@@ -172,22 +181,12 @@ class Fit:
             exponential's own ``mean`` is pulled up by its skew.
         against
             A value to test each row against, on the table's own scale: 1 for no effect in a ratio.
+        adjusted
+            Whether to allow for the design. Without it, the table is the pseudo-posterior's.
         """
-        check_flag(exponentiate, "exponentiate")
-        named, parts = contrasts.expanded(self.components[0], contrasts.by_name(contrast)), []
-        # Sums are evaluated together, and each function with draws of its own.
-        for curved, run in groupby(named.values(), callable):
-            for some in ([each] for each in run) if curved else [list(run)]:
-                pooled = self._pool(contrasts.contrasted(each, some) for each in self.components)
-                parts.append(self._table(pooled, level, against, exponentiate))
-        table = pd.concat(parts, ignore_index=True)
-        # A parameter that is positive or bounded has its interval on a scale of its own.
-        special = self.parameters.is_scale | (self.parameters.bounds is not None)
-        for row, each in enumerate(named.values() if special.any() and not exponentiate else ()):
-            if (place := contrasts.alone(self.parameters, each)) is not None and special[place]:
-                table.iloc[row] = self.summary(level, against=against).iloc[place][table.columns]
-        table.insert(0, "term", list(named))
-        return table
+        return Comparable.contrast(
+            self._under(adjusted), contrast, level, exponentiate=exponentiate, against=against
+        )
 
     def probability(self, statement: str) -> float:
         """Give the posterior probability of a statement about the parameters.
@@ -202,23 +201,6 @@ class Fit:
         return probability(
             statement, lambda text, value: self.contrast(text, against=value), lambda: self.draws
         )
-
-    def joint_test(self, hypotheses: str | Sequence[str]) -> contrasts.JointTest:
-        """Test that several quantities are all zero, by the design's adjusted Wald F.
-
-        Parameters
-        ----------
-        hypotheses
-            Formula terms such as ``"C(race)"``, each standing for all its coefficients, or sums
-            as in `contrast`. ``"trend(grade)"`` tests for a linear trend over a factor's levels,
-            and ``"nonlinear(bmi)"`` whether a curve departs from a line. There may be no more
-            quantities than degrees of freedom.
-        """
-
-        def single(text: contrasts.Expanded) -> Quantities:
-            return self._pool(contrasts.contrasted(each, [text]) for each in self.components)
-
-        return contrasts.joint_test(self.components, hypotheses, single)
 
     def readjust(self, adjustment: Adjustment) -> Self:
         """Return the same fit under another of `fit`'s adjustments."""
@@ -257,8 +239,8 @@ class Fit:
     def __repr__(self) -> str:
         head = [f"{label}: {text}" for label, text in self.describe().items()]
         table = (
-            self.summary()
-            .drop(columns=["note", *summaries.DETAILS])
+            summaries.for_reading(self.summary())
+            .drop(columns="note")
             .to_string(index=False, float_format="%.4g")
         )
         return "\n".join([*head, "", table, *self.notes])
@@ -268,6 +250,7 @@ class Fit:
         return self if adjusted else self.readjust("none")
 
     @property
+    @override
     def _is_adjusted(self) -> bool:
         return self.settings.adjustment != "none"
 
@@ -300,19 +283,31 @@ class Fit:
             "r_hat": np.stack([r_hat(each) for each in chains]).max(axis=0),
         }
 
-    def _table(
-        self,
-        quantities: Quantities,
-        level: float,
-        against: float | None = None,
-        exponentiate: bool = False,
-    ) -> pd.DataFrame:
-        shown = replace(quantities, link=LOG) if exponentiate else quantities
-        table = summaries.tabulate(shown, level, self._is_adjusted, against=against)
-        if exponentiate:
-            table.insert(0, "ratio", np.exp(self._table(quantities, level)["mean"]))
-        return table
+    @cached_property
+    @override
+    def _completed(self) -> list[ParameterTerms]:
+        return list(map(ParameterTerms, self.components))
 
+    @override
+    def _sum(self, text: str) -> WeightedSum:
+        shapes = hypotheses.shape_sums(self.components[0], text)
+        if len(shapes) > 1:
+            raise InputError(f"{text} stands for several quantities. Test it with joint_test.")
+        if shapes:
+            return shapes[0]
+        hypotheses.refuse_variable_for_term(self.parameters, text)
+        return super()._sum(text)
+
+    @override
+    def _several(self, text: str) -> list[WeightedSum] | None:
+        shapes = hypotheses.shape_sums(self.components[0], text)
+        return shapes or list(map(self._sum, self.parameters.members(text))) or None
+
+    @override
+    def _has_own_interval(self, place: int) -> bool:
+        return bool(self.parameters.is_scale[place]) or self.parameters.bounds is not None
+
+    @override
     def _pool(self, parts: Iterable[Quantities]) -> Quantities:
         return pool(list(parts), np.random.default_rng([self.settings.seed, 1]))
 

@@ -1,32 +1,22 @@
 """Hypotheses about a term's shape: ``trend(x)`` and ``nonlinear(x)``."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import orth
 
+from svybayes.answers.contrasts import WeightedSum
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import resolve_name
 from svybayes.expressions.order import no_order
 from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.inference.posterior import Posterior
+from svybayes.models import Model, Parameters
 from svybayes.models.predictors import Predictors
 from svybayes.numerics.arrays import Floats
 
 _POINTS = 200  # of a predictor's values, at which its curve is compared with a line
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedSum:
-    """A sum of multiples of the reported parameters, with the text that it came from."""
-
-    text: str
-    weights: Floats
-
-    def __str__(self) -> str:
-        return self.text
 
 
 def shape_sums(posterior: Posterior, text: str) -> list[WeightedSum]:
@@ -50,6 +40,25 @@ def shape_sums(posterior: Posterior, text: str) -> list[WeightedSum]:
         hint = suggestion(name, model.variables, "predictors")
         raise InputError(f"{text} needs a term in {name!r} alone, and there is none. {hint}")
     return sums
+
+
+def refuse_variable_for_term(model: Parameters, text: str) -> None:
+    """Name the terms that hold a variable, if it was given in place of one of them."""
+    name = text.strip().strip("`")
+    if not isinstance(model, Model) or name in model.terms or name not in model.variables:
+        return
+    terms = [
+        ":".join(factor.text for factor in term)
+        for formula in model.formulas
+        for term in formula.terms
+        if any(name in factor.columns for factor in term)
+    ]
+    if terms := list(dict.fromkeys(terms)):
+        raise InputError(
+            f"{name} has no coefficient of its own: it enters through {listed(terms)}. To test it, "
+            f"write joint_test({terms[0] if len(terms) == 1 else terms!r}). In a contrast, name "
+            f"coefficients, such as {model.members(terms[0])[0]!r}."
+        )
 
 
 def _trend(posterior: Posterior, position: int, texts: list[str], names: list[str]) -> Floats:

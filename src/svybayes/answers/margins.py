@@ -1,34 +1,33 @@
-"""Fitted values averaged over the population: predictive margins and marginal effects.
+"""Predictive margins and marginal effects: which averages of fitted values they are."""
 
-Such an average is uncertain because θ is, and because the rows that it averages over are a
-sample. Both parts are counted, with their covariance (Graubard and Korn's linearisation).
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_scalar
+from pandas.api.types import is_list_like, is_scalar
 from scipy.linalg import orth
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from svybayes.adjust import Quantities, Unsupported
+from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.counterfactuals import Counterfactuals, Fitted
-from svybayes.answers.predictions import combinations, has_levels, predictor_names
+from svybayes.answers.predictions import combinations, has_levels, like, predictor_names
 from svybayes.errors import InputError
-from svybayes.errors.messages import shown
-from svybayes.expressions.values import number
+from svybayes.errors.messages import listed, shown
+from svybayes.expressions.values import like_column, number
 from svybayes.inference.posterior import Posterior
+from svybayes.models import Model
 from svybayes.models.columns import levels_of, plain
 from svybayes.models.links import IDENTITY, ONTO
 from svybayes.numerics.arrays import Floats, Ints
 
+type Settings = str | Sequence[str] | Mapping[str, Sequence[Any]] | None
 type Variables = str | Sequence[str] | Mapping[str, tuple[Any, Any]] | None
 
-_COLUMNS_AT_ONCE = 32  # of rows' influences, which bounds the memory
-_CANCELLED = 1e-6  # of the variance that comes through θ
+_STEP = 1e-4  # of a predictor's spread, over which a slope is taken
+_SUSPECTS = 50  # values of a predictor, and rows of each, at which its slope is checked
 _MAX_SHIFT = 1  # the standard errors by which one separated row's outcome may move an average
 
 
@@ -54,12 +53,24 @@ class Margin:
     is_ratio: bool = False
 
 
-def standardised_margins(posterior: Posterior, by: str | Sequence[str] | None) -> list[Margin]:
-    """List the averages with everyone put in each group in turn."""
-    names = predictor_names(posterior.regression.variables, by)
-    grid = combinations(posterior.sample.columns, names)
-    settings = ({name: grid[name].iloc[i] for name in names} for i in range(len(grid)))
+def standardised_margins(posterior: Posterior, by: Settings) -> list[Margin]:
+    """List the averages with everyone put in each group, or at each given value, in turn."""
+    grid = settings_grid(posterior.regression.variables, posterior.sample.columns, by)
+    settings = ({str(name): grid[name].iloc[i] for name in grid} for i in range(len(grid)))
     return [Margin(setting, setting) for setting in settings]
+
+
+def settings_grid(known: list[str], columns: pd.DataFrame, by: Settings) -> pd.DataFrame:
+    """List every combination of some predictors' levels, or of the values given for them."""
+    if not isinstance(by, Mapping):
+        return combinations(columns, predictor_names(known, by))
+    grid = pd.DataFrame(index=[0])
+    for name in predictor_names(known, list(by)):
+        values = list(dict.fromkeys(by[name])) if is_list_like(by[name]) else [by[name]]
+        if not values:
+            raise InputError(f"Give at least one value of {name}, as in {{{name!r}: [40, 70]}}.")
+        grid = grid.merge(like(columns[name], values).to_frame(name), how="cross")
+    return grid
 
 
 def effect_margins(
@@ -96,6 +107,7 @@ def effect_margins(
         elif values.nunique() == 1:
             raise InputError(f"{name} is the same in every row, so it has no slope.")
         else:
+            _refuse_infinite_slope(model, posterior.sample.columns, name)
             ends = [None]
         for pair in ends:
             change = "slope" if pair is None else f"{_level(pair[1])} vs {_level(pair[0])}"
@@ -103,58 +115,41 @@ def effect_margins(
     return margins
 
 
-def averaged(posterior: Posterior, margins: Sequence[Margin], codes: Ints) -> Quantities:
-    """Compute each margin within each group of rows, and there for each category of the outcome."""
-    sample, sandwich, moves = posterior.sample, posterior.sandwich, posterior.moves()
+def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averages]:
+    """Compute each margin in turn: within each group, and there for each category of the outcome."""
+    posterior, codes = averaging.posterior, averaging.codes
+    sample, sandwich = posterior.sample, posterior.sandwich
     inside = np.flatnonzero(codes >= 0)
-    share = (
-        sample.weights[inside] / np.bincount(codes[inside], sample.weights[inside])[codes[inside]]
-    )
-    shares = csr_array((share, (codes[inside], inside)), (codes.max() + 1, len(codes)))
+    own, count = codes[inside], codes.max() + 1
+    sizes = np.bincount(own, sample.weights[inside])[own]
+    shares = csr_array((sample.weights[inside] / sizes, (own, inside)), (count, len(codes)))
     counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.centre, shares)
-
-    estimates, gradients, variances = [], [], []
     for margin in margins:
         if margin.is_ratio:
             values, gradient = _log_ratio(counterfactuals, margin, shares, codes)
         else:
             values, gradient = _fitted(counterfactuals, margin, sample.columns)
-        estimate, gradient = (
-            shares @ values,
-            gradient.reshape(-1, len(sandwich.root)) @ sandwich.root,
-        )
-        for start in range(0, len(gradient), _COLUMNS_AT_ONCE):
-            influence = moves @ gradient[start : start + _COLUMNS_AT_ONCE].T / sample.weights.mean()
-            for column, own in enumerate(influence.T, start):
-                group, category = divmod(column, values.shape[1])
-                rows = shares.indices[shares.indptr[group] : shares.indptr[group + 1]]
-                deviations = values[rows, category] - estimate[group, category]
-                own[rows] += deviations / sample.weights[rows].sum()
-            variances.append(np.diag(sample.design.total_variance(influence, sample.rows)))
-        estimates.append(estimate.ravel())
-        gradients.append(gradient)
-    value, gradient, variance = map(np.concatenate, (estimates, gradients, variances))
+        means, width = shares @ values, values.shape[1]
+        deviations = (values[inside] - means[own]) / sizes[:, None]
+        places = np.repeat(inside, width), (own[:, None] * width + np.arange(width)).ravel()
+        gradients = gradient.reshape(-1, len(sandwich.root)) @ sandwich.root
+        yield Averages(
+            averaging=averaging,
+            groups=np.repeat(np.arange(count), width),
+            values=means.ravel(),
+            gradients=gradients,
+            direct=csc_array((deviations.ravel(), places), (len(codes), means.size)),
+            reasons=[None] * means.size,
+        ).withheld_beyond(_shift_by_one_outcome(posterior, gradients) / _MAX_SHIFT)
 
-    is_effect = margins[0].change is not None
-    link = IDENTITY if is_effect else ONTO[posterior.regression.family.link.support]
-    linked = link(value)
-    slopes = np.exp(link.log_slope(linked))
-    given = posterior.quantities(
-        lambda theta: linked + sandwich.whiten(theta) @ gradient.T / slopes, link
-    )
-    found = replace(given, sampling_variance=variance / slopes**2)
-    # A separated row's fitted value is so near its limit that its variance is falsely small.
-    shifts = _shift_by_one_outcome(posterior, gradient) / slopes
-    apart = shifts**2 > _MAX_SHIFT**2 * found.design_variance
-    # In a group whose outcome is constant, the errors in θ and in the covariates cancel.
-    flat = found.sampling_variance < _CANCELLED * given.sampling_variance
-    reasons = [
-        Unsupported.SEPARATION if a else reason or (Unsupported.NO_VARIATION if f else None)
-        for a, f, reason in zip(apart, flat, found.reasons, strict=True)
-    ]
-    limits = None if is_effect else posterior.regression.family.limits
-    found = found if limits is None else replace(found, limits=np.array(limits))
-    return replace(found, reasons=reasons, plug_in=True)
+
+def as_quantities(averages: Averages, margin: Margin) -> Quantities:
+    """Give one margin's averages on the scale that suits them."""
+    if margin.change is not None:
+        return averages.quantities(IDENTITY)
+    family = averages.averaging.posterior.regression.family
+    found = averages.quantities(ONTO[family.link.support])
+    return found if family.limits is None else replace(found, limits=np.array(family.limits))
 
 
 def _fitted(counterfactuals: Counterfactuals, margin: Margin, columns: pd.DataFrame) -> Fitted:
@@ -165,15 +160,52 @@ def _fitted(counterfactuals: Counterfactuals, margin: Margin, columns: pd.DataFr
     if pair is not None:
         before, after = (counterfactuals.with_values({name: value}) for value in pair)
     else:
-        x = number(columns[name]).to_numpy()  # a date is in days
-        # Relative to each value too, so that log(income) is differenced well at small incomes; and
-        # inside the observed range, beyond which a spline is not defined.
-        step = 1e-4 * np.where(x == 0, x.std(), np.clip(np.abs(x), 1e-4 * x.std(), x.std()))
-        low, high = np.maximum(x - step, x.min()), np.minimum(x + step, x.max())
-        before, after = (
-            counterfactuals.with_column(name, end, 1 / (high - low)) for end in (low, high)
-        )
+        low, high = _either_side(columns[name], _STEP)
+        # A row that skipped the question does not depend on it.
+        per_unit = np.nan_to_num(1 / (high - low))
+        before, after = (counterfactuals.with_column(name, end, per_unit) for end in (low, high))
     return after[0] - before[0], after[1] - before[1]
+
+
+def _either_side(column: pd.Series, relative_step: float) -> tuple[Floats, Floats]:
+    """Give the values between which each row's slope is taken."""
+    x = number(column).to_numpy()  # a date is in days
+    # The step is relative to each value too, so that log(income) is differenced well at small
+    # incomes. It stays inside the observed range, beyond which a spline is not defined.
+    sd = np.nanstd(x)
+    step = relative_step * np.where(x == 0, sd, np.clip(np.abs(x), _STEP * sd, sd))
+    return np.maximum(x - step, np.nanmin(x)), np.minimum(x + step, np.nanmax(x))
+
+
+def _refuse_infinite_slope(model: Model, columns: pd.DataFrame, name: str) -> None:
+    """Refuse a slope that the step would decide, as that of a square root at zero."""
+    terms = [each for f in model.formulas for each in (*f.factors, *f.offsets)]
+    curved = [each.text for each in terms if name in each.columns and each.text != name]
+    if not curved:
+        return
+    # Only a value that many rows share, or the first or last, can lie on a singularity.
+    values = number(columns[name])
+    suspects = [*values.value_counts().index[:_SUSPECTS], values.min(), values.max(), 0]
+    sampled = columns.groupby(values).head(_SUSPECTS).index
+    chosen = np.flatnonzero(values.isin(suspects) & values.index.isin(sampled))
+
+    def steepness(relative_step: float) -> Floats:
+        ends = [end[chosen] for end in _either_side(columns[name], relative_step)]
+        rows = columns.iloc[chosen]
+        low, high = (
+            np.hstack([np.c_[each.values, each.offset] for each in model.matrices(frame)])
+            for frame in (rows.assign(**{name: like_column(end, rows[name])}) for end in ends)
+        )
+        return np.abs(high - low).max(axis=1) / (ends[1] - ends[0])
+
+    coarse, fine = steepness(_STEP), steepness(_STEP / 100)
+    if (steep := fine > 1.2 * coarse + 1e-6 * coarse.max()).any():
+        value = values.iloc[chosen[steep.argmax()]]
+        raise InputError(
+            f"The slope of {listed(dict.fromkeys(curved))} is infinite where {name} is {value:g}, "
+            f"so it has no average. Give two values to compare, as in {{{name!r}: ({value:g}, "
+            f"{value + 1:g})}}."
+        )
 
 
 def _log_ratio(

@@ -100,6 +100,19 @@ def read_cells(
     return labels, Cells(rows, areas[first], np.bincount(cells, sizes).astype(np.float64))
 
 
+def refuse_shares(labels: pd.DataFrame, cells: Cells) -> None:
+    """Refuse counts that are shares or percentages, rounded or not, where units are needed."""
+    units, are_whole = cells.units, not (cells.counts % 1).any()
+    too_few = units < (1 if are_whole else 1.05)
+    percentages = not are_whole and (np.allclose(units, 100, atol=1) or abs(units.sum() - 100) < 1)
+    if too_few.any() or percentages:
+        area = area_name(labels, int(units.argmin()))
+        raise InputError(
+            f"The counts of {area} add up to {units.min():g}. With finite, give numbers of units, "
+            "not shares or percentages; if they are numbers of units, round them."
+        )
+
+
 def area_name(labels: pd.DataFrame, area: int) -> str:
     """Name an area in a message."""
     return ", ".join(f"{name} {labels[name].iloc[area]}" for name in labels) or "the population"

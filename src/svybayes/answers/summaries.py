@@ -28,9 +28,10 @@ def check_level(level: object) -> None:
         raise InputError(f"The level must be between 0 and 1, such as 0.95; not {shown(level)}.")
 
 
-def withheld(quantities: Quantities, adjusted: bool) -> list[Unsupported | None]:
+def withheld(quantities: Quantities, adjusted: bool) -> list[str | None]:
     """Give the reasons that apply to some draws; unadjusted ones claim nothing of the design."""
-    return [r if adjusted or r is Unsupported.SEPARATION else None for r in quantities.reasons]
+    of_design = () if adjusted else (Unsupported.SINGLE_PSU, Unsupported.NO_VARIATION)
+    return [None if reason in of_design else reason for reason in quantities.reasons]
 
 
 def on_few_psus(quantities: Quantities) -> Bools:
@@ -62,6 +63,7 @@ def tabulate(
         if q.unadjusted is not None:
             model_sd = q.shown(q.unadjusted).std(axis=0, ddof=1)
         columns = {
+            "estimate": mean,
             "mean": mean,
             "sd": sd,
             **dict(
@@ -70,12 +72,12 @@ def tabulate(
             "design_se": quantities.design_errors(),
             "unadjusted_sd": model_sd,
             "deff": q.design_variance / q.model_variance,
-            "df": q.df if (q.df % 1).any() else q.df.astype(int),
+            "df": q.df if (q.df % 1 != 0).any() else q.df.astype(int),
             "effective_df": np.where(np.isfinite(q.sampling_df), q.effective_df, np.inf),
             "mcse": np.maximum(*(q.monte_carlo_error(tail, sizes) for tail in tails)),
         }
     if against is not None:
-        columns |= _tested(q, against)
+        columns |= tested(q, against)
     notes, few = np.full(len(mean), "", dtype=object), on_few_psus(q)
     notes[few] = list(map(FEW_PSUS.format, q.effective_df[few]))
     if q.limits is not None:
@@ -88,13 +90,14 @@ def tabulate(
         )
         blank |= dict.fromkeys(("design_se", "deff"), np.array(q.reasons, dtype=object))
         blank |= {name: reasons for name in ("probability", "p_value") if name in columns}
-        blank["mean"] = reasons == Unsupported.SEPARATION
+        blank["estimate"] = blank["mean"] = reasons == Unsupported.SEPARATION
         columns |= {k: np.where(v.astype(bool), np.nan, columns[k]) for k, v in blank.items()}
         notes[reasons.astype(bool)] = [str(reason) for reason in reasons if reason]
     return pd.DataFrame(columns | {"note": notes})
 
 
-def _tested(q: Quantities, against: float) -> dict[str, Floats]:
+def tested(q: Quantities, against: float) -> dict[str, Floats]:
+    """Give the probability that each quantity is above a value, and the two-sided p-value."""
     if isinstance(against, bool) or not isinstance(against, Real) or not np.isfinite(against):
         raise InputError(f"against must be a number, such as 0; not {shown(against)}.")
     low, high = {"real": (-np.inf, np.inf), "positive": (0, np.inf)}.get(q.link.support, (0, 1))
@@ -110,10 +113,18 @@ def _tested(q: Quantities, against: float) -> dict[str, Floats]:
 
 def exactly(table: pd.DataFrame, rows: Bools, is_ratio: bool) -> pd.DataFrame:
     """Mark the rows that compare a value with itself, and so have no uncertainty to withhold."""
-    table.loc[rows, table.columns.intersection(["ratio", "mean", "lower", "upper"])] = int(is_ratio)
+    table.loc[rows, table.columns.intersection(["ratio", "estimate", "mean", "lower", "upper"])] = (
+        int(is_ratio)
+    )
     table.loc[rows, ["sd", "design_se", "unadjusted_sd", "mcse"]] = 0
     table.loc[rows, "note"] = ""
     return table
+
+
+def for_reading(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the details, and ``estimate`` where another column already shows it."""
+    repeated = ["estimate"] if "mean" in table else []
+    return table.drop(columns=[*DETAILS, *repeated], errors="ignore")
 
 
 def labelled(labels: pd.DataFrame, table: pd.DataFrame, outcomes: tuple[Any, ...]) -> pd.DataFrame:

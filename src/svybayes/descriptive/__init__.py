@@ -4,14 +4,12 @@ from svybayes.descriptive.crosstab import Crosstab, crosstab
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.estimators import mean, proportion, quantile, ratio, total
 from svybayes.descriptive.standard import us_standard_2000
-from svybayes.descriptive.survival import kaplan_meier
 from svybayes.descriptive.table_one import table_one
 
 __all__ = [
     "Crosstab",
     "Estimates",
     "crosstab",
-    "kaplan_meier",
     "mean",
     "proportion",
     "quantile",

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from svybayes.adjust.quantities import Quantities
 from svybayes.adjust.rubin import pool
 from svybayes.descriptive.statistics import Statistic
-from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats
 from svybayes.survey import Design
-from svybayes.survey.grouping import distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +30,8 @@ class Block:
         The positions of its estimates that make rows, each with its level or probability, if any.
     sources
         If the estimates are functions of totals, the columns or expressions that are summed.
+    interval
+        The kind of interval that they have, if it is not that of the table's other rows.
     """
 
     name: str
@@ -40,6 +40,7 @@ class Block:
     copies: list[Statistic]
     shown: dict[int, Any]
     sources: list[str] | None = None
+    interval: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,27 +70,29 @@ class Rows:
 
     @cached_property
     def pooled(self) -> Quantities:
-        """The estimates, pooled by Rubin's rules."""
-        names = ("estimate", "variance", "simple_variance", "small_sample_factor", "own_df", "df")
-        return pooled(*map(self.collect, names))
+        """The estimates, pooled by Rubin's rules, with no correction for few PSUs."""
+        return self.corrected(1.0, self.collect("df"))
 
-    def covariance(self, chosen: Ints) -> tuple[Floats, int]:
-        """Give some rows' design covariance in each imputation, and the df of all their rows."""
-        covariances, df = [], []
-        for i, design in enumerate(self.designs):
-            entries = [(self.entries[k][0].copies[i], self.entries[k][1]) for k in chosen]
-            rows = np.concatenate([statistic.rows for statistic, _ in entries])
-            used = distinct(rows, len(design.weights))
-            df.append(design.degrees_of_freedom(used))
-            if design.multipliers is not None:
-                deviations = np.array([np.asarray(s.replicates)[:, j] for s, j in entries])
-                covariances.append(deviations @ deviations.T)
-                continue
-            influence = np.concatenate([s.values @ s.jacobian[j] for s, j in entries])
-            columns = np.repeat(np.arange(len(chosen)), [s.n for s, _ in entries])
-            values = csr_array((influence, (rows, columns)), (len(design.weights), len(chosen)))
-            covariances.append(design.total_variance(values[used], used))
-        return np.array(covariances), min(df)
+    def corrected(self, small_sample_factor: Floats | float, own_df: Floats) -> Quantities:
+        """Pool the estimates, given each one's correction for few PSUs in each imputation."""
+        names = ("estimate", "variance", "simple_variance", "df")
+        estimate, variance, simple, df = map(self.collect, names)
+        factors = np.broadcast_to(small_sample_factor, estimate.shape)
+        parts = [
+            Quantities(
+                estimate=estimate[i],
+                sampling_variance=variance[i],
+                other_variance=np.zeros(estimate.shape[1]),
+                model_variance=simple[i],
+                small_sample_factor=factors[i],
+                sampling_df=own_df[i],
+                df=df[i],
+                reasons=[None] * estimate.shape[1],
+            )
+            for i in range(len(estimate))
+        ]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return pool(parts, np.random.default_rng(0))
 
     def labels(self, groups: pd.DataFrame, level: str) -> pd.DataFrame:
         """Say what each row estimates; `level` heads the column of levels, if any row has one."""
@@ -101,29 +104,3 @@ class Rows:
             mixed = len(set(map(type, levels))) > 1
             labels[level] = pd.Series(levels, dtype=object if mixed else None)
         return labels
-
-
-def pooled(
-    estimate: Floats,
-    variance: Floats,
-    simple: Floats,
-    small_sample_factor: Floats,
-    own_df: Floats,
-    df: Floats,
-) -> Quantities:
-    """Pool estimates whose arrays each have a row for each imputation."""
-    parts = [
-        Quantities(
-            estimate=estimate[i],
-            sampling_variance=variance[i],
-            other_variance=np.zeros(estimate.shape[1]),
-            model_variance=simple[i],
-            small_sample_factor=small_sample_factor[i],
-            sampling_df=own_df[i],
-            df=df[i],
-            reasons=[None] * estimate.shape[1],
-        )
-        for i in range(len(estimate))
-    ]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return pool(parts, np.random.default_rng(0))

@@ -7,7 +7,7 @@ from typing import override
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.contrasts import JointTest
+from svybayes.answers.wald import JointTest
 from svybayes.descriptive import layout
 from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates

@@ -2,38 +2,54 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Self, override
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
+from svybayes.adjust import Quantities
 from svybayes.adjust.quantities import t_quantile
-from svybayes.answers.contrasts import Contrasts, JointTest
-from svybayes.answers.summaries import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus
+from svybayes.answers.contrasts import (
+    Comparable,
+    Contrasts,
+    WeightedSum,
+    group_differences,
+    refuse_many,
+    sum_by_name_or_level,
+)
+from svybayes.answers.summaries import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus, tested
 from svybayes.descriptive import comparisons, exact, intervals, layout, suppression
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
-from svybayes.descriptive.statistics import NO_DF
+from svybayes.descriptive.statistics import NO_DF, TIED
 from svybayes.errors import InputError
-from svybayes.numerics.arrays import Bools, Floats
+from svybayes.expressions import resolve_name
+from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.tables import Table
 
 NO_VARIANCE = "no interval: it does not vary between PSUs"
 HEAPED = "many rows share this value, so the interval has no width"
 UNBOUNDED = "too few rows to bound this quantile"
 
-_LEVELS = {"Quantile": "quantile", "Survival": "time"}
+# These keep their published intervals, on the design's degrees of freedom.
+_UNCORRECTED = ("Total", "Proportion", "Quantile", "Survival")
+_CONTRAST_COLUMNS = ["term", "estimate", "design_se", "lower", "upper", "df", "effective_df"]
+_FARTHEST = 8.0  # the normal score beyond which a p-value by inversion is below 1e-15
 _INTERVALS = {
     "wald": "Student's t",
     "korn_graubard": "Korn–Graubard",
     "logit": "logit",
+    "log": "log-scale",
+    "fisher": "Fisher's z",
     "woodruff": "Woodruff",
 }
 
 
-class Estimates:
+class Estimates(Comparable):
     """Descriptive estimates, such as `mean` returns: one for each variable, group and level.
 
     Attributes
@@ -47,20 +63,28 @@ class Estimates:
     """
 
     def __init__(
-        self, measure: str, groups: Groups, blocks: list[Block], interval: str = "wald"
+        self,
+        measure: str,
+        groups: Groups,
+        blocks: list[Block],
+        interval: str = "wald",
+        *,
+        level_name: str = "level",
     ) -> None:
         self.measure, self.by = measure, [variable.name for variable in groups.by]
         self.notes = list(dict.fromkeys(groups.notes))
         self._rows, self._groups = Rows(blocks, groups.designs), groups.levels
         self._names = {each.name: each.label for each in groups.by}
-        self._interval, self._rules = interval, suppression.Rules()
+        self._level_name, self._rules = level_name, suppression.Rules()
+        self._intervals = np.array([block.interval or interval for block, _ in self._rows.entries])
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
         if len(groups.designs) > 1:
             self.notes.append(f"Pooled over {len(groups.designs)} imputations by Rubin's rules.")
-            self._interval = "wald" if interval == "woodruff" else interval
+            self._intervals = np.where(self._intervals == "woodruff", "wald", self._intervals)
 
     @cached_property
+    @override
     def terms(self) -> list[str]:
         """The name by which a contrast knows each row of the summary."""
         return comparisons.name_terms(self._rows, self._groups)
@@ -70,8 +94,15 @@ class Estimates:
         quantiles = self.measure == "Quantile"
         return layout.row_labels(self._rows, self._groups, self._names, quantiles=quantiles)
 
+    @override
     def summary(
-        self, level: float = 0.95, *, moe: bool = False, cv: bool = False, nchs: bool = False
+        self,
+        level: float = 0.95,
+        *,
+        against: float | None = None,
+        moe: bool = False,
+        cv: bool = False,
+        nchs: bool = False,
     ) -> pd.DataFrame:
         """Tabulate the estimates, with their standard errors and confidence intervals.
 
@@ -79,6 +110,9 @@ class Estimates:
         ----------
         level
             The intervals' probability.
+        against
+            A value to test each estimate against. Its ``p_value`` is below 0.05 just when the 95%
+            interval leaves that value out.
         moe, cv
             Whether to add the margin of error, which is half the interval's width, and the
             coefficient of variation, ``design_se / |estimate|``.
@@ -86,8 +120,8 @@ class Estimates:
             Whether to add the verdict of NCHS's standard on each proportion.
         """
         check_level(level)
-        q, n = self._rows.pooled, self._rows.mean("n")
-        lower, upper = self._limits(level)
+        q, n = self._corrected[0], self._rows.mean("n")
+        lower, upper = self._limits((1 - level) / 2)
         known = np.isin(self._reasons, ["", NO_DF, NO_VARIANCE])
         variance = np.select([self._exact, known], [0, q.design_variance], np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -99,12 +133,14 @@ class Estimates:
         if cv:
             table["cv"] = table["design_se"] / table["estimate"].abs().replace(0, np.nan)
         table["df"], table["deff"] = _whole(self._df), variance / simple
-        if corrected := self.measure in ("Mean", "Ratio"):
+        if corrected := self.measure not in _UNCORRECTED:
             inferred = (self._reasons == "") & ~self._exact
             table["effective_df"] = np.where(inferred, q.effective_df, np.nan)
         if count := {"Proportion": "count", "Survival": "at_risk"}.get(self.measure):
             table[count] = _whole(self._rows.mean("counts"))
         table["n"], table["population"] = _whole(n), self._rows.mean("population")
+        if against is not None:
+            table["p_value"] = self._p_values(against)
         if nchs or self._rules.nchs:
             table["nchs"] = self._nchs()
         remarks = np.select([np.isinf(upper - lower), lower == upper], [UNBOUNDED, HEAPED], "")
@@ -114,12 +150,18 @@ class Estimates:
         remarks = np.where(self._certainty == "", remarks, self._certainty)
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
         table = suppression.blanked(table, self.measure, self._rules)
-        labels = self._rows.labels(self._groups, _LEVELS.get(self.measure, "level"))
+        labels = self._rows.labels(self._groups, self._level_name)
         labels = labels.rename(columns={name: f"{name}_data" for name in table.columns})
         return pd.concat([labels, table], axis=1)
 
-    def contrast(
-        self, contrasts: Contrasts, level: float = 0.95, *, against: float = 0
+    @override
+    def contrast(  # type: ignore[override]
+        self,
+        contrasts: Contrasts,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        against: float | None = None,
     ) -> pd.DataFrame:
         """Estimate differences between rows, or other functions of them, using their covariance.
 
@@ -131,19 +173,31 @@ class Estimates:
             that has a column for each term. Several go in a list, or in a dict by name.
         level
             The intervals' probability.
+        exponentiate
+            Whether to report each one's exponential, as for the log of a ratio.
         against
-            The value that `p_value` tests, such as 1 for a ratio.
+            The value that ``p_value`` tests, such as 1 for a ratio. By default it is no difference.
         """
-        check_level(level)
-        return self._comparer.contrast(contrasts, level, against)
+        against = int(exponentiate) if against is None else against
+        table = super().contrast(contrasts, level, exponentiate=exponentiate, against=against)
+        return table[[*_CONTRAST_COLUMNS, "p_value", "note"]]
 
-    def joint_test(self, hypotheses: str | Sequence[str]) -> JointTest:
-        """Test that contrasts are all zero, or that the groups of a variable in `by` are alike."""
-        return self._comparer.joint_test(hypotheses)
+    def _quantities(self) -> Quantities:
+        """Give the estimates as a fit's tables take them."""
+        return replace(
+            self._corrected[0], reasons=[reason or None for reason in self._reasons.tolist()]
+        )
 
     def covariance(self) -> pd.DataFrame:
         """Return the estimates' design covariance, with a row and a column for each term."""
-        return pd.DataFrame(self._comparer.covariance(), self.terms, self.terms)
+        known = np.flatnonzero(~np.isnan(self._rows.pooled.design_variance))
+        refuse_many(len(known))
+        whole = np.full((len(self.terms),) * 2, np.nan)
+        if len(known):
+            within = np.array([each.covariance(known) for each in self._completed])
+            estimates = self._rows.collect("estimate")[:, known]
+            whole[np.ix_(known, known)] = comparisons.rubin_covariance(estimates, within)
+        return pd.DataFrame(whole, self.terms, self.terms)
 
     def suppress(
         self,
@@ -175,7 +229,7 @@ class Estimates:
         """
         rules = suppression.Rules(nchs, min_n, min_count, max_cv)
         summary, kept = self.summary(nchs=nchs), copy(self)
-        for cached in ("_df", "_reasons", "_comparer"):
+        for cached in ("_df", "_corrected", "_reasons", "_completed"):
             vars(kept).pop(cached, None)
         kept._rows = suppression.suppressed_rows(self._rows, summary, self.measure, rules, also)
         kept._exact = self._exact & ~np.isnan(kept._rows.pooled.estimate)
@@ -210,7 +264,8 @@ class Estimates:
             Whether to `suppress` the proportions that fail NCHS's standard.
         """
         summary = (self.suppress(nchs=True) if nchs else self).summary(level, moe=True, cv=True)
-        method = f"Intervals are {_INTERVALS[self._interval]} intervals."
+        kinds = " or ".join(_INTERVALS[kind] for kind in dict.fromkeys(self._intervals))
+        method = f"Intervals are {kinds} intervals."
         notes = [*self._context(), *self.notes, method]
         words = layout.Layout(summary, self.labels(), self._names, self.measure, level)
         return words.table(across, columns, digits, notes)
@@ -229,60 +284,142 @@ class Estimates:
         return np.where(self._rows.collect("df").min(axis=0) > 0, self._rows.pooled.df, 0)
 
     @cached_property
+    def _corrected(self) -> tuple[Quantities, list[str]]:
+        """The pooled estimates, corrected for few PSUs; and why any of them has no interval."""
+        rows = self._rows
+        reasons = [[each.reason_for(j) for each in block.copies] for block, j in rows.entries]
+        factors, own_df = np.ones((len(rows.designs), len(reasons))), rows.collect("df")
+        for i in range(len(rows.designs)) if self.measure not in _UNCORRECTED else ():
+            terms = comparisons.EstimateTerms(rows, i)
+            for k in np.flatnonzero(terms.scales > 0):
+                # The working model can see degrees of freedom where PSUs less strata give none.
+                if reasons[k][i] in ("", NO_DF):
+                    factors[i, k], own_df[i, k], reasons[k][i] = terms.few_psus(k)
+        return rows.corrected(factors, own_df), [next(filter(None, x), "") for x in reasons]
+
+    @cached_property
     def _reasons(self) -> "np.ndarray[tuple[int], np.dtype[np.str_]]":
         """Why each row has no interval, or nothing."""
-        stated = [
-            next(filter(None, (each.reason_for(j) for each in block.copies)), "")
-            for block, j in self._rows.entries
-        ]
-        found = np.array(stated)
-        variance = self._rows.pooled.design_variance
-        if self._interval in ("wald", "logit"):
-            found = np.where((found == "") & np.isnan(variance), f"no interval: {UNBOUNDED}", found)
-            found = np.where((found == "") & (variance == 0), NO_VARIANCE, found)
+        found, variance = np.array(self._corrected[1]), self._rows.pooled.design_variance
+        open_ = (found == "") & ~np.isin(self._intervals, ["korn_graubard", "woodruff"])
+        found = np.where(open_ & np.isnan(variance), f"no interval: {UNBOUNDED}", found)
+        found = np.where(open_ & (variance == 0) & ~self._is_heaped, NO_VARIANCE, found)
         return np.where(self._exact, "", found)
 
     @cached_property
-    def _comparer(self) -> comparisons.Comparer:
+    def _is_heaped(self) -> Bools:
+        entries = self._rows.entries
+        return np.array([any(j in each.incomparable for each in b.copies) for b, j in entries])
+
+    @cached_property
+    @override
+    def _completed(self) -> list[comparisons.EstimateTerms]:
         q = self._rows.pooled
         # A total that no PSU moves is taken as known too. Elsewhere, no variance is no information.
         fixed: Bools = (q.estimate != 0) & (self.measure == "Total") & (q.design_variance == 0)
         fixed |= self._exact & ~np.isnan(q.design_variance)
         reasons = np.where(fixed & (self._reasons == NO_VARIANCE), "", self._reasons)
+        reasons = np.where((reasons == "") & ~fixed & self._is_heaped, TIED, reasons)
         silent = (reasons == "") & ~fixed & ~(q.design_variance > 0)
         reasons = np.where(silent, "it has no standard error", reasons)
-        shares = self.measure == "Proportion"
-        return comparisons.Comparer(self._rows, self._groups, self.terms, list(reasons), shares)
+        worded = [
+            reason and f"not estimable: for {term}, {reason.split(': ')[-1]}"
+            for term, reason in zip(self.terms, reasons, strict=True)
+        ]
+        return [
+            comparisons.EstimateTerms(self._rows, i, worded) for i in range(len(self._rows.designs))
+        ]
 
-    def _effective_size(self) -> tuple[Floats, Floats]:
+    @override
+    def _sum(self, text: str) -> WeightedSum:
+        return sum_by_name_or_level(text, self.terms, self._rows.labels(self._groups, "level"))
+
+    @override
+    def _several(self, text: str) -> list[WeightedSum] | None:
+        if (name := resolve_name(text, self._groups.columns)) is None:
+            return None
+        entries, are_shares = self._rows.entries, self.measure == "Proportion"
+        labels = self._groups.iloc[[block.group for block, _ in entries]]
+        labels = labels.assign(**{" estimate": [f"{block.name} {j}" for block, j in entries]})
+        is_last = np.array([0 < j == len(block.shown) - 1 for block, j in entries])
+        return group_differences(self.terms, labels, name, is_last & are_shares)
+
+    @override
+    def _has_own_interval(self, place: int) -> bool:
+        return bool(self._intervals[place] != "wald" or self._exact[place])
+
+    def _sizes(self) -> tuple[Floats, Floats, Floats]:
+        """Give each proportion's effective sample size, its rows, and the most that the first is.
+
+        A simple random sample of a fraction f of the population counts as n / (1 − f) rows.
+        """
         q, n = self._rows.pooled, self._rows.mean("n")
-        return intervals.effective_size(q.design_variance, q.model_variance, n), n
+        effective = intervals.effective_size(q.design_variance, q.model_variance, n)
+        return effective, n, n / np.maximum(1 - self._sampling_fractions, 1e-9)
 
-    def _limits(self, level: float) -> tuple[Floats, Floats]:
-        q, tail = self._rows.pooled, (1 - level) / 2
-        if self._interval == "korn_graubard":
-            limits = intervals.korn_graubard(q.estimate, *self._effective_size(), q.df, level)
-        elif self._interval == "logit":
-            limits = intervals.logit_limits(q.estimate, q.design_variance, q.df, level)
-        elif self._interval == "woodruff":
-            limits = self._woodruff(t_quantile(q.df, 1 - tail))
-        else:
-            limits = q.quantile(tail), q.quantile(1 - tail)
-        found = np.where(self._reasons == "", limits, np.nan)
-        lower, upper = np.where(self._exact, q.estimate, found)
+    @cached_property
+    def _sampling_fractions(self) -> Floats:
+        """Each row's share of its population that was sampled, as far as `fpc` tells."""
+        design = self._rows.designs[0]
+        if design.settings()["fpc"] is None:
+            return np.zeros(len(self._rows.entries))
+
+        def of(rows: Ints) -> float:
+            squares = design.weights[rows] ** 2  # each row's part in the variance goes with this
+            return squares @ design.sampling_fractions(rows) / squares.sum() if len(rows) else 0
+
+        return np.array([of(block.copies[0].described) for block, _ in self._rows.entries])
+
+    def _limits(self, tail: Floats | float) -> tuple[Floats, Floats]:
+        """Give each row's interval, with this probability beyond each end."""
+        q, limits = self._corrected[0], np.full((2, len(self._intervals)), np.nan)
+        reach = -t_quantile(q.effective_df, tail)
+        for kind in set(self._intervals):
+            if kind == "korn_graubard":
+                effective, n, most = self._sizes()
+                found = intervals.korn_graubard(q.estimate, effective, n, q.df, tail, most)
+            elif kind == "woodruff":
+                found = self._woodruff(reach)
+            elif kind == "wald":
+                found = (
+                    q.estimate - reach * np.sqrt(q.variance),
+                    q.estimate + reach * np.sqrt(q.variance),
+                )
+            else:
+                found = intervals.transformed(kind, q.estimate, reach * np.sqrt(q.variance))
+            limits = np.where(self._intervals == kind, found, limits)
+        if self._is_heaped.any():  # no t interval holds there, even after pooling imputations
+            limits = np.where(self._is_heaped, self._woodruff(reach), limits)
+        limits = np.where(self._reasons == "", limits, np.nan)
+        lower, upper = np.where(self._exact, q.estimate, limits)
         return lower, upper
 
     def _woodruff(self, reach: Floats) -> tuple[Floats, Floats]:
+        """Give Woodruff's limits; with imputations, the outermost of them."""
         limits = np.full((2, len(reach)), np.nan)
         for i, (block, j) in enumerate(self._rows.entries):
-            if distribution := block.copies[0].distribution:
-                limits[:, i] = np.array(distribution.limits(reach[i]))[:, j]
+            if known := [each.distribution for each in block.copies if each.distribution]:
+                lower, upper = np.array([each.limits(reach[i]) for each in known])[:, :, j].T
+                limits[:, i] = lower.min(), upper.max()
         return limits[0], limits[1]
+
+    def _p_values(self, against: float) -> Floats:
+        """Find the level at which each interval just reaches a value, by bisection."""
+        by_t = tested(self._corrected[0], against)["p_value"]
+        near, far = np.zeros(len(by_t)), np.full(len(by_t), _FARTHEST)
+        for _ in range(40 if (self._intervals != "wald").any() or self._is_heaped.any() else 0):
+            middle = (near + far) / 2
+            lower, upper = self._limits(ndtr(-middle))
+            holds = (lower <= against) & (against <= upper)
+            near, far = np.where(holds, near, middle), np.where(holds, middle, far)
+        found = np.where((self._intervals == "wald") & ~self._is_heaped, by_t, 2 * ndtr(-far))
+        return np.where((self._reasons == "") & ~self._exact, found, np.nan)
 
     def _nchs(self) -> list[str]:
         if self.measure != "Proportion":
             raise InputError("NCHS's standard is for proportions. Estimate them with proportion.")
-        flags = intervals.nchs_flags(self._rows.pooled.estimate, *self._effective_size(), self._df)
+        effective, n, most = self._sizes()
+        flags = intervals.nchs_flags(self._rows.pooled.estimate, effective, n, self._df, most)
         notes = pd.Series(self._reasons)
         flags = np.where(notes.str.startswith(suppression.SUPPRESSED), "suppress", flags)
         return [str(flag) for flag in np.where(self._exact, "", flags)]

@@ -1,7 +1,6 @@
 """``mean``, ``proportion``, ``total``, ``ratio`` and ``quantile``."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -183,7 +182,7 @@ def quantile(
         for variable in read_variables(variables, groups)
         for block in quantiles_of(variable, groups, distinct)
     ]
-    return Estimates("Quantile", groups, blocks, "woodruff")
+    return Estimates("Quantile", groups, blocks, "woodruff", level_name="quantile")
 
 
 def read_variables(variables: Names, groups: Groups) -> list[Variable]:
@@ -205,14 +204,9 @@ def ratios_of(
     """Estimate each group's ratio of `y` to `x`; with no `x`, its mean."""
     present = _present(y if x is None else [a + b for a, b in zip(y, x, strict=True)])
 
-    @cache
-    def domain_df(i: int) -> int:
-        return groups.designs[i].degrees_of_freedom(np.flatnonzero(groups.eligible[i] & present[i]))
-
     def estimate(i: int, design: Design, rows: Ints) -> Statistic:
         below, cells = None if x is None else x[i][rows], standard.cells_of(i, rows)
-        df = partial(domain_df, i)
-        return statistics.ratio(design, rows, y[i][rows], below, cells, standard.shares, df)
+        return statistics.ratio(design, rows, y[i][rows], below, cells, standard.shares)
 
     return _blocks(name, label, groups, present, estimate, sources=sources)
 

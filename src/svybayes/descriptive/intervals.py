@@ -1,12 +1,22 @@
 """Published intervals for proportions and quantiles, and NCHS's standard of reliability."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, expit, logit, stdtrit
 
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
+
+type _Map = Callable[[Floats], Floats]
+
+# Each scale's map, its inverse, and the inverse's slope as a function of the estimate.
+_SCALES: dict[str, tuple[_Map, _Map, _Map]] = {
+    "logit": (logit, expit, lambda p: p * (1 - p)),
+    "log": (np.log, np.exp, lambda x: x),
+    "fisher": (np.arctanh, np.tanh, lambda r: 1 - r**2),
+}
 
 
 def effective_size(variance: Floats, simple_variance: Floats, n: Floats) -> Floats:
@@ -16,27 +26,35 @@ def effective_size(variance: Floats, simple_variance: Floats, n: Floats) -> Floa
 
 
 def korn_graubard(
-    p: Floats, effective: Floats, n: Floats, df: Floats, level: float
+    p: Floats, effective: Floats, n: Floats, df: Floats, tail: Floats | float, most: Floats
 ) -> tuple[Floats, Floats]:
-    """Return Clopper and Pearson's limits at the effective sample size, which is at most n."""
-    tail = (1 - level) / 2
-    size = np.minimum(n, effective * (stdtrit(n - 1, tail) / stdtrit(df, tail)) ** 2)
-    size = np.where((p == 0) | (p == 1), n, size)
+    """Return Clopper and Pearson's limits at the effective sample size, with `tail` beyond each.
+
+    That size is at `most` what a simple random sample of the n rows would have.
+    """
+    size = np.minimum(most, effective * (stdtrit(n - 1, tail) / stdtrit(df, tail)) ** 2)
+    size = np.where((p == 0) | (p == 1), most, size)
     cases, others = p * size, (1 - p) * size
     lower = np.where(p == 0, 0, betaincinv(cases, others + 1, tail))
     return lower, np.where(p == 1, 1, betaincinv(cases + 1, others, 1 - tail))
 
 
-def logit_limits(p: Floats, variance: Floats, df: Floats, level: float) -> tuple[Floats, Floats]:
-    """Return t limits for the log odds, as proportions. There are none at 0 or 1."""
+def transformed(scale: str, estimate: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    """Return limits that are symmetric on another scale, given the plain ones' `reach`.
+
+    There are none at the end of that scale's range, such as for a proportion of 0 or 1.
+    """
+    forward, back, slope = _SCALES[scale]
     with np.errstate(divide="ignore", invalid="ignore"):
-        reach = stdtrit(df, (1 + level) / 2) * np.sqrt(variance) / (p * (1 - p))
-        return expit(logit(p) - reach), expit(logit(p) + reach)
+        centre, reach = forward(estimate), reach / slope(estimate)
+        return back(centre - reach), back(centre + reach)
 
 
-def nchs_flags(p: Floats, effective: Floats, n: Floats, df: Floats) -> NDArray[np.str_]:
+def nchs_flags(
+    p: Floats, effective: Floats, n: Floats, df: Floats, most: Floats
+) -> NDArray[np.str_]:
     """Apply NCHS's data presentation standards for proportions, which use 95% intervals."""
-    lower, upper = korn_graubard(p, effective, n, df, 0.95)
+    lower, upper = korn_graubard(p, effective, n, df, 0.025, most)
     width = upper - lower
     enough = (np.minimum(n, effective) >= 30) & (width < 0.3) & (df > 0)
     return np.select(
@@ -90,3 +108,13 @@ class Distribution:
             np.where(low < 0, -np.inf, self.inverse(low)),
             np.where(high > 1, np.inf, self.inverse(high)),
         )
+
+    def is_heaped(self, reach: Floats) -> Bools:
+        """Tell which intervals hold only one or two distinct values, though many rows.
+
+        Their width is then the step between values whatever the sample's size, and is no guide to
+        a standard error.
+        """
+        lower, upper = self.limits(reach)
+        between = np.searchsorted(self.values, upper) - np.searchsorted(self.values, lower, "right")
+        return np.asarray(np.isfinite(upper - lower) & (between <= 0))

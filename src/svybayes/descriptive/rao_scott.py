@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from svybayes.adjust.rubin import pooled_df
-from svybayes.answers.contrasts import JointTest
+from svybayes.answers.wald import JointTest
 from svybayes.descriptive import statistics
 from svybayes.descriptive.comparisons import rubin_covariance
 from svybayes.descriptive.variables import Factor

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 
-from svybayes.adjust import Quantities, Unsupported, design_sandwich
-from svybayes.adjust.means import ratio_influence
+from svybayes.adjust import Unsupported
+from svybayes.adjust.means import CellMeans
 from svybayes.adjust.quantities import t_quantile
 from svybayes.descriptive.intervals import Distribution
 from svybayes.numerics.arrays import Floats, Ints
@@ -20,15 +20,31 @@ EMPTY_CELL = "not estimable: it has no rows at some level of the standard popula
 NO_DENOMINATOR = "not estimable: the denominator's total is zero"
 NO_DF = "no interval: no stratum has its rows in two PSUs"
 
+TIED = (
+    "so many rows are tied at it that a test would mean nothing; compare the proportions at or "
+    "below a value instead"
+)
+
 NEGLIGIBLE = 1e-12
 """A design effect so small is a variance of zero, with rounding error."""
 
-# With as many PSUs of even weight, the correction for few would move a limit by under 0.3%.
-_MANY_PSUS = 500
-# Replicates allow few degrees of freedom anyway, so among many rows this number will do.
-_MANY_REPLICATED, _MANY_ROWS = 40, 10_000
-
 _VANISHED = 1e-6
+
+
+class Cells(NamedTuple):
+    """How an estimate is made of ratios: one for each cell of a standard population, if any.
+
+    Attributes
+    ----------
+    codes, slopes
+        Each row's cell, and the estimate's derivative by each cell's numerator.
+    denominators
+        Each row's part in its cell's denominator, unless that is 1.
+    """
+
+    codes: Ints
+    slopes: Floats
+    denominators: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,12 +63,17 @@ class Statistic:
         With replicate weights, their deviations in each replicate, whose squares sum to that.
     simple_variance
         Their variance in a simple random sample of as many rows, with the divisor n.
-    small_sample_factor, own_df
-        The correction for few PSUs, as in `Quantities`.
+    group_rows
+        The rows that they describe, if others move them too, as through a poverty line.
+    cells, is_total
+        Their working model, for the correction for few PSUs. By default each is taken for a mean
+        of its influence. A total has none, as no mean is fitted to make its residuals.
     counts
         The rows at each level, if they are a factor's.
     reason, own_reasons
         Why they have no interval, if they have none; and why some of them have none.
+    incomparable
+        Why some that have an interval cannot be in a contrast.
     distribution
         What quantiles take their limits from.
     """
@@ -66,17 +87,42 @@ class Statistic:
     simple_variance: Floats
     population: float
     df: int
-    own_df: float
-    small_sample_factor: float = 1.0
+    group_rows: Ints | None = None
+    cells: Cells | None = None
+    is_total: bool = False
     counts: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     reason: str = ""
     own_reasons: dict[int, str] = field(default_factory=dict)
+    incomparable: dict[int, str] = field(default_factory=dict)
     distribution: Distribution | None = None
 
     @property
     def n(self) -> int:
-        """The number of rows."""
-        return len(self.rows)
+        """The number of rows that they describe."""
+        return len(self.described)
+
+    @property
+    def described(self) -> Ints:
+        """Those rows."""
+        return self.rows if self.group_rows is None else self.group_rows
+
+    def influence(self, position: int) -> Floats:
+        """Give how each of `rows` moves one estimate, for each unit of its weight."""
+        return self.values @ self.jacobian[position]
+
+    def as_cell_means(self, position: int) -> tuple[CellMeans, Floats] | None:
+        """Give one estimate's working model, and its derivative by each cell's total."""
+        influence = self.influence(position)
+        if self.is_total or not self.variance[position] > 0 or not influence.any():
+            return None
+        whole = Cells(np.zeros(len(influence), np.intp), np.array([1 / self.population]))
+        codes, slopes, denominators = self.cells or whole
+        if denominators is None:
+            denominators = np.ones(len(codes))
+            if self.group_rows is not None:  # only its own rows are fitted, so only they pull
+                denominators = np.where(np.isin(self.rows, self.group_rows), 1, _VANISHED)
+        residuals = influence / np.where(slopes == 0, 1, slopes)[codes]
+        return CellMeans(self.rows, codes, residuals, denominators), slopes
 
     def reason_for(self, position: int) -> str:
         """Say why one estimate has no interval, or nothing."""
@@ -124,7 +170,6 @@ def linearised(
         simple_variance=simple,
         population=float(design.weights[rows].sum()),
         df=df,
-        own_df=df,
         reason=reason,
     )
 
@@ -165,7 +210,10 @@ def total(design: Design, rows: Ints, y: Floats) -> Statistic:
     weights = design.weights[rows]
     estimate, size = weights @ y, weights.sum()
     simple = size * (weights @ (y - estimate / size) ** 2) / len(rows) * (y.min() < y.max())
-    return linearised(design, rows, np.array([estimate]), y[:, None], np.eye(1), np.array([simple]))
+    found = linearised(
+        design, rows, np.array([estimate]), y[:, None], np.eye(1), np.array([simple])
+    )
+    return replace(found, is_total=True)
 
 
 def counts(design: Design, rows: Ints, codes: Ints, count: int) -> Statistic:
@@ -177,7 +225,7 @@ def counts(design: Design, rows: Ints, codes: Ints, count: int) -> Statistic:
     totals = np.bincount(codes, design.weights[rows], count)
     simple = totals * (totals.sum() - totals) / len(rows)
     found = linearised(design, rows, totals, _in_columns(codes, count), np.eye(count), simple)
-    return replace(found, counts=np.bincount(codes, minlength=count))
+    return replace(found, counts=np.bincount(codes, minlength=count), is_total=True)
 
 
 def proportions(
@@ -199,7 +247,7 @@ def proportions(
     values = _in_columns(both, sampled.size)
     below = partial(_in_columns, cells, len(standard))
     found = linearised(design, rows, estimate, values, np.hstack(list(slopes)), simple, below)
-    return replace(found, counts=sampled.sum(axis=0))
+    return replace(found, counts=sampled.sum(axis=0), cells=Cells(cells, standard / sizes))
 
 
 def ratio(
@@ -209,7 +257,6 @@ def ratio(
     x: Floats | None,
     cells: Ints,
     standard: Floats,
-    domain_df: Callable[[], int],
 ) -> Statistic:
     """Estimate Σ wy / Σ wx, averaged over a standard population's cells. With no `x`, a mean."""
     count, weights = len(standard), design.weights[rows]
@@ -237,38 +284,7 @@ def ratio(
     simple = np.array([slopes**2 @ (sizes * squares / sampled)])
     values, under = _in_columns(cells, count, residuals), partial(_in_columns, cells, count, x)
     found = linearised(design, rows, standard[None] @ ratios, values, slopes[None], simple, under)
-    if found.reason == Unsupported.SINGLE_PSU or not found.variance.any():
-        return found
-    held = weights * np.abs(by_row(slopes) if x is None else by_row(slopes) * x)
-    if even := _plenty_of_psus(design, rows, held, found.df):
-        return replace(found, own_df=min(even, found.df))
-
-    influence = ratio_influence(residuals, np.ones(len(rows)) if x is None else x, cells, weights)
-    # A group in three PSUs of three strata has two degrees of freedom, not none.
-    sandwich = design_sandwich(replace(influence, df=domain_df()), design, rows)
-    gradient = slopes[None] @ influence.expansion.curvature @ sandwich.root
-    own = Quantities.of(found.estimate, gradient, sandwich)
-    return replace(
-        found,
-        small_sample_factor=own.small_sample_factor[0],
-        own_df=own.sampling_df[0],
-        reason=own.reasons[0] or "",
-    )
-
-
-def _plenty_of_psus(design: Design, rows: Ints, held: Floats, df: int) -> float:
-    """Count the equal PSUs that would hold an estimate as evenly, or give 0 if they may be few."""
-    enough, weights = _MANY_PSUS, cast(Floats | None, held)
-    if design.multipliers is not None and len(rows) > _MANY_ROWS:
-        # Finding the PSUs behind replicates is slow. Rows drawn by their weight show their shares.
-        running, count = np.cumsum(held), 12 * len(design.multipliers)
-        marks = (np.arange(count) + 0.5) / count * running[-1]
-        rows, weights, enough = rows[np.searchsorted(running, marks)], None, _MANY_REPLICATED
-    if df < enough:
-        return 0
-    shares = np.bincount(design.variance_units(rows) + 1, weights)[1:] ** 2.0
-    even = float(shares.sum() ** 2 / (shares @ shares)) if shares.any() else 0
-    return even if even > enough else 0
+    return replace(found, cells=Cells(cells, slopes, x))
 
 
 def quantiles(design: Design, rows: Ints, y: Floats, probabilities: Floats) -> Statistic:
@@ -297,5 +313,6 @@ def quantiles(design: Design, rows: Ints, y: Floats, probabilities: Floats) -> S
         covariance=found.covariance * np.outer(sparsity, sparsity),
         replicates=None if found.replicates is None else found.replicates * sparsity,
         simple_variance=simple * sparsity**2,
+        incomparable=dict.fromkeys(np.flatnonzero(distribution.is_heaped(reach)).tolist(), TIED),
         distribution=distribution,
     )

@@ -1,7 +1,7 @@
 """The calls that fit a model. Each chooses a target, and runs the one pipeline on it."""
 
-from svybayes.answers.contrasts import JointTest
 from svybayes.answers.fit import Fit
+from svybayes.answers.wald import JointTest
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.joint.result import JointFit
 from svybayes.estimators.mixed.result import MultilevelFit

@@ -23,7 +23,9 @@ _VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a pr
 class FormulaFit(Fit):
     """The fit of any model with a formula, which can therefore predict."""
 
-    def ratios(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+    def ratios(
+        self, level: float = 0.95, *, against: float | None = None, adjusted: bool = True
+    ) -> pd.DataFrame:
         """Tabulate odds ratios, rate ratios or ratios of means, as `contrast` does."""
         model = self.model
         if model.family.ratio is None:
@@ -33,7 +35,9 @@ class FormulaFit(Fit):
             )
         if not model.effects:
             raise InputError("The model has no term with a ratio: only an intercept or splines.")
-        return self.contrast(model.effects, level, exponentiate=True, against=against)
+        return self.contrast(
+            model.effects, level, exponentiate=True, against=against, adjusted=adjusted
+        )
 
     def predict(
         self,

@@ -1,7 +1,8 @@
 """``RegressionFit``: the population's averages and simulated outcomes, under a regression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,19 +11,28 @@ import pandas as pd
 from svybayes.adjust import Quantities
 from svybayes.answers import (
     check,
-    margins,
     population,
     predictions,
     storage,
     summaries,
 )
+from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.groups import groups_of
-from svybayes.answers.means import direct_means
+from svybayes.answers.margins import (
+    Margin,
+    Settings,
+    Variables,
+    as_quantities,
+    averaged,
+    effect_margins,
+    standardised_margins,
+)
 from svybayes.answers.outcomes import PriorSampler, refuse_groups, simulated
-from svybayes.errors import InputError
+from svybayes.answers.predictive_margins import Margins
 from svybayes.errors.arguments import as_names, check_count, check_flag
 from svybayes.estimators.families import regression
 from svybayes.estimators.glm.formula_fit import FormulaFit
+from svybayes.estimators.glm.means import direct_means
 from svybayes.estimators.glm.saved import SAVED_REGRESSION
 from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
@@ -44,11 +54,12 @@ class RegressionFit(FormulaFit):
         standardised: bool = False,
         fitted: bool = False,
         against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate the population's mean outcome: for a 0/1 outcome, its prevalence.
 
-        By default these are the weighted means of the rows in the fit, whatever the model, and
-        each group has its own ``deff`` and ``df``.
+        By default these are what `mean` or `proportion` gives for the rows in the fit, whatever
+        the model.
 
         Parameters
         ----------
@@ -63,31 +74,51 @@ class RegressionFit(FormulaFit):
             Whether to average the model's fitted values in place of the outcomes.
         against
             A value to test each mean against.
+        adjusted
+            Whether to allow for the design.
         """
         check_flag(standardised, "standardised")
         check_flag(fitted, "fitted")
+        summaries.check_level(level)
+        fit = self._under(adjusted)
         if standardised:
-            return self._margins(
-                margins.standardised_margins(self.components[0], by), [], level, against
-            )
+            wanted = standardised_margins(fit.components[0], by)
+            return fit._margins(wanted, [], level, against)
         names, outcomes = as_names(by, "by"), self.model.family.outcomes
         if fitted:
-            return self._margins([margins.Margin({}, {})], names, level, against)
-        labels, codes = groups_of([each.sample for each in self.components], names)
-        parts, means, df = zip(*map(direct_means, self.components, codes), strict=True)
-        pooled = self._pool(parts)
-        table = self._table(pooled, level, against).assign(mean=np.mean(means, axis=0))
-        table["df"] = np.minimum(np.min(df, axis=0), table["df"])
+            return fit._margins([Margin({}, {})], names, level, against)
+        labels, codes = groups_of([each.sample for each in fit.components], names)
+        table = direct_means(fit.components, codes, level, against)
         return summaries.labelled(labels, table, outcomes).reset_index(drop=True)
+
+    def margins(self, by: Settings = None, *, within: str | Sequence[str] | None = None) -> Margins:
+        """Give predictive margins as a result whose rows can be contrasted and tested.
+
+        Parameters
+        ----------
+        by
+            The predictors at each of whose levels the whole population is put in turn; or a
+            mapping to the values, such as ``{"age": [40, 70]}``.
+        within
+            Any of the design's columns that define groups to average within.
+
+        Examples
+        --------
+        >>> fit.margins("race").contrast("race[Black] - race[White]")
+        """
+        return self._as_margins(
+            standardised_margins(self.components[0], by), as_names(within, "within")
+        )
 
     def marginal_effects(
         self,
-        variables: margins.Variables = None,
+        variables: Variables = None,
         by: str | Sequence[str] | None = None,
         level: float = 0.95,
         *,
         ratio: bool = False,
         against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate average marginal effects, on the scale of the fitted values.
 
@@ -106,11 +137,13 @@ class RegressionFit(FormulaFit):
             from a logistic model. The table then gains ``ratio``, as in `contrast`.
         against
             A value to test each row against.
+        adjusted
+            Whether to allow for the design.
         """
         check_flag(ratio, "ratio")
         names = as_names(by, "by")
-        wanted = margins.effect_margins(self.components[0], variables, names, ratio)
-        return self._margins(wanted, names, level, against)
+        wanted = effect_margins(self.components[0], variables, names, ratio)
+        return self._under(adjusted)._margins(wanted, names, level, against)
 
     def poststratify(
         self,
@@ -121,6 +154,7 @@ class RegressionFit(FormulaFit):
         by: str | Sequence[str] | None = None,
         finite: bool = False,
         against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate the mean fitted value in a known population. With a mixed model, this is MRP.
 
@@ -140,6 +174,8 @@ class RegressionFit(FormulaFit):
             own scatter to the uncertainty in their expected value.
         against
             A value to test each row against.
+        adjusted
+            Whether to allow for the design.
 
         Returns
         -------
@@ -149,19 +185,16 @@ class RegressionFit(FormulaFit):
         summaries.check_level(level)
         check_flag(finite, "finite")
         frame, outcomes = as_pandas(cells, "population"), self.model.family.outcomes
-        columns = self._population_columns(frame)
+        fit, columns = self._under(adjusted), self._population_columns(frame)
         labels, merged = population.read_cells(frame, columns, counts, as_names(by, "by"))
-        units, rng = merged.units, np.random.default_rng([self.settings.seed, 4])
-        if finite and units.min() < 1:
-            raise InputError(
-                f"The counts of {population.area_name(labels, int(units.argmin()))} add up to "
-                f"{units.min():g}. With finite, give numbers of units, not shares."
-            )
-        pooled = (self._poststratified(each, finite, rng) for each in merged.split(self._at_once))
-        table = pd.concat([self._table(each, level, against) for each in pooled], ignore_index=True)
-        units = np.repeat(units, max(len(outcomes), 1))
+        if finite:
+            population.refuse_shares(labels, merged)
+        rng = np.random.default_rng([self.components[0].seed, 4])
+        pooled = (fit._poststratified(each, finite, rng) for each in merged.split(fit._at_once))
+        table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
+        units = np.repeat(merged.units, max(len(outcomes), 1))
         table.insert(0, "units", units if (units % 1).any() else units.astype(int))
-        return summaries.labelled(labels, self._noted(table, merged), outcomes).reset_index(
+        return summaries.labelled(labels, fit._noted(table, merged), outcomes).reset_index(
             drop=True
         )
 
@@ -228,14 +261,32 @@ class RegressionFit(FormulaFit):
         return regression(posterior.regression, posterior.sample, prior).draw_prior(count, rng)
 
     def _margins(
-        self, wanted: list[margins.Margin], by: list[str], level: float, against: float | None
+        self, wanted: list[Margin], by: list[str], level: float, against: float | None
     ) -> pd.DataFrame:
         summaries.check_level(level)
+        labels, each_imputation = self._averaged(wanted, by)
+        found = [list(map(as_quantities, averages, wanted)) for averages in each_imputation]
+        tables = [
+            self._table(self._pool(parts), level, against, wanted[0].is_ratio)
+            for parts in zip(*found, strict=True)
+        ]
+        table = pd.concat(tables, ignore_index=True)
+        return summaries.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)
+
+    def _as_margins(self, wanted: list[Margin], by: list[str]) -> Margins:
+        labels, each_imputation = self._averaged(wanted, by)
+        outcomes = self.model.family.outcomes
+        rows = pd.DataFrame(index=range(len(labels) * max(len(outcomes), 1)))
+        labels = summaries.labelled(labels, rows, outcomes).reset_index(drop=True)
+        averages = [Averages.joined(list(each)) for each in each_imputation]
+        return Margins(self, labels, averages, partial(self._margins, wanted, by))
+
+    def _averaged(
+        self, wanted: list[Margin], by: list[str]
+    ) -> tuple[pd.DataFrame, list[Iterator[Averages]]]:
+        """Label each margin in each group, and compute them one by one in each imputation."""
         groups, codes = groups_of([each.sample for each in self.components], by)
-        parts = zip(self.components, codes, strict=True)
-        pooled = self._pool(margins.averaged(c, wanted, k) for c, k in parts)
-        table = self._table(pooled, level, against, wanted[0].is_ratio)
         labels = pd.DataFrame([margin.label for margin in wanted], index=range(len(wanted)))
         groups = groups.rename(columns={name: f"{name}_data" for name in labels})
         labels = labels.merge(groups, how="cross")[[*groups, *labels]]
-        return summaries.labelled(labels, table, self.model.family.outcomes).reset_index(drop=True)
+        return labels, [averaged(each, wanted) for each in map(Averaging, self.components, codes)]

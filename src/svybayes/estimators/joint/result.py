@@ -34,9 +34,12 @@ class JointFit(RegressionFit):
         return cast(JointModel, super().model)
 
     @override
-    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+    def summary(
+        self, level: float = 0.95, *, against: float | None = None, adjusted: bool = True
+    ) -> pd.DataFrame:
         """Tabulate the parameters, with the ``weighted`` estimate beside each that has one."""
-        table, weighted = super().summary(level, against=against), self.selection_check()
+        table = super().summary(level, against=against, adjusted=adjusted)
+        weighted = self.selection_check()
         beside = table["term"].map(weighted.set_index("term")["weighted"])
         table.insert(list(table.columns).index("upper") + 1, "weighted", beside)
         return table

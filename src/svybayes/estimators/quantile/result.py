@@ -10,9 +10,11 @@ from svybayes.answers.fit import Fit
 class QuantileFits(dict[float, Fit]):
     """The fit at each quantile, such as ``fits[0.5]``. `fit` makes one from a list of quantiles."""
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def summary(
+        self, level: float = 0.95, *, against: float | None = None, adjusted: bool = True
+    ) -> pd.DataFrame:
         """Tabulate the parameters of every fit, with a first column ``quantile``."""
-        return self.stacked(lambda fit: fit.summary(level))
+        return self.stacked(lambda fit: fit.summary(level, against=against, adjusted=adjusted))
 
     def stacked(self, question: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
         """Ask each fit for a table, as with ``lambda fit: fit.curve("age")``, and stack them."""

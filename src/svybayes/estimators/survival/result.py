@@ -1,7 +1,9 @@
 """``SurvivalFit``: survival curves from a fit, and a test of proportional hazards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import product
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from svybayes.adjust import score_variance
 from svybayes.answers import summaries
-from svybayes.answers.contrasts import wald_test
-from svybayes.answers.predictions import combinations, predictor_names
+from svybayes.answers.averages import Averages
+from svybayes.answers.margins import Settings, settings_grid
+from svybayes.answers.predictive_margins import Margins
+from svybayes.answers.wald import wald_test
 from svybayes.errors import InputError
 from svybayes.estimators.glm.formula_fit import FormulaFit
 from svybayes.estimators.glm.saved import SAVED_REGRESSION
@@ -20,9 +24,10 @@ from svybayes.estimators.survival.families import Cox
 from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, choose_times
 from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
-from svybayes.numerics.arrays import Floats, Ints
+from svybayes.models.links import CLOGLOG
+from svybayes.numerics.arrays import Floats
 
-_NOTES = ("", NO_EVENT, BEYOND)
+_VALUES_AT_ONCE = 8_000_000  # of the rows' influences, which bounds the memory
 _CURVE_TIMES = 100
 
 
@@ -49,10 +54,12 @@ class SurvivalFit(FormulaFit):
     def survival(
         self,
         times: ArrayLike | None = None,
-        by: str | Sequence[str] | None = None,
+        by: Settings = None,
         level: float = 0.95,
         *,
         frame: pd.DataFrame | None = None,
+        against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate the probability of surviving beyond each time: adjusted survival curves.
 
@@ -62,32 +69,65 @@ class SurvivalFit(FormulaFit):
             By default, up to 100 of the times of events.
         by
             Predictors or strata. The whole population is put in each of their groups in turn, so
-            that the curves share one distribution of the other predictors.
+            that the curves share one distribution of the other predictors. A mapping such as
+            ``{"age": [40, 70]}`` gives the values.
         level
             The intervals' probability. They are pointwise, on the log(−log) scale.
         frame
             In place of the population's average, a curve for each of these rows.
+        against
+            A probability to test each row against.
+        adjusted
+            Whether to allow for the design.
         """
         summaries.check_level(level)
-        first, model = self.components[0], self.model
-        columns, known = first.sample.columns, [*model.variables, *model.formula.strata]
-        times = choose_times(times, model.outcome(columns), _CURVE_TIMES)
+        fit, chosen = self._under(adjusted), self._times(times)
         if frame is None:
-            labels = combinations(columns, predictor_names(known, by))
+            labels = self._settings(by)
         elif by is not None or not len(labels := as_pandas(frame, "predictors' values")):
             raise InputError("Give either by, or a frame with at least one row of predictors.")
-        curves = [self._curves(each, times) for each in self.components]
-        parts = []
-        for i in range(len(labels)):
+        if against is not None and not (isinstance(against, Real) and 0 < against < 1):
+            raise InputError(f"against must be a probability of surviving, not {against!r}.")
+        curves, parts = list(map(self._curves, fit.components)), []
+        blocks = min(len(chosen) * self.n // _VALUES_AT_ONCE + 1, len(chosen))
+        for i, some in product(range(len(labels)), np.array_split(chosen, blocks)):
             row = labels.iloc[[i]]
-            found = [each.average(row) if frame is None else each.of(row) for each in curves]
-            risks, notes = zip(*found, strict=True)
-            table = summaries.tabulate(self._pool(risks), level)
-            parts.append(_as_survival(table, np.max(notes, axis=0)))
+            found = (c.average(row, some) if frame is None else c.of(row, some) for c in curves)
+            risks = fit._pool(each.quantities(CLOGLOG) for each in found)
+            parts.append(_as_survival(fit._table(risks, level, against and 1 - against)))
         table = pd.concat(parts, ignore_index=True)
-        table.insert(0, "time", np.tile(times, len(labels)))
-        repeated = labels.iloc[np.repeat(np.arange(len(labels)), len(times))]
+        table.insert(0, "time", np.tile(chosen, len(labels)))
+        repeated = labels.iloc[np.repeat(np.arange(len(labels)), len(chosen))]
         return summaries.labelled(repeated, table, ()).reset_index(drop=True)
+
+    def margins(self, times: ArrayLike, by: Settings = None) -> Margins:
+        """Give the rows of `survival` as a result that can be contrasted and tested.
+
+        Examples
+        --------
+        >>> fit.margins([60], "sex").contrast("Female - Male")  # the gap in five-year survival
+        """
+        chosen, settings = self._times(times), self._settings(by)
+        rows = [settings.iloc[[i]] for i in range(len(settings))]
+        averages = [
+            Averages.joined([curves.average(row, chosen) for row in rows]).complements()
+            for curves in map(self._curves, self.components)
+        ]
+        labels = settings.rename(columns={"time": "time_data"})
+        labels = labels.merge(pd.DataFrame({"time": chosen}), how="cross")
+
+        def tabulate(level: float, against: float | None) -> pd.DataFrame:
+            return self.survival(chosen, by, level, against=against)
+
+        return Margins(self, labels, averages, tabulate)
+
+    def _times(self, times: ArrayLike | None) -> Floats:
+        y = self.model.outcome(self.components[0].sample.columns)
+        return choose_times(times, y, _CURVE_TIMES)
+
+    def _settings(self, by: Settings) -> pd.DataFrame:
+        known = [*self.model.variables, *self.model.formula.strata]
+        return settings_grid(known, self.components[0].sample.columns, by)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,15 +174,14 @@ class CoxFit(SurvivalFit):
         return pd.DataFrame(rows, columns=names)
 
 
-def _as_survival(risks: pd.DataFrame, notes: Ints) -> pd.DataFrame:
-    """Turn a table of chances of an event into one of survival. `notes` index `_NOTES`."""
-    table = risks[["mean", "sd", "lower", "upper", "design_se", "df", "note"]].assign(
-        mean=1 - risks["mean"], lower=1 - risks["upper"], upper=1 - risks["lower"]
+def _as_survival(risks: pd.DataFrame) -> pd.DataFrame:
+    """Turn a table of chances of an event into one of survival."""
+    table = risks.drop(columns=["unadjusted_sd", "deff", "effective_df", "mcse"])
+    mean = (1 - risks["mean"]).mask(risks["note"] == NO_EVENT, 1).mask(risks["note"] == BEYOND)
+    table = table.assign(
+        estimate=mean, mean=mean, lower=1 - risks["upper"], upper=1 - risks["lower"]
     )
-    table.loc[notes > 0, ["sd", "lower", "upper", "design_se"]] = np.nan
-    table.loc[notes == 1, ["mean", "note"]] = 1.0, _NOTES[1]
-    table.loc[notes == 2, ["mean", "note"]] = np.nan, _NOTES[2]
-    return table
+    return table.assign(probability=1 - table["probability"]) if "p_value" in table else table
 
 
 def _trend_scores(posterior: Posterior) -> tuple[Floats, Floats, Floats]:

@@ -72,7 +72,7 @@ def kaplan_meier(
     shown = dict(enumerate((chosen if (chosen % 1).any() else chosen.astype(int)).tolist()))
     found = enumerate(groups.each(name, present, estimate))
     blocks = [Block(name, "Survival at time", group, copies, shown) for group, copies in found]
-    return Estimates("Survival", groups, blocks, "logit")
+    return Estimates("Survival", groups, blocks, "logit", level_name="time")
 
 
 def _curve(design: Design, rows: Ints, y: Floats, times: Floats) -> Statistic:

@@ -1,0 +1,214 @@
+"""Averages over the population of what a model fits, with the design's variance of each.
+
+Such an average is uncertain because θ is, and because the rows that it averages over are a
+sample. Both parts are counted, with their covariance (Graubard and Korn's linearisation).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import override
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array, eye_array, hstack
+
+from svybayes.adjust import Quantities, Unsupported, sums
+from svybayes.adjust.means import CellMeans
+from svybayes.adjust.sums import Part
+from svybayes.answers.terms import Linearised, Terms, through_parameters
+from svybayes.inference.posterior import Posterior
+from svybayes.models.links import IDENTITY, Link
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey.grouping import dense
+
+_AT_ONCE = 32  # columns of rows' influences, which bounds the memory
+_CANCELLED = 1e-6  # of the variance that comes through θ
+
+
+@dataclass(frozen=True, eq=False)
+class Averaging:
+    """A posterior, and the groups of its rows that are averaged over; −1 marks a row in none."""
+
+    posterior: Posterior
+    codes: Ints
+    _corrections: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+    @cached_property
+    def moves(self) -> Floats:
+        """How far each row moves z, for each unit of its weight."""
+        return self.posterior.moves()
+
+    def few_psus(self, group: int) -> tuple[float, float]:
+        """Give the correction for few PSUs of a mean over one group's predictors.
+
+        The linear predictor stands for whatever is averaged, so that it is found only once.
+        """
+        if group not in self._corrections:
+            sample, members = self.posterior.sample, np.flatnonzero(self.codes == group)
+            values, weights = self._predictor[members], sample.weights[members]
+            values = values if np.ptp(values) else np.cos(members)
+            correction = 1.0, 1.0
+            if len(members) > 1:
+                residuals, ones = values - weights @ values / weights.sum(), np.ones(len(members))
+                model = CellMeans(sample.rows[members], 0 * members, residuals, ones)
+                sandwich, gradient = model.sandwich(sample.design, sample.df)
+                factor, df = sandwich.few_psus(gradient)
+                correction = factor.item(), df.item()
+            self._corrections[group] = correction
+        return self._corrections[group]
+
+    @cached_property
+    def _predictor(self) -> Floats:
+        model, centre = self.posterior.regression, self.posterior.sandwich.centre
+        return model.eta(centre[None], model.matrices(self.posterior.sample.columns))[0, :, 0]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Averages(Terms):
+    """Some averages, in one imputation.
+
+    Attributes
+    ----------
+    averaging, groups
+        What they are of, and the group that each is over.
+    values, gradients
+        Their estimates, and their gradients by z.
+    direct
+        How each row of the fit moves each other than through θ, for each unit of its weight.
+    baseline
+        If the model has more unknowns than θ, as Cox's has: a root of the covariance that those
+        give the averages when the design is ignored.
+    reasons
+        Why each is not estimable, besides any reason that θ gives.
+    """
+
+    averaging: Averaging
+    groups: Ints
+    values: Floats
+    gradients: Floats
+    direct: Floats | csc_array
+    baseline: Floats | None = None
+    reasons: list[str | None]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Averages"]) -> "Averages":
+        """Put together averages that are of the same groups."""
+        roots = [each.baseline for each in parts if each.baseline is not None]
+        return cls(
+            averaging=parts[0].averaging,
+            groups=np.concatenate([each.groups for each in parts]),
+            values=np.concatenate([each.values for each in parts]),
+            gradients=np.vstack([each.gradients for each in parts]),
+            direct=hstack([csc_array(each.direct) for each in parts], format="csc"),
+            baseline=np.vstack(roots) if roots else None,
+            reasons=[reason for each in parts for reason in each.reasons],
+        )
+
+    def complements(self) -> "Averages":
+        """Give 1 less each."""
+        return replace(self, values=1 - self.values, gradients=-self.gradients, direct=-self.direct)
+
+    def withheld_beyond(self, shifts: Floats) -> "Averages":
+        """Withhold those whose standard error is below the shift that one separated row could cause.
+
+        Such a row's fitted value is so near its limit that its variance is falsely small.
+        """
+        if not shifts.any():
+            return self
+        apart = shifts**2 > self.quantities(IDENTITY).design_variance
+        return replace(self, reasons=[Unsupported.SEPARATION if each else None for each in apart])
+
+    @property
+    @override
+    def estimate(self) -> Floats:
+        return self.values
+
+    @property
+    @override
+    def scales(self) -> Floats:
+        return np.linalg.norm(self.gradients, axis=1)
+
+    @override
+    def df(self, used: Ints) -> float:
+        return self.averaging.posterior.sandwich.df
+
+    @override
+    def linearised(self, weights: Floats) -> Linearised:
+        averaging, used = self.averaging, np.flatnonzero(weights.any(axis=0))
+        weights = weights[:, used]
+        found = through_parameters(
+            averaging.posterior, averaging.moves, weights @ self.gradients[used]
+        )
+        (first,), parts = found.parts, list(found.parts)
+        for group in np.unique(self.groups[used]):
+            own = self.groups[used] == group
+            if (values := dense(self.direct[:, used[own]]) @ weights[:, own].T).any():
+                factor, df = averaging.few_psus(group)
+                part = Part(
+                    design=first.design, rows=first.rows, values=values, jacobian=first.jacobian
+                )
+                parts.append(replace(part, small_sample_factor=factor, df=df))
+        root = weights[:, :0] if self.baseline is None else weights @ self.baseline[used]
+        return replace(
+            found,
+            parts=parts,
+            model_variance=found.model_variance + root @ root.T,
+            reason=next(filter(None, (self.reasons[k] for k in used)), found.reason),
+        )
+
+    @override
+    def sums(self, weights: Floats, constants: Floats) -> Quantities:
+        return self.quantities(IDENTITY, csc_array(weights), constants)
+
+    def quantities(
+        self, link: Link, weights: csc_array | None = None, constants: Floats | float = 0
+    ) -> Quantities:
+        """Give the averages, or some sums of them, with their intervals on a link's scale."""
+        posterior, count = self.averaging.posterior, len(self.values)
+        chosen = (eye_array(count) if weights is None else weights).tocsr()
+        linked = link(chosen @ self.values + constants)
+        slopes, gradients = np.exp(link.log_slope(linked)), chosen @ self.gradients
+        with np.errstate(divide="ignore", invalid="ignore"):
+            on_scale = gradients.T / slopes
+            # This much is a function of θ, and so has the posterior's own shape.
+            found = posterior.quantities(
+                lambda theta: linked + posterior.sandwich.whiten(theta) @ on_scale, link
+            )
+        variance, factor, df = np.hstack(
+            [self._sampling(chosen[run].toarray()) for run in self._runs(chosen)]
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance /= slopes**2
+        # In a group whose outcome is constant, the errors in θ and in the covariates cancel.
+        cancelled = variance < _CANCELLED * found.sampling_variance
+        reasons = [
+            next(filter(None, (self.reasons[k] for k in used)), None)
+            or through_theta
+            or (Unsupported.NO_VARIATION if flat else None)
+            for used, through_theta, flat in zip(
+                np.split(chosen.indices, chosen.indptr[1:-1]), found.reasons, cancelled, strict=True
+            )
+        ]
+        found = replace(found, sampling_variance=variance, reasons=reasons, plug_in=True)
+        if self.baseline is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                own = np.sum((chosen @ self.baseline) ** 2, axis=1) / slopes**2
+            # The draws of θ say nothing of this part, so the distribution is in closed form.
+            found = replace(found, drawn=None, from_draws=False, unadjusted=None)
+            found = replace(found, model_variance=found.model_variance + own)
+        elif posterior.adjustment != "sandwich":
+            return found
+        return replace(found, small_sample_factor=factor, sampling_df=np.minimum(df, found.df))
+
+    def _runs(self, weights: csr_array) -> Iterator[slice]:
+        """Cut some sums into runs that each begin in one group, and are not too long."""
+        leading = self.groups[weights.indices[weights.indptr[:-1]]]
+        ends = np.flatnonzero(np.diff(leading, prepend=-1, append=-1))
+        for start, stop in pairwise(ends):
+            yield from (slice(k, min(k + _AT_ONCE, stop)) for k in range(start, stop, _AT_ONCE))
+
+    def _sampling(self, weights: Floats) -> Floats:
+        """Give rows of some sums' sampling variances, and of their factors and df for few PSUs."""
+        parts = self.linearised(weights).parts
+        return np.array([np.diag(sums.design_covariance(parts)), *sums.few_psus(parts)])

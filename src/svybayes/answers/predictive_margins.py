@@ -1,0 +1,88 @@
+"""``Margins``: averages of what a model fits, which can be contrasted and tested."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import override
+
+import numpy as np
+import pandas as pd
+
+from svybayes.adjust import Quantities
+from svybayes.answers.averages import Averages
+from svybayes.answers.contrasts import (
+    Comparable,
+    WeightedSum,
+    group_differences,
+    sum_by_name_or_level,
+)
+from svybayes.answers.fit import Fit
+from svybayes.expressions import resolve_name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Margins(Comparable):
+    """Predictive margins, or a survival model's curves. A fit's ``margins`` makes them.
+
+    Attributes
+    ----------
+    fit
+        The fit that they come from.
+    labels
+        What each is of: the values that were set, and any group, category or time.
+    """
+
+    fit: Fit
+    labels: pd.DataFrame
+    _averages: Sequence[Averages]
+    _tabulate: Callable[[float, float | None], pd.DataFrame]
+
+    @cached_property
+    @override
+    def terms(self) -> list[str]:
+        """The name by which a contrast knows each row of the summary, such as ``race[White]``."""
+        records = self.labels.astype(object).to_dict("records") or [{}]
+        return [":".join(f"{k}[{_level(v)}]" for k, v in row.items()) or "mean" for row in records]
+
+    @override
+    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+        """Tabulate them, with the columns of any table from a fit."""
+        return self._tabulate(level, against)
+
+    def __repr__(self) -> str:
+        table = self.summary()[["estimate", "design_se", "lower", "upper", "note"]]
+        return table.set_axis(self.terms).to_string(float_format="%.4g")
+
+    @property
+    @override
+    def _completed(self) -> Sequence[Averages]:
+        return self._averages
+
+    @property
+    @override
+    def _is_adjusted(self) -> bool:
+        return self.fit._is_adjusted
+
+    @override
+    def _pool(self, parts: Iterable[Quantities]) -> Quantities:
+        return self.fit._pool(parts)
+
+    @override
+    def _sum(self, text: str) -> WeightedSum:
+        return sum_by_name_or_level(text, self.terms, self.labels)
+
+    @override
+    def _several(self, text: str) -> list[WeightedSum] | None:
+        if (name := resolve_name(text, self.labels.columns)) is None:
+            return None
+        width = len(self.fit.model.family.outcomes)
+        is_last = np.arange(1, len(self.terms) + 1) % max(width, 1) == 0
+        return group_differences(self.terms, self.labels, name, is_last & (width > 0))
+
+    @override
+    def _has_own_interval(self, place: int) -> bool:
+        return True
+
+
+def _level(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
