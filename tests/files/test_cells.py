@@ -31,6 +31,7 @@ def table(cells, separator=","):
         (["01", "1", "NA"], ["01", "1", nan]),
         ([LONG, LONG + 1], [LONG, LONG + 1]),
         ([LONG, LONG + 1, ""], pd.array([LONG, LONG + 1, None])),
+        ([f"{LONG}.0", f"{LONG + 1}.0"], [LONG, LONG + 1]),
         ([10**20, 10**20 + 1], [str(10**20), str(10**20 + 1)]),
         # A stray word leaves text, for the analysis to refuse if it uses the column.
         (["34", "51", "refused", "NA"], ["34", "51", "refused", nan]),

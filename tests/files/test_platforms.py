@@ -28,7 +28,9 @@ def read_export(request, tmp_path):
     return read
 
 
-@pytest.mark.parametrize("header", [QUALTRICS, [*QUALTRICS, IMPORT_IDS]])
+@pytest.mark.parametrize(
+    "header", [QUALTRICS, [*QUALTRICS, IMPORT_IDS], [["Wave 2"], [], *QUALTRICS, [], IMPORT_IDS]]
+)
 def test_qualtrics_questions_become_labels_and_no_respondents(read_export, header):
     frame = read_export(header, columns=["Q1", "Q2"])
     assert frame["Q1"].tolist() == list(range(20, 40))

@@ -34,6 +34,7 @@ DROPPING = {
     "map": lambda d: d["x"].map({0: 1, 1: 0}),
     "replace": lambda d: d["x"].replace({0: 1, 1: 0}),
     "overwrite": overwritten,
+    "fill with a mean": lambda d: d["x"].fillna(0.6),
     "compare": lambda d: d["x"] == 1,
     "convert": lambda d: d["x"].astype(float),
     "stack on unlabelled": lambda d: pd.concat([d, PLAIN])["x"],

@@ -50,6 +50,55 @@ def test_zero_and_one_are_still_numbers(design, codes):
     pd.testing.assert_frame_equal(*(fit.predict(codes.head()) for fit in fits))
 
 
+def test_a_model_says_which_answer_is_the_event(design):
+    notes = sb.fit("smokes ~ y", design, family="bernoulli").notes
+    assert any("smokes is 'No' rather than 'Yes'" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("smokes == 'Yes'", "smokes == 0"),
+        ("'Urban' != area", "area == 0"),
+        ("area in ['Urban', 'Missing']", "area == 1"),
+        ("rating == 4", "rating == 4"),
+        ("rating in [1, 'Poor']", "rating <= 2"),
+        ("2 < rating <= 'Good'", "2 < rating <= 4"),
+        ("rating > area + 2", "rating > area + 2"),
+        ("code(rating)", "rating"),
+        ("code(rating) * smokes", "rating * smokes"),
+        ("label(area) == 'Rural'", "area == 0"),
+    ],
+)
+def test_an_expression_takes_codes_or_labels(design, codes, text, meaning):
+    expected = codes.eval(meaning).astype(float)
+    np.testing.assert_array_equal(design.assign(x=text).frame["x"].astype(float), expected)
+    inline = sb.fit(f"I({text}) ~ 1", design, prior="flat").summary()["mean"].iloc[0]
+    assert inline == pytest.approx(expected.mean(), abs=0.02)
+
+
+def test_the_refusal_to_average_a_scale_names_the_way(design, codes):
+    with pytest.raises(sb.InputError, match=r"write code\(rating\)"):
+        sb.mean("rating", design)
+    found = sb.mean("code(rating)", design).summary()["estimate"].item()
+    assert found == pytest.approx(codes["rating"].mean())
+    with pytest.raises(sb.InputError, match=r"no code 7\. Its codes are 1 'Very poor', 2 'Poor'"):
+        design.subset("rating == 7")
+
+
+def test_a_code_for_no_answer_is_never_averaged_or_ranked_unasked(labelled):
+    def design(**options):
+        labels = {"x": {1: "Bra", 2: "Okej", 3: "Dålig", 8: "Vet ej"}}
+        return sb.Design(labelled({"x": [1, 2, 3, 8]}, labels, **options), "w")
+
+    for text in ("code(x)", "x >= 2"):
+        with pytest.raises(sb.InputError, match=r"""8 \('Vet ej'\).*--missing "x=8\""""):
+            sb.mean(text, design())
+    assert design().subset("x < 8").in_domain.sum() == 3
+    assert sb.mean("code(x)", design(missing="x=8")).summary()["estimate"].item() == 2
+    assert sb.mean("code(x)", design(valid="x=8")).summary()["estimate"].item() == 3.5
+
+
 def test_labels_survive_every_step(frame, tmp_path):
     frame.loc[:9, ["smokes", "rating"]] = np.nan
     joined = sb.join_tables(frame[["id", "w", "y"]], frame[["id", *LABELS]].iloc[:-5], on="id")

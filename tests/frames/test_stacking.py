@@ -57,6 +57,14 @@ def test_a_column_that_rounds_hold_differently_stops_only_its_own_analysis(label
     assert sb.mean("y", pooled(*frames)).summary()["estimate"].item() == pytest.approx(2.5)
     with pytest.raises(sb.InputError, match=cause):
         sb.proportion("x == 'Yes'", pooled(*frames))
+    advised = sb.pool_cycles([sb.Design(frame, "w").assign(x="code(x)") for frame in frames])
+    assert sb.proportion("x == 1", advised).summary()["estimate"].item() == pytest.approx(0.75)
+
+
+def test_rounds_that_pandas_stacked_as_numbers_and_words_are_refused(labelled):
+    rounds = [labelled({"x": codes}, {"x": WATER}) for codes in ([0, 1], [0, 1, 9])]
+    with pytest.raises(sb.InputError, match="Stack them with pool_cycles"):
+        sb.proportion("x == 'Yes'", sb.Design(pd.concat(rounds), "w"))
 
 
 def test_ids_and_measurements_are_not_changed_by_another_rounds_type():

@@ -88,7 +88,7 @@ def code(x: Any) -> pd.Series:
     raise InputError(
         f"code() needs a column with value labels, and {described(x)} has no codes. A text file "
         "or an R factor keeps none, and nor do cycles that code it differently. Score its levels "
-        "with where(), as in where(x == 'Good', 3, where(x == 'Fair', 2, 1))."
+        "with case_when(x == 'Good', 3, x == 'Fair', 2, x == 'Poor', 1)."
     )
 
 

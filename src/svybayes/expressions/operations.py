@@ -93,7 +93,10 @@ def _comparable(left: pd.Series, right: Any, ordering: bool) -> tuple[Any, Any]:
         )
     if is_text(left):
         return (left, right) if other is None else (uncoded(left), uncoded(right))
-    if left.dtype.kind in "iu" and (isinstance(right, int) or getattr(other, "kind", "") == "i"):
+    left, right = uncoded(left), right if other is None else uncoded(right)
+    if left.dtype.kind in "iu" and (
+        isinstance(right, int) or (other is not None and right.dtype.kind in "iu")
+    ):
         return left, right  # a long id would lose digits in floating point
     return number(left), number(right)
 

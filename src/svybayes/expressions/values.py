@@ -12,6 +12,7 @@ from svybayes.errors.messages import listed, shown, suggestion
 from svybayes.frames.codes import refuse_codes
 from svybayes.frames.exact import as_recorded, from_decimals, whole_numbers
 from svybayes.frames.labelled import codebook_in, has_coded_order
+from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.numerics.arrays import Floats
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
@@ -38,17 +39,26 @@ def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
     if kind in ("decimal", "integer"):
         return from_decimals(values) if kind == "decimal" else whole_numbers(values)
     if kind in ("mixed", "mixed-integer", "unknown-array"):
-        _refuse_nested(values)
+        _refuse_mixture(values)
     boxed = kind in ("boolean", "floating", "mixed-integer-float")
     return values.convert_dtypes() if boxed else values
 
 
-def _refuse_nested(values: pd.Series) -> None:
-    """Refuse a column whose cells are lists or records, which are no numbers and no levels."""
+def _refuse_mixture(values: pd.Series) -> None:
+    """Refuse cells that hold lists, or one question as 0 and 1 in some rows and words in others."""
     if nested := [x for x in values if isinstance(x, list | dict | set | np.ndarray)][:1]:
         raise InputError(
             f"The column {values.name!r} holds several values in a cell, such as {nested[0]}. "
             "Make a column for each."
+        )
+    distinct = values.dropna().unique()
+    words = [x for x in distinct if isinstance(x, str) and x.strip() and not is_nonresponse(x)]
+    numbers = {x for x in distinct if not isinstance(x, str)}
+    if len(words) > 1 and numbers and numbers <= {0, 1}:
+        raise InputError(
+            f"The column {values.name!r} holds {listed(sorted(numbers))} in some rows and "
+            f"{listed(words, 3)} in others, as when pandas stacks rounds that hold it differently. "
+            "Stack them with pool_cycles, which matches labels, or recode it one way."
         )
 
 

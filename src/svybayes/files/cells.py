@@ -16,7 +16,7 @@ from svybayes.files.columns import Column
 from svybayes.files.dates import parse_dates
 from svybayes.files.grid import Grid
 from svybayes.files.options import Options, spell
-from svybayes.frames.exact import safe_for_gaps
+from svybayes.frames.exact import LARGEST_EXACT, safe_for_gaps
 from svybayes.numerics.arrays import Bools
 
 ALWAYS_MISSING = ["", ".", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
@@ -226,6 +226,8 @@ def _parse(text: _Text, mark: str) -> pd.Series:
         numbers = values.filter(~text.blank).cast(pa.float64())
 
     spellings = pc.utf8_ltrim(values.filter(~text.blank), "+")
+    if np.abs(np.asarray(numbers)).max(initial=0) >= LARGEST_EXACT:  # long ids that end in .0
+        spellings = pc.replace_substring_regex(spellings, r"\.0*$", "")
     if not pc.all(pc.ascii_is_decimal(pc.utf8_ltrim(spellings, "-"))).as_py():
         return _spread(text, np.asarray(numbers))
     # Whole numbers may be ids, which must stay distinct: 01 beside 1, or those of many digits.

@@ -20,7 +20,7 @@ from svybayes.files.columns import Column
 from svybayes.files.grid import HEAD_ROWS, Grid, find_header, is_note, tidy_name, trim
 from svybayes.files.layout import EXAMPLE
 from svybayes.files.options import Options
-from svybayes.files.platforms import platform_header
+from svybayes.files.platforms import TOP_ROWS, platform_header
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, since commas are also found within numbers
 BLOCK_BYTES = 2**24  # with thousands of columns, smaller blocks are mostly overhead
@@ -36,7 +36,7 @@ def read(path: Path, options: Options) -> list[Column]:
 
     with path.open(encoding=options.encoding or "utf-8-sig") as file:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        top = _rows_with_lines(reader, 3)  # a question's wording may run over many lines
+        top = _rows_with_lines(reader, TOP_ROWS)  # a question's wording may run over many lines
     if platform := platform_header([row for row, _ in top]):
         header, line = platform.names, top[platform.rows - 1][1]
     else:

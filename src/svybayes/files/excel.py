@@ -31,7 +31,7 @@ def read(path: Path, options: Options) -> list[Column]:
         return "" if cell is None else str(cell)
 
     head = [[text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-    if platform := platform_header(head[:3]):
+    if platform := platform_header(head):
         header = platform.rows - 1
         rows[header] = tuple(platform.names)
     else:

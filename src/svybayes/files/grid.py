@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from svybayes.errors import InputError
 from svybayes.files.layout import EXAMPLE
+from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.numerics.arrays import Ints
 
 HEAD_ROWS = 100  # the header must be within this many lines of the top
@@ -120,9 +121,10 @@ def _check_first_row(grid: Grid) -> None:
     first, *below = (grid.row(i) for i in range(min(len(grid.lines), 4)))
     second = next((row for row in below if not is_note(row)), below[0])  # there may be several
     above_numbers = [a for a, b in zip(first, second, strict=True) if a and NUMBER.fullmatch(b)]
-    # A respondent who refused everything has the same word in each column, and a name or an id.
+    # A respondent who answered nothing has words such as "Refused", and a name or an id.
+    headings = {word for word in above_numbers if not is_nonresponse(word)}
     is_unnamed = not first[0] or NUMBER.fullmatch(second[0])
-    if is_note(first) and len(above_numbers) > 1 and (is_unnamed or len(set(above_numbers)) > 2):
+    if is_note(first) and len(above_numbers) > 1 and (is_unnamed or len(headings) > 1):
         raise InputError(
             f"line {grid.lines[0]} has words, such as {above_numbers[0][:60]!r}, above columns of "
             "numbers, and looks like units or a second header. Delete it, or move it down among "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
-from svybayes.frames.conversion import as_pandas, column_labels, with_labels
+from svybayes.frames.conversion import as_pandas, by_position, column_labels, with_labels
 from svybayes.frames.exact import in_double_precision, safe_for_gaps
 from svybayes.frames.labelled import codes_of, value_labels, with_levels
 from svybayes.frames.spelling import bare_id
@@ -37,6 +37,7 @@ def join_tables(main: pd.DataFrame, *others: pd.DataFrame, on: str | Sequence[st
     """
     keys = [on] if isinstance(on, str) else list(on)
     tables = [as_pandas(table, "table to be joined") for table in (main, *others)]
+    tables = [by_position(table) for table in tables] if others else tables
     for table in tables:
         for key in keys:
             if key not in table:

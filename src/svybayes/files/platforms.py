@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from svybayes.files.grid import tidy_name
 
 type Row = Sequence[str]
+
+TOP_ROWS = 10
+"""It is looked for in this many rows, as a title may have been put above it."""
 
 _IMPORT_ID = re.compile(r"""\{['"]ImportId['"]""")
 _RESPONDENT_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
@@ -16,7 +19,7 @@ _WHOLE_QUESTION = ("", "Response", "Open-Ended Response")
 
 @dataclass(frozen=True)
 class Header:
-    """The columns' names, the questions' wording by name, and the rows that these take up."""
+    """The columns' names, the questions by name, and the number of the header's last row."""
 
     names: list[str]
     descriptions: dict[str, str]
@@ -24,10 +27,14 @@ class Header:
 
 
 def platform_header(rows: Sequence[Row]) -> Header | None:
-    """Recognise Qualtrics's or SurveyMonkey's header in a file's first three rows."""
-    if len(rows) < 3 or not all(rows):
-        return None
-    return _qualtrics(*rows[:3]) or _surveymonkey(*rows[:3])
+    """Recognise Qualtrics's or SurveyMonkey's header among a file's first rows."""
+    filled = [i for i, row in enumerate(rows[:TOP_ROWS]) if any(cell.strip() for cell in row)]
+    for start in range(len(filled) - 2):
+        places = filled[start : start + 3]
+        three = [rows[i] for i in places]
+        if header := _qualtrics(*three) or _surveymonkey(*three):
+            return replace(header, rows=places[header.rows - 1] + 1)
+    return None
 
 
 def _qualtrics(names: Row, questions: Row, third: Row) -> Header | None:

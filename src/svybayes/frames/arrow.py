@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from svybayes.frames.exact import from_decimals
 from svybayes.frames.indicator import ARROW_NAME, Indicator
+from svybayes.frames.labelled import unusable
 
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
@@ -35,15 +36,26 @@ class IndicatorType(pa.ExtensionType):  # type: ignore[misc]
 
 def from_arrow(array: Any, metadata: dict[bytes, bytes] | None = None) -> pd.Series:
     """Convert a column, given its field's metadata, keeping dates as dates and long ids exact."""
-    if labels := _indicator_labels(array.type, metadata or {}):
+    try:
+        return _converted(array, metadata or {})
+    except (pa.ArrowException, ValueError, OverflowError, KeyError) as error:
+        return unconverted(len(array), array.type, error)
+
+
+def unconverted(rows: int, kind: object, error: Exception) -> pd.Series:
+    """Stand in for a column that pandas cannot hold, so that it stops only its own analysis."""
+    reason = f"has the type {kind}, which pandas cannot hold ({error}). Cast it to numbers or text."
+    return unusable(pd.Series([str(kind)] * rows), reason)
+
+
+def _converted(array: Any, metadata: dict[bytes, bytes]) -> pd.Series:
+    if labels := _indicator_labels(array.type, metadata):
         numbers = np.array(array.cast(pa.float64()), dtype=np.float64)
         return pd.Series(Indicator(numbers, dict(json.loads(labels))))
     if pa.types.is_dictionary(array.type):
         return _factor(array)
     if pa.types.is_decimal(array.type):
         return _decimals(array)
-    if pa.types.is_time(array.type):  # Python's times of day stop at microseconds
-        array = array.cast(pa.time64("us"), safe=False)
     mapper = _NULLABLE.get if array.null_count else None
     return array.to_pandas(types_mapper=mapper, date_as_object=False).copy()  # else read-only
 
@@ -57,14 +69,11 @@ def _indicator_labels(kind: Any, metadata: dict[bytes, bytes]) -> bytes | None:
 
 def _factor(array: Any) -> pd.Series:
     """Convert a dictionary, whose values may repeat or be null as pandas's categories may not."""
-    if isinstance(array, pa.ChunkedArray):
-        array = pa.chunked_array(array.chunks or [pa.array([], array.type)])
-    else:
-        array = pa.chunked_array([array])
-    values = from_arrow(pa.chunked_array([chunk.dictionary for chunk in array.chunks]))
+    chunks = getattr(array, "chunks", [array]) or [pa.array([], array.type)]
+    values = _converted(pa.chunked_array([chunk.dictionary for chunk in chunks]), {})
     places, levels = pd.factorize(values)
     codes, start = [], 0
-    for chunk in array.chunks:
+    for chunk in chunks:
         own = np.append(places[start : start + len(chunk.dictionary)], -1)
         codes.append(own[np.asarray(chunk.indices.cast(pa.int64()).fill_null(-1))])
         start += len(chunk.dictionary)

@@ -47,22 +47,38 @@ def _from_other_library(native: Any, role: str) -> pd.DataFrame:
             f"The {role} must be a DataFrame (pandas, Polars or Arrow), not a "
             f"{type(native).__name__}. To read a file, call read_table."
         )
-    wide: list[str] = []
     if frame.implementation.is_polars():
-        # Only an Enum declares an order. A Categorical's is that in which the rows came.
-        frame = frame.with_columns(nw.selectors.categorical().cast(nw.String))
-        # Arrow has no integers of 128 bits, which Polars gives for some sums and hashes.
-        wide = [name for name, dtype in frame.schema.items() if dtype in (nw.Int128, nw.UInt128)]
-        frame = frame.with_columns(nw.col(name).cast(nw.String) for name in wide)
+        return pd.DataFrame({name: _from_polars(frame[name]) for name in frame.columns})
     table = frame.to_arrow()
-    columns = {
-        field.name: from_arrow(array, field.metadata)
-        for field, array in zip(table.schema, table.columns, strict=True)
-    }
-    for name in wide:
-        whole = [None if pd.isna(text) else int(text) for text in columns[name]]
-        columns[name] = whole_numbers(pd.Series(whole, dtype=object))
-    return pd.DataFrame(columns)
+    pairs = zip(table.schema, table.columns, strict=True)
+    columns = [from_arrow(array, field.metadata) for field, array in pairs]
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(table.column_names, axis=1)
+
+
+def _from_polars(column: Any) -> pd.Series:
+    import narwhals as nw
+    import pyarrow as pa
+
+    from svybayes.frames.arrow import from_arrow, unconverted
+
+    if column.dtype in (nw.Int128, nw.UInt128):  # Arrow has no such integers
+        return whole_numbers(pd.Series(column.to_list(), dtype=object))
+    if column.dtype == nw.Categorical:
+        # Only an Enum declares an order. A Categorical's is that in which the rows came.
+        column = column.cast(nw.String)
+    try:
+        return from_arrow(column.to_arrow())
+    except pa.ArrowException as error:
+        return unconverted(len(column), column.dtype, error)
+
+
+def by_position(frame: pd.DataFrame) -> pd.DataFrame:
+    """Index a frame from 0. An index with a name, such as an id, becomes a column, as in a file."""
+    rows = frame.reset_index(drop=True)
+    for level, name in enumerate(frame.index.names):
+        if name is not None and name not in rows:
+            rows[name] = frame.index.get_level_values(level).array
+    return rows
 
 
 class _Labels(dict[str, str]):

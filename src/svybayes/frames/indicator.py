@@ -57,9 +57,8 @@ class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):  # type: i
     def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Any:  # type: ignore[override]
         """Select rows by position."""
         gap = np.nan if pd.isna(fill_value) else fill_value
-        return Indicator(
-            take(self._numbers, indices, allow_fill=allow_fill, fill_value=gap), self.labels
-        )
+        numbers = take(self._numbers, indices, allow_fill=allow_fill, fill_value=gap)
+        return Indicator(numbers, self.labels if np.isnan(gap) or gap in (0, 1) else {})
 
     def copy(self) -> Any:
         """Copy the numbers."""
@@ -85,8 +84,9 @@ class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):  # type: i
     def __setitem__(self, key: Any, value: Any) -> None:
         before = self._numbers.copy()
         self._numbers[check_array_indexer(self, key)] = self._as_numbers(value)
-        # Filling a gap or making one leaves the meaning as it was. Changing an answer may not.
-        if (np.abs(self._numbers - before) > 0).any():
+        # Making a gap, or filling one with an answer, keeps the meaning. Any other change may not.
+        is_other = (self._numbers != 0) & (self._numbers != 1) & ~self.isna()
+        if is_other.any() or (np.abs(self._numbers - before) > 0).any():
             self.labels = {}
 
     def __arrow_array__(self, type: Any = None) -> Any:

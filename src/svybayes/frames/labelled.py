@@ -34,7 +34,8 @@ class Codebook:
         The levels that could not be steps on a scale, such as 8 "Can't choose", by their codes as
         text. Those that the user has declared valid are left out.
     conflict
-        If pooled cycles cannot be reconciled, the refusal that any use of the column gets.
+        If the column cannot be used, as when pooled cycles disagree on it, the refusal's wording
+        after its name. It stops only an analysis that reads the column.
     """
 
     codes: Mapping[str, Code] = field(default_factory=dict)
@@ -56,6 +57,13 @@ def codebook_in(dtype: object) -> Codebook | None:
 def read_codebook(name: str) -> Codebook | None:
     """Read the name that `Codebook.categories` gives, or return None for any other."""
     return Codebook(**json.loads(name.removeprefix(_PREFIX))) if name.startswith(_PREFIX) else None
+
+
+def unusable(texts: pd.Series, conflict: str) -> pd.Series:
+    """Make a column that shows these texts, and that any analysis refuses for this reason."""
+    codes, levels = pd.factorize(texts)
+    factor = pd.Categorical.from_codes(codes, Codebook(conflict=conflict).categories(levels))
+    return pd.Series(factor, texts.index)
 
 
 def is_indicator(values: pd.Series) -> bool:

@@ -16,6 +16,7 @@ from svybayes.frames.labelled import (
     code_text,
     codebook_in,
     is_indicator,
+    unusable,
     value_labels,
     with_levels,
 )
@@ -55,15 +56,15 @@ def stack(frames: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
 
 def _one_column(cycles: _Cycles) -> pd.Series:
     columns = list(cycles.values())
+    if all(column.dtype.kind == "O" and column.dtype != "category" for column in columns):
+        return pd.concat(columns)
     if all(column.dtype.kind in "biuf" for column in columns):
         labels = [value_labels(column) for column in columns if is_indicator(column)]
         if len({(each.get(0), each.get(1)) for each in labels}) < 2:
             return _numbers(columns)
     cycles = {cycle: with_levels(column) for cycle, column in cycles.items()}
     if conflict := _words_and_numbers(cycles) or _relabelled(cycles):
-        codes, levels = pd.factorize(pd.concat(map(_as_text, cycles.values())))
-        factor = pd.Categorical.from_codes(codes, Codebook(conflict=conflict).categories(levels))
-        return pd.Series(factor, pd.concat(columns).index)
+        return unusable(pd.concat(map(_as_text, cycles.values())), conflict)
     if all(isinstance(column.dtype, pd.CategoricalDtype) for column in cycles.values()):
         factor_column = _factor(cycles)
         are_indicators = all(map(is_indicator, columns))

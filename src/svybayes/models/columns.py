@@ -13,6 +13,7 @@ from svybayes.expressions.values import find_column, number, without_blanks
 from svybayes.expressions.values import is_factor as is_factor
 from svybayes.expressions.values import refuse_numbers_as_text as refuse_numbers_as_text
 from svybayes.expressions.values import refuse_text as refuse_text
+from svybayes.frames.labelled import is_indicator
 from svybayes.frames.spelling import bare_spelling
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -32,9 +33,9 @@ def read_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def plain(values: pd.Series) -> pd.Series:
-    """Give a column of numbers a NumPy type, unless that could not hold its missing values."""
+    """Give a column of numbers a NumPy type, unless that could not hold its gaps or its labels."""
     values = values.infer_objects()
-    if values.dtype.kind in "biu" and values.hasnans:
+    if is_indicator(values) or (values.dtype.kind in "biu" and values.hasnans):
         return values
     kinds: dict[str, Any] = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
     if values.dtype.kind == "u" and (values >= 2**63).any():  # such an id would turn negative

@@ -7,6 +7,7 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import argument_and_flag, listed, shown, suggestion
+from svybayes.expressions.values import find_column, uncoded
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey.grouping import occupied
 
@@ -92,13 +93,14 @@ def read_weights(frame: pd.DataFrame, name: str) -> Floats:
 
 def read_ids(frame: pd.DataFrame, name: str, role: str) -> Ints:
     """Code a column of ids, numbers or text, from 0 in an order that ignores the rows' order."""
-    values = column(frame, name, role)
+    column(frame, name, role)
+    values = find_column(frame, name)  # so that ids in Python's decimals or integers are numbers
     remedy = f"Every row needs its {role}: fill it in, or delete rows that were never sampled."
     codes, ids = factorise(values)
     distinct = pd.Series(ids)
     if (blank := _is_missing(distinct)).any() or codes.min() < 0:
         refuse_rows(np.append(blank, True)[codes], values, role, "a missing value", remedy)
-    if pd.api.types.is_numeric_dtype(values):
+    if pd.api.types.is_numeric_dtype(uncoded(distinct)):
         return codes
     return pd.factorize(as_text(distinct), sort=True)[0][codes]
 

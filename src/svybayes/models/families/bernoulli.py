@@ -9,6 +9,7 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import shown
+from svybayes.frames.labelled import is_indicator, value_labels
 from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.models.columns import Level, is_factor, level_codes, levels_of
 from svybayes.models.families.base import Family, refuse_outcome
@@ -41,7 +42,7 @@ class Bernoulli(Family):
     Attributes
     ----------
     levels
-        If the outcome is text, the two that stand for 0 and 1.
+        If the outcome is text or labelled, the two that stand for 0 and 1.
     fractional
         Whether the outcome is a share, as R's ``quasibinomial`` allows.
     """
@@ -85,6 +86,9 @@ class Bernoulli(Family):
 
     @override
     def learn(self, values: pd.Series, name: str) -> Self:
+        if is_indicator(values):  # it stays 0 and 1, and the notes say which answer 1 is
+            labels = value_labels(values)
+            return replace(self, levels=(labels[0], labels[1]))
         if is_factor(values) and values.nunique() == 2:
             levels = levels_of(values, name)
             if not any(map(is_nonresponse, levels)) and _as_numbers(pd.Series(levels)).isna().all():
@@ -94,7 +98,7 @@ class Bernoulli(Family):
 
     @override
     def read(self, values: pd.Series, name: str) -> Floats:
-        if self.levels:
+        if self.levels and is_factor(values):
             return level_codes(values, self.levels, name).astype(np.float64)
         y = _as_numbers(values).to_numpy(dtype=np.float64)
         refuse_outcome(
@@ -179,11 +183,14 @@ def _as_numbers(values: pd.Series) -> pd.Series:
 
 
 def _stated_event(values: pd.Series, levels: list[Level], name: str) -> Level:
-    """Give the higher of two ordered levels, or else a yes. No other word says which it is."""
+    """Give the higher of two ordered levels, a yes, or the label of 1 against 0."""
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered:
         return levels[1]
     if len(yes := [level for level in levels if str(level).strip().lower() in _YES]) == 1:
         return yes[0]
+    labels = value_labels(values)
+    if {labels.get(0), labels.get(1)} == set(levels):  # as if no other answer had been given
+        return labels[1]
     first, second = map(shown, levels)
     raise InputError(
         f"The outcome {name} is {first} or {second}, and nothing says which is the event. Write "
