@@ -53,9 +53,11 @@ class CellMeans:
         mean_weight = design.weights[self.rows].mean()
         weights, leverages = design.weights[self.rows] / mean_weight, np.abs(self.denominators)
         leverages = leverages / leverages.mean()
-        X = np.eye(self.cells.max() + 1)[self.cells]
+        # A fit's columns are orthonormal under the weights, and the working model hangs on that.
+        lengths = np.sqrt(np.bincount(self.cells, weights * leverages) / len(weights))
+        X = np.diag(1 / lengths)[self.cells]
         spread = np.sqrt(weights @ self.residuals**2 / len(weights))
-        origin, curvature = np.zeros(X.shape[1]), np.diag((weights * leverages) @ X)
+        origin, curvature = np.zeros(len(lengths)), len(weights) * np.eye(len(lengths))
         influence = Influence(
             expansion=Expansion(origin, origin, curvature),
             scores=X * (self.residuals / spread)[:, None],
@@ -63,4 +65,4 @@ class CellMeans:
             df=df,
         )
         sandwich = design_sandwich(influence, design, self.rows)
-        return sandwich, mean_weight * spread * curvature @ sandwich.root
+        return sandwich, mean_weight * spread * lengths[:, None] * (curvature @ sandwich.root)

@@ -110,7 +110,7 @@ class Averages(Terms):
         return replace(self, values=1 - self.values, gradients=-self.gradients, direct=-self.direct)
 
     def withheld_beyond(self, shifts: Floats) -> "Averages":
-        """Withhold those whose standard error is below the shift that one separated row could cause.
+        """Withhold those that one separated row could shift by over a standard error.
 
         Such a row's fitted value is so near its limit that its variance is falsely small.
         """

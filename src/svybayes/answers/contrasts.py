@@ -85,7 +85,7 @@ class Comparable(ABC):
         """
         check_flag(exponentiate, "exponentiate")
         summaries.check_level(level)
-        named = {label: self._read(each) for label, each in by_name(contrast).items()}
+        named = {label: self._parsed(each) for label, each in by_name(contrast).items()}
         parts = []
         # Sums are evaluated together, and each function with draws of its own.
         for is_function, run in groupby(named.values(), callable):
@@ -180,7 +180,7 @@ class Comparable(ABC):
             table.insert(0, "ratio", table["estimate"])
         return table
 
-    def _read(self, contrast: Contrast) -> WeightedSum | Function:
+    def _parsed(self, contrast: Contrast) -> WeightedSum | Function:
         if isinstance(contrast, str):
             return self._sum(contrast)
         refuse_many(len(self.terms))

@@ -116,7 +116,7 @@ def effect_margins(
 
 
 def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averages]:
-    """Compute each margin in turn: within each group, and there for each category of the outcome."""
+    """Compute each margin in turn: in each group, and there for each category of the outcome."""
     posterior, codes = averaging.posterior, averaging.codes
     sample, sandwich = posterior.sample, posterior.sandwich
     inside = np.flatnonzero(codes >= 0)

@@ -18,6 +18,7 @@ from svybayes.descriptive.layout import USUAL_COLUMNS
 from svybayes.descriptive.suppression import Rules, is_suppressed
 from svybayes.errors import InputError
 from svybayes.errors.messages import printable
+from svybayes.estimators.survival.kaplan_meier import kaplan_meier
 from svybayes.files.atomic import written_whole
 from svybayes.reports.document import save_tables
 from svybayes.reports.formats import as_csv, as_json, as_text
@@ -158,7 +159,7 @@ class Request:
             times = None if self.times is None else parse_numbers(self.times, "--times")
             yield (
                 "survival",
-                descriptive.kaplan_meier(self.survival, designs, times, by=shared["by"]),
+                kaplan_meier(self.survival, designs, times, by=shared["by"]),
             )
 
     def _sections(

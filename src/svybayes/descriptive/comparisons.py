@@ -76,7 +76,7 @@ class EstimateTerms(Terms):
     def linearised(self, weights: Floats) -> Linearised:
         used, count = np.flatnonzero(weights.any(axis=0)), len(weights)
         none = np.zeros((count, count))
-        if reason := next(filter(None, (self.reasons[k] for k in used)), None):
+        if reason := next(filter(None, (self.reasons[k] for k in used.tolist())), None):
             return Linearised([], none, none, np.nan, reason)
         parts = [self._part(some, weights[:, some]) for some in self._alike(used)]
         simple = [self._entries[k][0].simple_variance[self._entries[k][1]] for k in used]

@@ -155,7 +155,7 @@ class Estimates(Comparable):
         return pd.concat([labels, table], axis=1)
 
     @override
-    def contrast(  # type: ignore[override]
+    def contrast(
         self,
         contrasts: Contrasts,
         level: float = 0.95,
@@ -291,10 +291,10 @@ class Estimates(Comparable):
         factors, own_df = np.ones((len(rows.designs), len(reasons))), rows.collect("df")
         for i in range(len(rows.designs)) if self.measure not in _UNCORRECTED else ():
             terms = comparisons.EstimateTerms(rows, i)
-            for k in np.flatnonzero(terms.scales > 0):
+            for k in np.flatnonzero((terms.scales > 0) & (self._intervals != "korn_graubard")):
                 # The working model can see degrees of freedom where PSUs less strata give none.
                 if reasons[k][i] in ("", NO_DF):
-                    factors[i, k], own_df[i, k], reasons[k][i] = terms.few_psus(k)
+                    factors[i, k], own_df[i, k], reasons[k][i] = terms.few_psus(int(k))
         return rows.corrected(factors, own_df), [next(filter(None, x), "") for x in reasons]
 
     @cached_property

@@ -113,8 +113,12 @@ class Statistic:
     def as_cell_means(self, position: int) -> tuple[CellMeans, Floats] | None:
         """Give one estimate's working model, and its derivative by each cell's total."""
         influence = self.influence(position)
-        if self.is_total or not self.variance[position] > 0 or not influence.any():
+        if self.is_total or not self.variance[position] > 0:
             return None
+        if not influence.any():
+            # It is known only by its replicates. Unrelated residuals still show how uneven its
+            # PSUs are.
+            influence = np.cos(self.rows) - np.cos(self.rows).mean()
         whole = Cells(np.zeros(len(influence), np.intp), np.array([1 / self.population]))
         codes, slopes, denominators = self.cells or whole
         if denominators is None:

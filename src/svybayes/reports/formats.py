@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.summaries import DETAILS
+from svybayes.answers.summaries import for_reading
 from svybayes.errors.messages import printable
 
 _IN_ITS_UNITS = [
@@ -23,7 +23,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     """Write every cell as text, with each estimate to the precision that its interval warrants."""
     if "note" in table and (table["note"] == "").all():
         table = table.drop(columns="note")
-    table = table.drop(columns=list(DETAILS), errors="ignore")
+    table = for_reading(table)
     text = table.map(_plainly)
     # A user's own column of labels may be called "shift" or "ratio" too.
     floats = table.infer_objects().select_dtypes(float)
