@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,7 +62,7 @@ def test_factors_keep_their_order_when_a_cycle_lacks_a_level(clustered):
 def test_nhanes_numbers_its_strata_anew(data_file):
     frames = [read_table(data_file(f"DEMO_{cycle}.xpt.gz")) for cycle in "HI"]
     pooled = pool_cycles([Design(frame, "WTMEC2YR", "SDMVSTRA", "SDMVPSU") for frame in frames])
-    assert pooled.describe() == "20,146 rows, 30 strata, 60 PSUs"
+    assert pooled.describe() == "20,146 rows, 30 strata, 60 PSUs, 2 cycles pooled"
     assert_allclose(pooled.weights, pd.concat(frames)["WTMEC2YR"] / 2)
 
 
@@ -80,3 +82,27 @@ def test_refusals(clustered):
     ]:
         with pytest.raises(InputError, match=message):
             pool_cycles(cycles, **{"strata": "distinct"} | options)
+
+
+def test_independent_replicates_take_no_more_memory_than_they_had(clustered, variance):
+    cycle = declare(clustered((2,) * 20, rows_per_psu=25)).with_replicates("fay")
+    tracemalloc.start()
+    pooled = pool_cycles([cycle] * 12, strata="distinct")
+    found, peak = variance(pooled), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * cycle.replicate_weights.nbytes  # in one matrix, it would be 144 times
+    assert_allclose(found, variance(cycle) / 12)
+    rows = np.arange(len(pooled.weights))
+    assert pooled.degrees_of_freedom(rows) == 12 * 20
+    assert len(set(pooled.variance_units(rows))) == 12 * 40
+    changes = pooled.frame["y"] @ (pooled.replicate_weights - pooled.weights[:, None])
+    assert_allclose(pooled.multipliers @ changes**2, found[1, 1])
+
+
+def test_the_cycles_domains_keep_their_words(clustered):
+    adults = declare(clustered()).subset("x > 0", "Adults")
+    pooled = pool_cycles({"a": adults, "b": adults.subset("y < 2")}, strata="distinct")
+    assert pooled.domain_labels() == ["Adults", "in cycle b, y < 2"]
+    assert pooled.settings()["domain"][0] == "x > 0"
+    with pytest.raises(InputError, match="not pooled in the same way"):
+        pool_cycles([adults, adults], strata="distinct").prepared_as(pooled.settings())

@@ -1,12 +1,14 @@
 """The rows of each group of the domain, in each imputation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from svybayes.descriptive.statistics import Statistic
 from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
@@ -36,6 +38,8 @@ class Groups:
         A row for each group that has any rows, with a categorical column for each variable.
     members
         For each imputation, each group's rows.
+    populations
+        For each imputation, what scales a sum of weights to the population that a group names.
     notes
         Sentences that count the rows left out for a missing value.
     """
@@ -43,6 +47,8 @@ class Groups:
     def __init__(self, designs: list[Design], by: Sequence[str]) -> None:
         self.designs, self.notes = designs, list[str]()
         self.eligible = [design.in_domain & (design.weights > 0) for design in designs]
+        self.populations = [design.populations() for design in designs]
+        self._needed: list[str] = []
         self.by = [self.variable(text) for text in by]
         if len({each.name for each in self.by}) < len(by):
             raise InputError(f"The groups name a variable twice: {listed(by)}.")
@@ -106,13 +112,17 @@ class Groups:
     def leave_out(self, variable: Variable, present: Sequence[Bools]) -> None:
         """Leave out of every estimate the rows in which a variable is missing."""
         self._count_missing(variable.name, present)
+        self._needed.append(variable.name)
         self.eligible = [a & b for a, b in zip(self.eligible, present, strict=True)]
         if not all(eligible.any() for eligible in self.eligible):
             raise InputError(f"No row is left once those that lack {variable.name!r} are left out.")
 
-    def each[T](
-        self, name: str, present: Sequence[Bools], estimate: Callable[[int, Design, Ints], T]
-    ) -> Iterator[list[T]]:
+    def each(
+        self,
+        name: str,
+        present: Sequence[Bools],
+        estimate: Callable[[int, Design, Ints], Statistic],
+    ) -> Iterator[list[Statistic]]:
         """For each group, call `estimate` in each imputation with the rows that have a value."""
         self._count_missing(name, present)
         usable = [a & b for a, b in zip(self.eligible, present, strict=True)]
@@ -120,10 +130,37 @@ class Groups:
             raise InputError(f"{name!r} is missing in every row of the domain.")
         complete = [mask.all() for mask in usable]
         for group in zip(*self.members, strict=True):
-            yield [
-                estimate(i, self.designs[i], rows if complete[i] else rows[usable[i][rows]])
-                for i, rows in enumerate(group)
-            ]
+            copies = []
+            for i, whole in enumerate(group):
+                rows = whole if complete[i] else whole[usable[i][whole]]
+                found = estimate(i, self.designs[i], rows)
+                if (scale := self.scale(i, rows, present[i])) != 1:
+                    found = replace(found, population=found.population * scale)
+                copies.append(found)
+            yield copies
+
+    def scale(
+        self,
+        imputation: int,
+        rows: Ints,
+        present: Bools | None = None,
+        *,
+        level_of: Sequence[str] = (),
+        counted: Sequence[str] = (),
+    ) -> float:
+        """Give what turns a sum of weights over one group's rows into a total of its population.
+
+        It is 1 unless cycles were pooled or groups were balanced.
+
+        Parameters
+        ----------
+        present
+            The rows of the sample that have the variable: some cycles may not have asked it.
+        level_of, counted
+            Any further variable that has one value in `rows`, and any that is summed.
+        """
+        by = [*(variable.name for variable in self.by), *level_of]
+        return self.populations[imputation].scale(rows, by, self._needed, counted, present)
 
     def _count_missing(self, name: str, present: Sequence[Bools]) -> None:
         if missing := np.count_nonzero(self.eligible[0] & ~present[0]):

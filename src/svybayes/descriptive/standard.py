@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from numbers import Real
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from svybayes.descriptive.groups import Groups
+from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import listed, shown
+from svybayes.expressions import columns_of, rows_where
 from svybayes.frames.labelled import as_stored, with_levels
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey.tabulated import read_cells
 
-type Standardise = Mapping[str, Any]
-"""For each variable, the standard population's size or share at each level."""
+type Standardise = Mapping[Any, Any]
+"""For each variable, or a tuple of them, the standard population's size or share at each level."""
 
 # Thousands of people from each age up to the next (Klein and Schoenborn, Statistical Notes 20).
 _US_2000 = {
@@ -69,11 +71,15 @@ class Standard:
         if not isinstance(standardise, Mapping) or not standardise:
             raise InputError(_FORM)
         shares, cells = np.ones(1), [np.zeros(len(mask), np.intp) for mask in groups.eligible]
-        for name, population in standardise.items():
-            sizes, codes = _match(name, population, groups)
+        crossings = [list(key) if isinstance(key, tuple) else [key] for key in standardise]
+        named = [name for names in crossings for name in names]
+        if not all(isinstance(name, str) for name in named) or len(set(named)) < len(named):
+            raise InputError(_FORM)
+        for names, population in zip(crossings, standardise.values(), strict=True):
+            sizes, codes = _match(names, population, groups)
             shares = np.outer(shares, sizes / sizes.sum()).ravel()
             cells = [cell * len(sizes) + own for cell, own in zip(cells, codes, strict=True)]
-        groups.notes.append(f"Directly standardised by {' and '.join(standardise)}.")
+        groups.notes.append(f"Directly standardised by {' and '.join(named)}.")
         return cls(shares, cells)
 
     def cells_of(self, imputation: int, rows: Ints) -> Ints:
@@ -83,19 +89,30 @@ class Standard:
         return self.cells[imputation][rows]
 
 
-def _match(name: Any, population: Any, groups: Groups) -> tuple[Floats, list[Ints]]:
-    entries: dict[Any, Any] = (
-        dict(population.items()) if isinstance(population, Mapping | pd.Series) else {}
-    )
-    positive = all(isinstance(n, Real) and 0 < float(n) < np.inf for n in entries.values())
-    if not (isinstance(name, str) and entries and positive):
+def _match(names: list[str], population: Any, groups: Groups) -> tuple[Floats, list[Ints]]:
+    """Give the sizes of one table's cells, and each row's cell in each imputation."""
+    subject = f"The standard population of {listed(names)}"
+    table = read_cells(names, population, subject, _NEEDS)
+    if min(table.values()) <= 0:
         raise InputError(_FORM)
+    cells = [np.zeros(len(mask), np.intp) for mask in groups.eligible]
+    axes = [list(dict.fromkeys(axis)) for axis in zip(*table, strict=True)]
+    for name, keys in zip(names, axes, strict=True):
+        codes = _match_levels(name, keys, groups)
+        cells = [cell * len(keys) + own for cell, own in zip(cells, codes, strict=True)]
+    if absent := [cell for cell in product(*axes) if cell not in table]:
+        raise InputError(f"{subject} has no share for {listed(absent, 3)}. Give every combination.")
+    return np.array([table[cell] for cell in product(*axes)]), cells
+
+
+def _match_levels(name: str, given: list[Any], groups: Groups) -> list[Ints]:
+    """Give each row's position among a standard's levels or bands of one variable."""
     variable = groups.variable(name)
     if variable.name in groups.levels:
         raise InputError(f"{name!r} cannot both make the groups and be standardised over.")
     factor, levelled = variable.factor(), with_levels(variable.values[0])
-    keys = [as_stored(levelled, key) for key in entries]
-    if all(isinstance(key, pd.Interval) for key in keys) and not variable.is_factor:
+    keys = [as_stored(levelled, key) for key in given]
+    if banded := all(isinstance(key, pd.Interval) for key in keys) and not variable.is_factor:
         bands = pd.IntervalIndex(keys)
         if bands.is_overlapping:
             raise InputError(f"The standard population's bands of {name!r} overlap.")
@@ -114,10 +131,61 @@ def _match(name: Any, population: Any, groups: Groups) -> tuple[Floats, list[Int
             f"The standard population has {name!r} = {listed(empty)}, but no row of the domain "
             "does. Take it out of the standard, or merge it with a neighbour."
         )
+    if banded:
+        _refuse_cut_bands(variable, bands, groups)
+        groups.notes += _thin_bands(name, bands, np.array(factor.levels, float), places)
     groups.leave_out(variable, [codes >= 0 for codes in factor.codes])
-    return np.array(list(entries.values()), float), [places[codes] for codes in factor.codes]
+    return [places[codes] for codes in factor.codes]
 
 
+def _refuse_cut_bands(variable: Variable, bands: "pd.IntervalIndex[Any]", groups: Groups) -> None:
+    """Refuse a domain that rules out part of a band, whose other rows would get its whole share."""
+    design, values = groups.designs[0], variable.values[0]
+    frame = design.frame
+    sources = set(columns_of(variable.name, frame))
+    for test in design.domain_requirements():
+        if not sources.issuperset(columns_of(test, frame)):
+            continue
+        excluded = pd.Index(values[~rows_where(frame, test)].dropna().unique()).sort_values()
+        # A code for no answer, such as 999, is in an open band but is nobody's age.
+        excluded = excluded[excluded <= _reach(values[groups.eligible[0]])]
+        if ((places := bands.get_indexer(excluded)) >= 0).any():
+            band, cut = bands[places[places >= 0][0]], excluded[places >= 0]
+            raise InputError(
+                f"The domain ({test}) leaves out {variable.name} = {listed(cut.tolist(), 3)}, but "
+                f"the standard population's band {band} counts them, and the rest of that band "
+                "would get their share. Make the bands begin and end where the domain does, as in "
+                "us_standard_2000([20, 40, 60], below=65) for the ages 20 to 64."
+            )
+
+
+def _reach(values: pd.Series) -> float:
+    """Give the value beyond which an excluded one does not continue the domain's range."""
+    return float(values.max() + (values.max() - values.min()) / 4)
+
+
+def _thin_bands(
+    name: str, bands: "pd.IntervalIndex[Any]", found: Floats, places: Ints
+) -> list[str]:
+    """Note an outer band of which the rows span under half, as when the survey itself ends at 64.
+
+    An open band counts as wide as the others. One value alone in it is taken for a top code.
+    """
+    widths = np.asarray(bands.length, dtype=np.float64)
+    usual = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0
+    notes = []
+    for place in dict.fromkeys(places[[found.argmin(), found.argmax()]]):
+        own, width = found[places == place], widths[place] if np.isfinite(widths[place]) else usual
+        if len(own) > 1 and np.ptp(own) + np.diff(np.sort(own)).min() < width / 2:
+            notes.append(
+                f"The standard's band {bands[place]} has its whole share, though {name} runs only "
+                f"from {shown(own.min().item())} to {shown(own.max().item())} in it. If the "
+                "population does too, narrow the band, as us_standard_2000's below= does."
+            )
+    return notes
+
+
+_NEEDS = "a share or count for each level, as in {'sex': {'F': 0.51, 'M': 0.49}}"
 _FORM = (
     "standardise gives a variable's standard population, with a share or count above zero for "
     "each level, as in {'sex': {'F': 0.51, 'M': 0.49}} or {'age': us_standard_2000([20, 40, 60])}."

@@ -1,8 +1,10 @@
 """Find the mode of any smooth density."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.sparse import csc_array, issparse
+from scipy.sparse.linalg import splu
 
 from svybayes.errors import ConvergenceError
 from svybayes.numerics.arrays import Floats
@@ -11,8 +13,11 @@ from svybayes.numerics.arrays import Floats
 class Smooth(Protocol):
     """A density with two derivatives."""
 
-    def expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
-        """Give the log density up to a constant, its gradient, and its negative Hessian."""
+    def expansion(self, theta: Floats) -> tuple[float, Floats, Any]:
+        """Give the log density up to a constant, its gradient, and its negative Hessian.
+
+        The Hessian of a concave density may be a sparse matrix.
+        """
 
 
 class Mode(NamedTuple):
@@ -36,18 +41,15 @@ def find_mode(
     the change of any coordinate in one step.
     """
     theta, (height, gradient, curvature) = start, density.expansion(start)
-    for _ in range(steps if np.isfinite(curvature).all() else 0):
-        units = 1 / np.sqrt(np.maximum(np.abs(np.diag(curvature)), 1e-300))
-        values, vectors = np.linalg.eigh(curvature * units * units[:, None])
-        # Far from the mode the density need not be concave; absolute values keep the step uphill.
-        step = units * (vectors @ (units * gradient @ vectors / np.maximum(np.abs(values), 1e-14)))
+    for _ in range(steps if _is_finite(curvature) else 0):
+        step = _newton_step(gradient, curvature)
         if gradient @ step < tolerance:
             return Mode(theta, gradient, curvature)
         step *= min(longest / np.abs(step).max(), 1)
         while True:
             with np.errstate(all="ignore"):
                 reached, gradient, curvature = density.expansion(theta + step)
-            uphill = reached >= height - 1e-13 * abs(height) and np.isfinite(curvature).all()
+            uphill = reached >= height - 1e-13 * abs(height) and _is_finite(curvature)
             if uphill or not step.any():
                 break
             step = np.nan_to_num(step) / 2
@@ -56,3 +58,17 @@ def find_mode(
         "The search for the pseudo-posterior's mode did not converge. Look for extreme values "
         "in the outcome and the predictors, or simplify the model."
     )
+
+
+def _newton_step(gradient: Floats, curvature: Any) -> Floats:
+    if issparse(curvature):
+        return splu(csc_array(curvature)).solve(gradient)
+    units = 1 / np.sqrt(np.maximum(np.abs(np.diag(curvature)), 1e-300))
+    values, vectors = np.linalg.eigh(curvature * units * units[:, None])
+    # Far from the mode the density need not be concave; absolute values keep the step uphill.
+    step: Floats = vectors @ (units * gradient @ vectors / np.maximum(np.abs(values), 1e-14))
+    return np.asarray(units * step)
+
+
+def _is_finite(curvature: Any) -> bool:
+    return bool(np.isfinite(curvature.data if issparse(curvature) else curvature).all())

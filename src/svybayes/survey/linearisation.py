@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey.calibration import Calibration, Regression
 from svybayes.survey.grouping import (
     Matrix,
     add_rows,
@@ -17,6 +16,8 @@ from svybayes.survey.grouping import (
     scale_rows,
 )
 from svybayes.survey.stages import Stage
+from svybayes.survey.weighting.equations import Equations
+from svybayes.survey.weighting.step import Weighting
 
 # The most half-sample indicators to hold at once.
 _BLOCK = 2**20
@@ -32,39 +33,57 @@ class Linearisation:
     stages: tuple[Stage, ...]
     weights: Floats
     lonely_psu: str
-    regression: Regression | None = None
+    equations: Equations | None = None
 
-    def reweighted(self, weights: Floats) -> "Linearisation":
-        """Return the same strata and clusters under other weights."""
-        return replace(self, weights=weights)
+    @cached_property
+    def unseen(self) -> Floats:
+        """The share of each row's own noise that finite-population corrections take out."""
+        last = self.stages[-1]
+        return (last.reach * last.fraction)[last.stratum[last.unit]]
 
-    def calibrated(self, calibration: Calibration) -> "Linearisation":
-        """Calibrate the weights, and take variances from the residuals from now on."""
-        weights = calibration.apply(self.weights)
-        regression = Regression.of(calibration, self.weights, weights, self.regression)
-        return replace(self, weights=weights, regression=regression)
+    def after(self, step: Weighting) -> "Linearisation":
+        """Take a weighting step, and take variances from its residuals from now on."""
+        equations = step.linearise(self.equations or Equations.none(self.unseen))
+        return replace(
+            self, weights=step.after, equations=None if equations.is_empty else equations
+        )
 
     def total_variance(self, values: Matrix, rows: Ints) -> Floats:
         """Sum (1 − f) n/(n − 1) Σ (u − ū)(u − ū)′ over strata and stages."""
         weights = self.weights[rows]
         stages = self._totals(values, weights, rows)
         variance = np.sum([totals.variance() for totals in stages], axis=0)
-        if self.regression is None:
+        if self.equations is None:
             return variance
         # Residuals are not zero outside `rows`. Expanding their square never forms them.
-        slopes = self.regression.slopes(scale_rows(values, weights), rows)
+        weighted = scale_rows(values, weights)
         auxiliary, auxiliary_variance = self._auxiliary
-        shared = sum(a.covariance(b) for a, b in zip(stages, auxiliary, strict=True)) @ slopes
-        squares = variance + slopes.T @ auxiliary_variance @ slopes
+        covariance = sum(a.covariance(b) for a, b in zip(stages, auxiliary, strict=True))
+        if self.equations.selections:
+            chosen, member = occupied(rows, len(self.weights))  # a row may be given twice
+            by_row = add_rows(weighted, member, len(chosen))
+            for each in self.equations.selections:
+                variance += _product(by_row, by_row, each.share[chosen])
+                covariance += _product(by_row, each.jumps[chosen], each.share[chosen])
+        slopes = self.equations.slopes(weighted, rows)
+        squares, shared = variance + slopes.T @ auxiliary_variance @ slopes, covariance @ slopes
         return _difference(squares, shared + shared.T)
+
+    def variance_root(self, values: Floats, rows: Ints) -> Floats:
+        """Give D with D′D the variance: a row for each unit of each stage, then any selections'."""
+        weights, selected = self.weights[rows], values[:0]
+        if self.equations is not None:
+            values, selected = self.equations.residuals(values * weights[:, None], rows)
+            weights, rows = np.ones(len(values)), np.arange(len(values))
+        return np.vstack([*(each.root() for each in self._totals(values, weights, rows)), selected])
 
     def half_sample_variance(
         self, values: Floats, rows: Ints, rng: np.random.Generator, replicates: int
     ) -> Floats:
         """Estimate `total_variance` from random halves of every stratum's units."""
-        weights = self.weights[rows]
-        if self.regression is not None:
-            values = self.regression.residuals(values * weights[:, None], rows)
+        weights, selected = self.weights[rows], values[:0]
+        if self.equations is not None:
+            values, selected = self.equations.residuals(values * weights[:, None], rows)
             weights, rows = np.ones(len(values)), np.arange(len(values))
         deviations = np.zeros((replicates, values.shape[1]))
         for totals in self._totals(values, weights, rows):
@@ -72,7 +91,7 @@ class Linearisation:
                 deviations += _half_sample_deviations(totals, int(size), rng, replicates)
             lonely = totals.lonely_deviations
             deviations += rng.choice([-1.0, 1.0], (replicates, len(lonely))) @ lonely
-        return deviations.T @ deviations / replicates
+        return deviations.T @ deviations / replicates + selected.T @ selected
 
     def degrees_of_freedom(self, rows: Ints) -> int:
         """Count PSUs less strata, among those that hold any of `rows`."""
@@ -93,6 +112,11 @@ class Linearisation:
                 stratum = stage.stratum[own]
                 own = np.where(ignored[stratum], -1, own + offset)
                 labels = np.where(sampled[stratum], own, labels)
+        if self.equations is not None and (labels < 0).any():
+            # A row that was certain to be sampled is a unit of its own if chance then kept it.
+            kept = sum(each.share[rows] for each in self.equations.selections) * self.unseen[rows]
+            first = sum(len(stage.stratum) for stage in self.stages)
+            labels = np.where((labels < 0) & (kept > 0), first + rows, labels)
         return labels
 
     def describe(self) -> str:
@@ -109,7 +133,7 @@ class Linearisation:
         return ", ".join(parts)
 
     def _totals(self, values: Matrix, weights: Floats, rows: Ints) -> list["_Totals"]:
-        everywhere = self.regression is not None
+        everywhere = self.equations is not None
         return [
             _Totals(stage, values, weights, rows, self.lonely_psu, everywhere)
             for stage in self.stages
@@ -117,11 +141,13 @@ class Linearisation:
 
     @cached_property
     def _auxiliary(self) -> tuple[list["_Totals"], Floats]:
-        """Every unit's totals of the calibration variables, and their variance."""
-        assert self.regression is not None
+        """Every unit's totals of the weighting steps' scores, and their variance."""
+        assert self.equations is not None
         count = len(self.weights)
-        stages = self._totals(self.regression.weighted, np.ones(count), np.arange(count))
-        return stages, np.sum([totals.variance() for totals in stages], axis=0)
+        stages = self._totals(self.equations.scores, np.ones(count), np.arange(count))
+        variances = [totals.variance() for totals in stages]
+        variances += [_product(s.jumps, s.jumps, s.share) for s in self.equations.selections]
+        return stages, np.sum(variances, axis=0)
 
 
 class _Totals:
@@ -133,8 +159,8 @@ class _Totals:
     ----------
     units, values
         The units, and a row of totals for each.
-    home
-        Each unit's position among the strata.
+    strata, home
+        The strata, and each unit's position among them.
     sums
         Each stratum's totals.
     size, share, scale
@@ -156,6 +182,7 @@ class _Totals:
         strata, self.home = np.arange(len(stage.size)), stage.stratum[self.units]
         if not everywhere:
             strata, self.home = occupied(self.home, len(strata))
+        self.strata = strata
         self.sums = add_rows(self.values, self.home, len(strata))
         self.size, self.share = stage.size[strata], stage.share[strata]
         self.lonely_deviations = np.zeros((0, values.shape[1]))
@@ -182,6 +209,21 @@ class _Totals:
         centred -= self.values
         centred *= np.sqrt(self.scale)[self.home, None]
         return centred.T @ centred + _product(mean, mean, self.scale * empty) + lonely
+
+    def root(self) -> Floats:
+        """Return the centred and scaled totals of all the stage's units, for dense values."""
+        stage, place = self.stage, np.full(len(self.stage.size), -1)
+        place[self.strata] = np.arange(len(self.strata))
+        units = np.flatnonzero(place[stage.stratum] >= 0)
+        home = place[stage.stratum[units]]
+        root = np.zeros((len(stage.stratum), self.values.shape[1]))
+        root[self.units] = self.values
+        root[units] -= (dense(self.sums) / self.size[:, None])[home]
+        root[units] *= np.sqrt(self.scale)[home, None]
+        if len(self.lonely_deviations):
+            alone = units[stage.lonely[stage.stratum[units]]]
+            root[alone[np.argsort(stage.stratum[alone])]] = self.lonely_deviations
+        return root
 
     def covariance(self, whole: "_Totals") -> Floats:
         """Return this stage's part of the covariance with totals that cover every unit."""

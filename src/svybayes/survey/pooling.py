@@ -1,8 +1,9 @@
 """Stack several cycles of a survey into one design."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,14 @@ from svybayes.frames.conversion import column_labels, with_labels
 from svybayes.frames.stacking import stack
 from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import as_text
+from svybayes.survey.conditions import is_mask
 from svybayes.survey.design import Design
+from svybayes.survey.linearisation import Linearisation
+from svybayes.survey.parts import Parts
+from svybayes.survey.replicates.pooled import PooledReplicates
+from svybayes.survey.replicates.variance import Replicates, Replication
+from svybayes.survey.steps import Step
+from svybayes.survey.weighting.chain import Chain, Pooling
 
 _CHOOSE = (
     "Pass strata='shared' (--cycle-strata shared) if the same id means the same stratum, PSU or "
@@ -34,7 +42,7 @@ def pool_cycles(
     ----------
     cycles
         Each cycle's design, by label or in a list (labelled 1, 2, ...). Their design columns may
-        have different names, and each keeps its domain.
+        have different names, and each keeps its domain and its weighting steps.
     shares
         Each cycle's share of the period, on any scale: ``[4, 2]`` pools a four-year weight with
         a two-year one. By default the shares are equal.
@@ -46,6 +54,7 @@ def pool_cycles(
     -------
     Design
         Its frame gains the factor ``cycle``, and design columns whose names begin ``pooled_``.
+        A total by cycle, or in a domain of some cycles, is of those cycles' own population.
     """
     designs = dict(cycles) if isinstance(cycles, Mapping) else dict(enumerate(cycles, start=1))
     if len(designs) < 2 or not all(isinstance(design, Design) for design in designs.values()):
@@ -55,25 +64,61 @@ def pool_cycles(
     _check_alike(designs)
     if strata is None:
         _refuse_overlap(designs)
-    scaled = zip(designs.values(), _read_shares(shares, len(designs)), strict=True)
-    scale = np.concatenate([np.full(len(design.weights), share) for design, share in scaled])
-    weights = scale * np.concatenate([design.weights for design in designs.values()])
-
-    if next(iter(designs.values())).multipliers is not None:
-        added, arguments = _pool_replicates(designs, scale, shared=strata == "shared")
-    else:
+    pooling = Pooling(
+        [each._chain for each in designs.values()], _read_shares(shares, len(designs))
+    )
+    replicated = next(iter(designs.values())).multipliers is not None
+    added, arguments = pd.DataFrame(), dict[str, Any]()
+    if not replicated:
         added, arguments = _pool_stages(designs, shared=strata == "shared")
-    sizes = [len(design.weights) for design in designs.values()]
-    cycle = pd.Categorical.from_codes(np.repeat(range(len(sizes)), sizes), pd.Index(list(designs)))
-    added = added.assign(cycle=cycle, pooled_weight=weights)
+    codes = np.repeat(np.arange(len(designs)), [len(each.weights) for each in designs.values()])
+    cycle = pd.Categorical.from_codes(codes, pd.Index(list(designs)))
+    added = added.assign(cycle=cycle, pooled_weight=pooling.after)
     frame = stack({label: design.frame for label, design in designs.items()})
     if taken := [name for name in added if name in frame]:
         raise InputError(f"Pooling adds {listed(taken)}, which the data already have. Rename it.")
     labels = column_labels(*(design.frame for design in designs.values()))
     frame = with_labels(pd.concat([frame, added], axis=1), labels)
+
+    # The frame shows the pooled weights, but the variance starts from each cycle's own.
     pooled = Design(frame, "pooled_weight", **arguments)
+    if replicated:
+        chain = _pool_replicates(pooling, shared=strata == "shared")
+        multiplier = cast(Replicates, chain.start).multipliers.tolist()
+        pooled._settings |= {"replicate_type": "other", "multiplier": multiplier}
+    else:
+        stages = cast(Linearisation, pooled._declared)
+        chain = Chain.of(replace(stages, weights=pooling.before), [pooling])
+    pooled._declared, pooled._chain = chain.start, chain
+    record = {
+        "cycles": [str(label) for label in designs],
+        "shares": pooling.shares.tolist(),
+        "strata": strata,
+        "steps": [[step.record() for step in design._steps] for design in designs.values()],
+    }
+    parts = Parts("pooled cycles", codes, pooling.shares, np.ones(len(designs), dtype=bool))
+    return _with_domains(pooled._after(Step("pool_cycles", record, pooling), (parts,)), designs)
+
+
+def _with_domains(pooled: Design, designs: dict[Any, Design]) -> Design:
+    """Narrow the pooled design by the subsets that every cycle took, and then by any others."""
+    subsets = [[s for s in design._steps if s.name == "subset"] for design in designs.values()]
+    common = 0
+    for first, *others in zip(*subsets, strict=False):
+        condition, label = first.arguments["condition"], first.arguments["label"]
+        if is_mask(condition) or any(each.arguments != first.arguments for each in others):
+            break
+        chosen = np.concatenate([each.result for each in (first, *others)])
+        pooled, common = pooled._narrowed(condition, chosen, label), common + 1
+    rest = [
+        f"in cycle {label}, {' and '.join(design.domain_labels()[common:])}"
+        for label, design in designs.items()
+        if design.domain_labels()[common:]
+    ]
+    if not rest:
+        return pooled
     in_domain = np.concatenate([design.in_domain for design in designs.values()])
-    return pooled if in_domain.all() else pooled.subset(in_domain)
+    return pooled._narrowed(f"<{'; '.join(rest)}>", in_domain, "; ".join(rest))
 
 
 def _read_shares(shares: Sequence[float] | None, count: int) -> Floats:
@@ -92,11 +137,6 @@ def _check_alike(designs: dict[Any, Design]) -> None:
         if design.multipliers is not None:
             return {"replicates": True}
         settings = design.settings()
-        if any(step["step"] == "calibrate" for step in settings.get("steps", [])):
-            raise InputError(
-                "Pooling would lose a cycle's calibration. Pool first, then calibrate to margins "
-                "that are crossed with 'cycle'; or give each cycle replicates with with_replicates."
-            )
         return {
             "replicates": False,
             "strata": settings["strata"] is not None,
@@ -114,6 +154,11 @@ def _check_alike(designs: dict[Any, Design]) -> None:
             )
     if any(design.settings()["equal_weights"] for design in designs.values()):
         raise InputError("Pool the weighted designs, then call with_equal_weights() on the result.")
+    if any(design._parts for design in designs.values()):
+        raise InputError(
+            "A cycle has been balanced or pooled already. Pool the cycles once, and then call "
+            "balance on the result, with 'cycle' in its formula."
+        )
 
 
 def _refuse_overlap(designs: dict[Any, Design]) -> None:
@@ -155,32 +200,20 @@ def _pool_stages(
     return pd.concat(parts, ignore_index=True), arguments | {"lonely_psu": settings["lonely_psu"]}
 
 
-def _pool_replicates(
-    designs: dict[Any, Design], scale: Floats, *, shared: bool
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return the pooled replicate weights, and the arguments of `Design` that describe them."""
-    blocks = [np.asarray(design.replicate_weights) for design in designs.values()]
-    multipliers = [np.asarray(design.multipliers) for design in designs.values()]
-    if shared:
-        multiplier = multipliers[0]
-        if not all(np.array_equal(multiplier, other) for other in multipliers):
-            raise InputError(
-                "The cycles' replicates differ in number or in multiplier, so they cannot be "
-                "shared. If the cycles are independent samples, pass strata='distinct'."
-            )
-        replicates = np.vstack(blocks)
-    else:
-        # Each replicate perturbs one cycle and leaves the others at their main weights.
-        multiplier = np.concatenate(multipliers)
-        replicates = np.block(
-            [
-                [
-                    block if i == j else np.tile(design.weights[:, None], block.shape[1])
-                    for j, block in enumerate(blocks)
-                ]
-                for i, design in enumerate(designs.values())
-            ]
+def _pool_replicates(pooling: Pooling, *, shared: bool) -> Chain:
+    """Stack replicates that correspond, or set those of independent cycles side by side."""
+    starts = [cast(Replicates, cycle.start) for cycle in pooling.cycles]
+    if not shared:
+        finals = [cast(Replicates, cycle.variance) for cycle in pooling.cycles]
+        start = PooledReplicates(starts, np.ones(len(starts)))
+        return Chain(start, PooledReplicates(finals, pooling.shares), (pooling,))
+    multipliers = starts[0].multipliers
+    if not all(np.array_equal(multipliers, other.multipliers) for other in starts):
+        raise InputError(
+            "The cycles' replicates differ in number or in multiplier, so they cannot be "
+            "shared. If the cycles are independent samples, pass strata='distinct'."
         )
-    columns = [f"pooled_replicate{r + 1}" for r in range(len(multiplier))]
-    frame = pd.DataFrame(replicates * scale[:, None], columns=columns)
-    return frame, {"replicates": columns, "multiplier": multiplier}
+    replicates = np.vstack([each.replicates for each in starts])
+    return Chain.of(
+        Replication(replicates, pooling.before, multipliers, starts[0].label), [pooling]
+    )

@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.numerics.arrays import Floats
-from svybayes.survey.margins import recorded_totals
+from svybayes.numerics.arrays import Bools, Floats
+from svybayes.survey.conditions import is_mask
+from svybayes.survey.weighting.margins import recorded_totals
+from svybayes.survey.weighting.step import Weighting
 
 if TYPE_CHECKING:
     from svybayes.survey.design import Design
+
+_REPEATED_AS_RECORDED = (
+    *("trim", "adjust_nonresponse", "second_phase", "balance"),
+    *("with_replicates", "with_equal_weights"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,28 +32,25 @@ class Step:
         The method, and its arguments as JSON can hold them. Values given row by row are recorded
         by a phrase in angle brackets.
     result
-        What the call made: the domain's mask, the new weights or a `Calibration`.
+        What the call made: the domain's mask, or a `Weighting`.
+    scale
+        What then turns the sum of the domain's weights into the size of its population.
     """
 
     name: str
     arguments: dict[str, Any]
     result: Any = None
+    scale: float = 1.0
 
     def record(self) -> dict[str, Any]:
         """Lay the step out for JSON."""
         return {"step": self.name, **self.arguments}
 
 
-def outline(steps: Sequence[Step]) -> list[str]:
-    """Say what was done to the weights."""
-    phrases = []
-    for step in steps:
-        if step.name == "calibrate":
-            margins = " and ".join(map(str, step.result.margins))
-            phrases.append(f"calibrated to {margins} ({step.arguments['method']})")
-        elif step.name == "trim":
-            phrases.append("trimmed")
-    return phrases
+def derived_columns(steps: Sequence[Step]) -> dict[str, str]:
+    """Give the expression from which each assigned column was last made, if from columns alone."""
+    made = {s.arguments["name"]: s.arguments["expression"] for s in steps if s.name == "assign"}
+    return {name: text for name, text in made.items() if "quantile_groups(" not in text}
 
 
 def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any]) -> "Design":
@@ -61,14 +65,23 @@ def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any])
         arguments = dict(record)
         match arguments.pop("step"):
             case "subset":
-                if not record["condition"].startswith("<"):
+                if not is_mask(record["condition"]):
                     design = design.subset(record["condition"], record["label"])
             case "assign":
-                if not record["expression"].startswith("<"):
+                if not is_mask(record["expression"]):
                     design = design.assign(**{record["name"]: record["expression"]})
             case "calibrate":
-                design = design.calibrate(recorded_totals(arguments.pop("margins")), **arguments)
-            case "trim" | "with_replicates" | "with_equal_weights" as name:
+                totals = recorded_totals(arguments.pop("margins"))
+                design = design.calibrate(totals, **{"rescale": False} | arguments)
+            case "impute":
+                pass  # imputed values are data, and are not made again
+            case "pool_cycles":
+                raise InputError(
+                    "The design was pooled from cycles, and this one was not pooled in the same "
+                    "way. Prepare each cycle as before, and give pool_cycles the same labels and "
+                    "shares."
+                )
+            case name if name in _REPEATED_AS_RECORDED:
                 design = getattr(design, name)(**arguments)
             case "impute":  # imputed values are data, which the design must hold already
                 pass
@@ -77,23 +90,42 @@ def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any])
     return design
 
 
+@dataclass
+class _Line:
+    """One box of a flow diagram: its rows, and the population that they stand for."""
+
+    label: str
+    rows: Bools
+    population: float
+
+
 def count_exclusions(steps: Sequence[Step], weights: Floats) -> pd.DataFrame:
-    """Count the rows, and the population, that remain after each step that narrows the domain."""
-    weighted = weights > 0
-    stages = [("Whole sample", np.ones(len(weights), dtype=bool))]
-    if not weighted.all():
-        stages.append(("Weight above zero", weighted))
+    """Count the rows, and the population, that remain after each step that leaves some out."""
+    lines = [_Line("Whole sample", np.ones(len(weights), dtype=bool), weights.sum())]
+    if not weights.all():
+        lines.append(_Line("Weight above zero", weights > 0, weights.sum()))
+    current = lines[:]  # those whose rows all still have their weights
     for step in steps:
         if step.name == "subset":
+            rows = lines[-1].rows & step.result
             label = step.arguments["label"] or step.arguments["condition"]
-            stages.append((label, step.result & weighted))
-    labels, masks = zip(*stages, strict=True)
-    counts = np.array([mask.sum() for mask in masks])
+            lines.append(_Line(label, rows, step.scale * (weights @ rows)))
+            current.append(lines[-1])
+        elif isinstance(step.result, Weighting):
+            dropped, weights = (weights > 0) & (step.result.after == 0), step.result.after
+            current = [line for line in current if not (line.rows & dropped).any()]
+            if not current:
+                label = step.result.kept or "Weight above zero after calibration"
+                lines.append(_Line(label, lines[-1].rows & ~dropped, 0))
+                current = [lines[-1]]
+            for line in current if step.name != "trim" else ():  # which keeps every sum
+                line.population = step.scale * (weights @ line.rows)
+    counts = np.array([line.rows.sum() for line in lines])
     return pd.DataFrame(
         {
             "excluded": -np.diff(counts, prepend=counts[0]),
             "n": counts,
-            "population": [weights @ mask for mask in masks],
+            "population": [line.population for line in lines],
         },
-        index=pd.Index(labels, name="step"),
+        index=pd.Index([line.label for line in lines], name="step"),
     )

@@ -37,8 +37,10 @@ class _Stratum:
 def make_replicates(
     design: Linearisation, replicate_type: str, count: int | None, fay_rho: float | None, seed: int
 ) -> Replication:
-    """Make the replicates of a design's weights, as they are before any calibration."""
-    name = read_type(choice(replicate_type, TYPES, "replicate_type"), fay_rho, has_multiplier=False)
+    """Make the replicates of a design's weights, as they are before any weighting step."""
+    name = choice(replicate_type, TYPES, "replicate_type")
+    # Fay's coefficient damps a bootstrap as it does balanced halves, so no weight becomes zero.
+    read_type("fay" if name == "bootstrap" else name, fay_rho, has_multiplier=False)
     strata = list(_strata(design))
     if name == "fay" and fay_rho is None:
         fay_rho = 0.5
@@ -51,14 +53,14 @@ def make_replicates(
     signs = hadamard(count) if name in ("brr", "fay") else None
     start = 0
     for number, stratum in enumerate(strata):
-        size, root = len(stratum.units), np.sqrt(stratum.share)
+        size, root = len(stratum.units), np.sqrt(stratum.share) * (1 - (fay_rho or 0))
         if name == "bootstrap" and size > 1:  # Rao and Wu's, which draws n − 1 units
             drawn = rng.multinomial(size - 1, np.full(size, 1 / size), count).T
             change = root * (drawn * size / (size - 1) - 1)
         elif name == "bootstrap":
             change = root * rng.choice([-1.0, 1.0], (1, count))
         elif signs is not None:
-            change = root * (1 - (fay_rho or 0)) * np.outer([1, -1][:size], signs[number + 1])
+            change = root * np.outer([1, -1][:size], signs[number + 1])
         else:
             own, start = slice(start, start + size), start + size
             change = np.zeros((size, count))

@@ -1,29 +1,101 @@
 """The variance of a total from replicate weights."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import override
 
 import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey.calibration import Calibration
 from svybayes.survey.grouping import Matrix, blocks
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.patterns import sample_factors, spread
 from svybayes.survey.replicates.units import moving_together
+from svybayes.survey.weighting.step import Weighting
 
 # This many rows of 80 replicates stay in the processor's cache.
 _BLOCK = 2_048
 
 
-@dataclass(frozen=True)
-class Replication:
+class Replicates(ABC):
     """Variance from the spread of replicate totals around the full-sample total.
 
     Attributes
     ----------
+    replicates, weights
+        The replicate weights, a column each, and the full sample's.
+    multipliers, label
+        Each replicate's multiplier, and their name.
+    """
+
+    replicates: Floats
+    weights: Floats
+    multipliers: Floats
+    label: str
+
+    @property
+    @abstractmethod
+    def has_fpc(self) -> bool:
+        """Whether they are known to hold a finite-population correction at every stage."""
+
+    @abstractmethod
+    def each(self) -> Iterator[Floats]:
+        """Give each replicate's weights in turn."""
+
+    @abstractmethod
+    def deviations(self, values: Matrix, rows: Ints) -> Floats:
+        """Return tᵣ − t, with a row for each replicate."""
+
+    @abstractmethod
+    def degrees_of_freedom(self, rows: Ints) -> int:
+        """Count the degrees of freedom among some rows."""
+
+    @abstractmethod
+    def variance_units(self, rows: Ints) -> Ints:
+        """Label each row by the independent unit from which its variance is estimated."""
+
+    def after(self, step: Weighting, start: "Replicates") -> "Replication":
+        """Take a weighting step afresh in each replicate; `start` has them before any step."""
+        per_weight = 1 / np.where(start.weights > 0, start.weights, np.inf)
+        replicates = np.empty((len(self.weights), len(self.multipliers)), order="F")
+        for r, (before, first) in enumerate(zip(self.each(), start.each(), strict=True)):
+            replicates[:, r] = step.repeat(before, first * per_weight, r)
+        return Replication(replicates, step.after, self.multipliers, self.label, self._plainest())
+
+    def total_variance(self, values: Matrix, rows: Ints) -> Floats:
+        """Sum cᵣ (tᵣ − t)(tᵣ − t)′ over replicates."""
+        root = self.variance_root(values, rows)
+        return root.T @ root
+
+    def variance_root(self, values: Matrix, rows: Ints) -> Floats:
+        """Return √cᵣ (tᵣ − t), with a row for each replicate."""
+        return self.deviations(values, rows) * np.sqrt(self.multipliers)[:, None]
+
+    def half_sample_variance(
+        self, values: Floats, rows: Ints, rng: np.random.Generator, replicates: int
+    ) -> Floats:
+        """Use the survey's own replicates: with no PSUs to halve, they take the halves' place."""
+        return self.total_variance(values, rows)
+
+    def describe(self) -> str:
+        """Count and name the replicates."""
+        return self.label
+
+    def _plainest(self) -> "Linearisation | Replicates":
+        """Give the design that shows the variance units most plainly."""
+        return self
+
+
+@dataclass(frozen=True)
+class Replication(Replicates):
+    """Replicate weights that are held in one matrix.
+
+    Attributes
+    ----------
     origin
-        The design from which these replicates were made or calibrated, if any. It shows the
+        The design from which these replicates were made or adjusted, if any. It shows the
         variance units and the degrees of freedom plainly, which these weights may not.
     """
 
@@ -31,29 +103,21 @@ class Replication:
     weights: Floats
     multipliers: Floats
     label: str
-    origin: "Linearisation | Replication | None" = None
+    origin: Linearisation | Replicates | None = None
 
-    def reweighted(self, weights: Floats) -> "Replication":
-        """Return the same replicate factors applied to other weights."""
-        positive = self.weights > 0
-        ratio = np.divide(weights, self.weights, out=np.zeros_like(weights), where=positive)
-        return replace(self, replicates=self.replicates * ratio[:, None], weights=weights)
+    @property
+    @override
+    def has_fpc(self) -> bool:
+        if isinstance(self.origin, Linearisation):
+            return bool(self.origin.unseen.any())
+        return self.origin is not None and self.origin.has_fpc
 
-    def calibrated(self, calibration: Calibration) -> "Replication":
-        """Calibrate the main weight and every replicate to the same totals."""
-        weights = calibration.apply(self.weights)
-        replicates = np.empty(self.replicates.shape, order="F")
-        for r, before in enumerate(self.replicates.T):
-            replicates[:, r] = calibration.apply(before, replicate=r)
-        return replace(self, replicates=replicates, weights=weights, origin=self.origin or self)
+    @override
+    def each(self) -> Iterator[Floats]:
+        return iter(self.replicates.T)
 
-    def total_variance(self, values: Matrix, rows: Ints) -> Floats:
-        """Sum cᵣ (tᵣ − t)(tᵣ − t)′ over replicates."""
-        deviations = self.deviations(values, rows) * np.sqrt(self.multipliers)[:, None]
-        return deviations.T @ deviations
-
+    @override
     def deviations(self, values: Matrix, rows: Ints) -> Floats:
-        """Return tᵣ − t, with a row for each replicate."""
         deviations = np.zeros((len(self.multipliers), values.shape[1]))
         if isinstance(values, np.ndarray):
             for block in blocks(len(rows), _BLOCK):
@@ -66,12 +130,7 @@ class Replication:
                 deviation[:] = by_group @ (replicate[chosen] - weights)
         return deviations
 
-    def half_sample_variance(
-        self, values: Floats, rows: Ints, rng: np.random.Generator, replicates: int
-    ) -> Floats:
-        """Use the survey's own replicates: with no PSUs to halve, they take the halves' place."""
-        return self.total_variance(values, rows)
-
+    @override
     def degrees_of_freedom(self, rows: Ints) -> int:
         """Return the rank of the rows' replicate weights less 1, as R does."""
         if self.origin is not None:
@@ -82,6 +141,7 @@ class Replication:
             self._last_rank[key] = self._rank(rows)
         return max(self._last_rank[key] - 1, 0)
 
+    @override
     def variance_units(self, rows: Ints) -> Ints:
         """Group rows whose factors move together; those that barely move are certainties."""
         if self.origin is not None:
@@ -100,9 +160,9 @@ class Replication:
             labels[moves] = moving_together(factors[:filled], self.multipliers)
         return labels
 
-    def describe(self) -> str:
-        """Count and name the replicates."""
-        return self.label
+    @override
+    def _plainest(self) -> Linearisation | Replicates:
+        return self.origin or self
 
     @cached_property
     def _last_rank(self) -> dict[bytes, int]:

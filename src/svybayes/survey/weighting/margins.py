@@ -16,6 +16,7 @@ from svybayes.frames.labelled import as_stored
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.columns import column, names
 from svybayes.survey.grouping import crossed, spread_out
+from svybayes.survey.tabulated import read_cells
 
 type Totals = Mapping[Any, Any]
 """For a column, or a tuple of them, each level's population count; or a numeric column's total."""
@@ -24,6 +25,9 @@ MAX_TOTALS = 5_000
 
 # Margins whose sums differ by less than this differ by the digits to which they were typed.
 _SAME_SUM = 1e-6
+
+# Published shares are each off by up to half of one per cent, and seldom by more than this in all.
+_ROUNDED, _MOST_ROUNDED = 0.005, 0.02
 
 _EXAMPLE = "{'sex': {'F': 5100, 'M': 4900}, 'income': 3.2e8}"
 
@@ -40,11 +44,14 @@ class Margin:
         The levels, each a tuple with a value for each column. None for a numeric column.
     totals
         The count of each level, or the one total.
+    whole
+        What the totals are shares of, 1 or 100, if they sum to that but for rounding; or else 0.
     """
 
     columns: list[str]
     levels: list[tuple[Any, ...]] | None
     totals: Floats
+    whole: int = 0
 
     def __str__(self) -> str:
         return " by ".join(map(repr, self.columns))
@@ -81,40 +88,51 @@ def read_margins(totals: Totals) -> list[Margin]:
             f"These margins have {count:,} totals, and the limit is {MAX_TOTALS:,}. Merge levels, "
             "or rake to the columns separately instead of crossing them."
         )
-    factors = [margin for margin in margins if margin.levels]
-    for margin in factors[1:]:
-        first, own = factors[0].totals.sum(), margin.totals.sum()
+    # Shares are of whatever population the other margins count.
+    counted = [margin for margin in margins if margin.levels and not margin.whole]
+    for margin in counted[1:]:
+        first, own = counted[0].totals.sum(), margin.totals.sum()
         if abs(own / first - 1) > _SAME_SUM:
             raise InputError(
-                f"The margins disagree on the population's size: {factors[0]} sums to "
+                f"The margins disagree on the population's size: {counted[0]} sums to "
                 f"{first:,.10g} and {margin} to {own:,.10g}. Add any level that is left out, or "
                 "scale one margin to the other's sum."
             )
+    shares = [margin for margin in margins if margin.whole]
+    if shares and counted and (own := counted[0].totals.sum()) < 2 * shares[0].whole:
+        raise InputError(
+            f"The margins disagree: {shares[0]} holds shares of {shares[0].whole}, but "
+            f"{counted[0]} sums to {own:.10g}. Add any level that is left out, or correct a share."
+        )
     return margins
+
+
+def population_size(margins: list[Margin]) -> float:
+    """Give the sum that the weights are to have, or 0 if no margin is a factor."""
+    factors = [margin for margin in margins if margin.levels]
+    for margin in factors:
+        if not margin.whole:
+            return float(margin.totals.sum())
+    if not factors:
+        return 0.0
+    sums = np.array([margin.totals.sum() for margin in factors])
+    # Sums of about 100 that agree may well be counts, which are never rounded.
+    exact = factors[0].whole == 100 and np.ptp(sums) <= _SAME_SUM * sums[0]
+    return float(sums[0] if exact else factors[0].whole)
 
 
 def _read_margin(columns: list[str], value: Any) -> Margin:
     if isinstance(value, Real) and len(columns) == 1 and np.isfinite(float(value)):
         return Margin(columns, None, np.array([value], dtype=np.float64))
-    cells = list(value.items()) if isinstance(value, Mapping | pd.Series) else []
-    levels = [key if isinstance(key, tuple) else (key,) for key, _ in cells]
-    if not cells or any(len(level) != len(columns) for level in levels):
-        raise InputError(
-            f"The margin {listed(columns)} needs a count for each level, or one total for a "
-            f"numeric column, as in {_EXAMPLE}. Crossed columns and their levels are tuples."
-        )
-    for level, (_, count) in zip(levels, cells, strict=True):
-        if not (isinstance(count, Real) and 0 <= float(count) < np.inf):
-            raise InputError(
-                f"The margin {listed(columns)} gives {shown(count)} for {_level(level)}. A count "
-                "must be a number, and not negative."
-            )
-    kept = [i for i, (_, count) in enumerate(cells) if count > 0]
-    if not kept or len(set(levels)) < len(levels):
-        raise InputError(
-            f"The margin {listed(columns)} must list each level once, with its population count."
-        )
-    return Margin(columns, [levels[i] for i in kept], np.array([cells[i][1] for i in kept], float))
+    subject = f"The margin {listed(columns)}"
+    form = f"a count for each level, or one total for a numeric column, as in {_EXAMPLE}"
+    cells = {level: n for level, n in read_cells(columns, value, subject, form).items() if n > 0}
+    if not cells:
+        raise InputError(f"{subject} counts nobody. Give each level its population count.")
+    totals = np.array(list(cells.values()))
+    slack = min(_ROUNDED * len(totals), _MOST_ROUNDED) + _SAME_SUM
+    whole = next((each for each in (1, 100) if abs(totals.sum() / each - 1) <= slack), 0)
+    return Margin(columns, list(cells), totals, whole)
 
 
 def model_matrix(
@@ -134,7 +152,7 @@ def model_matrix(
     example = np.empty(cells.max() + 1, dtype=np.intp)
     example[cells] = np.arange(len(rows))
 
-    size = next((margin.totals.sum() for margin in margins if margin.levels), 0.0)
+    size = population_size(margins)
     columns, totals = [], []
     for margin, (codes, values) in zip(margins, coded, strict=True):
         own = codes[example]

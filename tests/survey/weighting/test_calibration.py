@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from svybayes import Design, InputError, fit, pool_cycles, read_table
+from svybayes import Design, InputError, fit, read_table
 
 TYPES = {"stype": {"E": 4421, "H": 755, "M": 1018}}
 SCORES = TYPES | {"api99": 3914069}
@@ -182,18 +182,62 @@ def test_settings_repeat_every_step(sample, variance):
     assert design.describe().endswith("trimmed, calibrated to 'a' and 'b' (raking)")
 
 
-def test_pooling_keeps_a_calibration_or_refuses(sample, variance):
-    design = Design(sample, "w", psu="cluster").calibrate(A)
-    with pytest.raises(InputError, match="Pool first"):
-        pool_cycles([design, design], strata="distinct")
-    replicated = design.with_replicates()
-    pooled = pool_cycles([replicated, replicated], strata="distinct")
-    assert_allclose(variance(pooled), variance(replicated) / 2)
-
-
 def test_an_interval_does_not_depend_on_the_order_of_the_rows(schools):
     def interval(frame):
         design = Design(frame, "pw", psu="dnum").calibrate(SCORES, "linear")
         return fit("api00 ~ ell + meals", design).summary()[["lower", "upper", "effective_df"]]
 
     assert_allclose(interval(schools.frame.sort_values("api99")), interval(schools.frame), 1e-6)
+
+
+def test_rounded_shares_are_shares_and_bounds_apply_after_rescaling(sample):
+    poll, b = Design(sample.assign(w=1), "w"), {"b": {False: 0.5802, True: 0.42}}
+    thirds = {"a": dict.fromkeys("pqr", 0.333)}
+    free = poll.calibrate(thirds | b).weights
+    assert_allclose(sample.assign(w=free).groupby("a")["w"].sum(), 1 / 3)
+    percent, counts = {"a": dict.fromkeys("pqr", 33.3)}, {"a": dict.fromkeys("pqr", 1e6)}
+    for margin, size in ((thirds, 1), (percent, 100), (counts, 3e6)):
+        bounded = poll.calibrate(margin | b, bounds=(0.5, 2))
+        assert_allclose(bounded.weights, free * size)
+        assert_allclose(poll.prepared_as(bounded.settings()).weights, bounded.weights)
+    uneven = {"a": {"p": 0.44, "q": 0.33, "r": 0.23}}
+    factors = 60 * poll.calibrate(uneven | {"x": 1.2}, bounds=(0.5, 1.6)).weights
+    assert_allclose([factors.min(), factors.max()], [0.5, 1.6])
+    with pytest.raises(InputError, match="Widen the bounds"):
+        poll.calibrate(counts, bounds=(0.5, 2), rescale=False)
+    with pytest.raises(InputError, match=r"'b' holds shares of 1, but 'a' sums to 0\.9\."):
+        poll.calibrate({"a": dict.fromkeys("pqr", 0.3)} | b)
+
+
+def test_tables_of_counts_are_matched_by_their_labels(sample):
+    # Both factors have the levels 0 and 1, so only their names can tell them apart.
+    frame = sample.assign(u=sample["b"] * 1, v=(sample["x"] > 1) * 1)
+    cells = {(0, 0): 100, (0, 1): 200, (1, 0): 300, (1, 1): 400}
+    design = Design(frame, "w")
+    expected = design.calibrate({("u", "v"): cells}).weights
+    series = pd.Series(cells).rename_axis(["u", "v"])
+    turned = series.swaplevel().iloc[::-1]
+    wide, long = turned.unstack(), turned.reset_index(name="n")
+    for table in (turned, wide, wide.T, long, long.set_index("v"), turned.to_frame()):
+        assert_allclose(design.calibrate({("u", "v"): table}).weights, expected)
+    one = pd.DataFrame({"n": [7, 3], "u": [1, 0]})
+    assert_allclose(design.calibrate({"u": one}).weights @ frame["u"], 7)
+    for table, message in [
+        (wide.to_numpy(), "no labels"),
+        (wide.rename_axis(index=None, columns=None), "which of 'u', 'v' its rows are"),
+        (turned.rename_axis(["s", "t"]), "cannot be matched"),
+        (long.assign(share=1), "one column of counts"),
+        (pd.concat([long, long]), "twice"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            design.calibrate({("u", "v"): table})
+
+
+def test_many_totals_are_met_by_sparse_steps():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": np.arange(6000) % 300, "b": rng.integers(7, size=6000), "w": 1.0})
+    truth = frame.assign(w=rng.lognormal(size=6000))
+    totals = {name: truth.groupby(name)["w"].sum() for name in "ab"}
+    raked = frame.assign(w=Design(frame, "w").calibrate(totals).weights)
+    for name, expected in totals.items():
+        assert_allclose(raked.groupby(name)["w"].sum(), expected)
