@@ -29,12 +29,12 @@ sample = sb.read_table("api.rda", table="apistrat")
 design = sb.Design(sample, weights="pw", strata="stype", fpc="fpc")
 
 regression = "api00 ~ meals + ell + stype"
-fit = sb.fit(f"{regression} + (1 | cname)", design)
+fit = sb.fit(f"{regression} + (1 | cname)", design, groups_are="domains")
 fit.summary(level=0.9)[["term", "mean", "lower", "upper", "deff"]].round(2)
 
 # %% [markdown]
-# The counties were not themselves sampled, so there are no group weights to give.
-# {doc}`/reference/multilevel` says how the fit treats such domains.
+# The counties were not themselves sampled, so they are *domains*, and each counts once.
+# {doc}`/reference/multilevel` says how the fit treats those.
 #
 # ## Each county's mean
 #
@@ -75,7 +75,7 @@ methods = ["direct", "area-level", "multilevel"]
 
 
 def compare(design):
-    by_school = sb.fit(f"{regression} + (1 | cname)", design, chains=2)
+    by_school = sb.fit(f"{regression} + (1 | cname)", design, groups_are="domains", chains=2)
     direct = sb.mean("api00", design, by="cname")
     by_area = sb.fit_areas("estimate ~ meals + ell", direct, covariates=covariates, draws=2000)
     tables = {

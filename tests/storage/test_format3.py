@@ -41,7 +41,10 @@ def test_the_answers_are_those_of_the_release(name, design):
             columns = columns[:2]
         for column in columns:
             found, wanted = new[column].to_numpy() / errors, old[column].to_numpy() / errors
-            np.testing.assert_allclose(found, wanted, atol=1e-3, err_msg=f"{answer}: {column}")
+            # Standardising takes the rows' scores afresh, and domains are now weighted a little
+            # differently.
+            close = 0.01 if (name, answer) == ("multilevel_domains", "standardised") else 1e-3
+            np.testing.assert_allclose(found, wanted, atol=close, err_msg=f"{answer}: {column}")
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -67,6 +67,11 @@ def _to_format_4(document: Document) -> None:
             each["ranks"] = _ranks(each["levels"])
         if document["kind"] == "survival":
             part["family"]["merges_ties"] = False
+        if document["kind"] == "multilevel":
+            document["settings"]["options"]["groups_are"] = None
+            part |= {"pair_share": float(part.pop("pairwise")), "exactly_repeatable": False}
+            for grouping in part["groupings"]:
+                grouping |= {"moments": np.eye(len(grouping["basis"])), "in_doubt": False}
 
 
 def _ranks(factors: Document) -> dict[str, list[int]]:

@@ -64,6 +64,10 @@ def fit(
             "'TERM=student_t(DF, LOCATION, SCALE)' or 'slopes=shrinkage()'.",
         ),
     ] = None,
+    groups_are: Annotated[
+        list[str] | None,
+        Groups(metavar="KIND", help="'sampled' or 'domains', or GROUP=KIND for each grouping."),
+    ] = None,
     group_weights: Annotated[
         list[str] | None,
         Groups(metavar="COLUMN", help="The groups' own weights, or GROUP=COLUMN for each level."),
@@ -141,7 +145,8 @@ def fit(
         link=link,
         hurdle=hurdle,
         prior=inputs.parse_priors(prior or []),
-        group_weights=inputs.parse_group_weights(group_weights or []),
+        groups_are=inputs.parse_by_grouping(groups_are or [], "--groups-are", "KIND"),
+        group_weights=inputs.parse_by_grouping(group_weights or [], "--group-weights", "COLUMN"),
         weighting=weighting,
         selection=selection,
         data=data,

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -150,11 +151,11 @@ def split_variables(texts: list[str], frame: pd.DataFrame) -> list[str]:
     return found
 
 
-def parse_group_weights(texts: list[str]) -> str | dict[str, str] | None:
-    """Read one ``COLUMN``, or ``GROUP=COLUMN`` for each of some levels."""
+def parse_by_grouping(texts: list[str], flag: str, value: str) -> Any:
+    """Read one `value` for a mixed model's groupings, or ``GROUP=value`` for each of some."""
     if len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
     pairs = [text.partition("=") for text in texts]
     if not all(name for *_, name in pairs):
-        raise InputError("For several levels, write each --group-weights as GROUP=COLUMN.")
+        raise InputError(f"For several levels, write each {flag} as GROUP={value}.")
     return {group.strip(): name.strip() for group, _, name in pairs} or None

@@ -21,6 +21,7 @@ from svybayes.models import Formula, formula_columns, parse_formula
 from svybayes.models.columns import numbers, read_columns
 from svybayes.models.predictors import Predictors, read_outcome
 from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.seeds import generator
 
 MAX_AREAS = 20_000
 _SPARE_AREAS = 3  # beyond one for each coefficient
@@ -121,7 +122,7 @@ def fit_areas(
             "each area's rows in a column n, and ask for smooth."
         )
 
-    pairs, rng = read_neighbours(neighbours, labels), np.random.default_rng(seed)
+    pairs, rng = read_neighbours(neighbours, labels), generator(seed, [y])
     variances[exact] = 0
     precisions = np.divide(1, variances, out=np.zeros(len(y)), where=seen & ~exact)
     share = np.full(seen.sum(), 1 / seen.sum())

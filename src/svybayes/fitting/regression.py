@@ -14,6 +14,7 @@ from svybayes.errors.messages import argument_and_flag
 from svybayes.estimators.families import family_named, regression
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed import (
+    GroupKinds,
     GroupWeights,
     Scheme,
     Weighting,
@@ -59,6 +60,7 @@ def fit(
     quantile: float | None = ...,
     prior: PriorChoice = ...,
     plausible_values: PlausibleValues | None = ...,
+    groups_are: GroupKinds = ...,
     group_weights: GroupWeights = ...,
     weighting: Weighting = ...,
     adjustment: Adjustment = ...,
@@ -84,6 +86,7 @@ def fit(  # type: ignore[misc]
     quantile: float | Sequence[float] | None = None,
     prior: PriorChoice = "default",
     plausible_values: PlausibleValues | None = None,
+    groups_are: GroupKinds = None,
     group_weights: GroupWeights = None,
     weighting: Weighting = "auto",
     adjustment: Adjustment = "sandwich",
@@ -127,6 +130,11 @@ def fit(  # type: ignore[misc]
     plausible_values
         The columns that stand in turn for a name in the formula, such as
         ``{"maths": ["PV1MATH", "PV2MATH"]}``. Each set is fitted, and the fits are pooled.
+    groups_are : {"sampled", "domains"}
+        With ``(1 | group)``, what the groups are; or a mapping from each grouping to that. Sampled
+        groups, such as people, households or schools, count by their weights. Domains, such as
+        states or age bands, count once each. By default the design tells which; where it cannot,
+        and the estimates depend on it, the fit is refused.
     group_weights
         With ``(1 | group)``, the column of the groups' own sampling weights, or a mapping from
         each sampled level to its column. All weights are overall ones, the design's too. By
@@ -134,8 +142,8 @@ def fit(  # type: ignore[misc]
     weighting : {"auto", "double", "pairwise", "unit"}
         With ``(1 | group)``. ``"double"`` has weights at every level, and is biased if small
         groups' rows were selected informatively. ``"pairwise"`` is not, but is less precise.
-        ``"auto"`` estimates that bias, and takes the pairs if it matters. ``"unit"`` weights the
-        rows only, which leaves the variance between groups biased.
+        ``"auto"`` estimates that bias in sampled groups, and leans on the pairs as far as it
+        matters. ``"unit"`` weights the rows only, which leaves the variance between groups biased.
     adjustment : {"sandwich", "half_sample", "none"}
         ``"half_sample"`` is the adjustment as Williams and Savitsky published it. ``"none"``
         gives the pseudo-posterior itself, whose intervals ignore the design.
@@ -185,8 +193,8 @@ def fit(  # type: ignore[misc]
         chosen = sorted(set(map(float, arguments.pop("quantile"))))
         return QuantileFits({p: fit(quantile=p, **arguments) for p in chosen})
     sampler = Sampler(chains, draws, cores, progress, algorithm)
-    scheme = Scheme(group_weights, weighting)
-    grouping = {"group_weights": group_weights, "weighting": weighting}
+    scheme = Scheme(group_weights, weighting, groups_are)
+    grouping = {"group_weights": group_weights, "weighting": weighting, "groups_are": groups_are}
     settings, models, samples = set_up(
         formula,
         design,
@@ -207,11 +215,12 @@ def fit(  # type: ignore[misc]
             settings, sampler, samples, lambda i, s: multilevel(models[i], s, prior, scheme)
         )
         return MultilevelFit(settings, posteriors)
-    if group_weights is not None or weighting not in ("auto", "double"):
-        raise InputError(
-            f"{argument_and_flag('group_weights')} and {argument_and_flag('weighting')} go with a "
-            "term such as (1 | school), and the formula has none."
-        )
+    for name, value in grouping.items():
+        if value not in (None, "auto", "double"):
+            raise InputError(
+                f"{argument_and_flag(name)} goes with a term such as (1 | school), and the formula "
+                "has none."
+            )
     return as_fit(
         settings, run(settings, sampler, samples, lambda i, s: regression(models[i], s, prior))
     )

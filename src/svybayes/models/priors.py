@@ -157,13 +157,13 @@ def build_prior(
 
     If `weak`, the default stands in for all but the splines' penalties and shrinkage.
     """
-    names, scale_prior = model.coefficients, ScalePrior()
+    names, of_scale = model.coefficients, ScalePrior()
     slope, held = scale.slope[: len(names), : len(names)], list(map(Penalty, penalised))
     normals: dict[str, Normal] = {}
     heavy_tailed: dict[int, StudentT] = {}
     for members, prior in assigned(choice, model):
         if members[0] not in names:
-            scale_prior = _scale_prior(prior, members[0], scale.unit)
+            of_scale = scale_prior(prior, members[0], scale.unit)
         elif isinstance(prior, Normal):
             normals |= dict.fromkeys(members, prior)
         elif isinstance(prior, Shrinkage):
@@ -171,7 +171,7 @@ def build_prior(
         else:
             heavy_tailed |= dict.fromkeys(map(names.index, members), prior)
     if weak:
-        choice, normals, heavy_tailed, scale_prior = "default", {}, {}, ScalePrior()
+        choice, normals, heavy_tailed, of_scale = "default", {}, {}, ScalePrior()
     for j, t in heavy_tailed.items():  # a t is a normal whose precision is Gamma
         rate = t.df / 2 * (t.scale / slope[j, j]) ** 2
         held.append(Penalty(np.arange(len(names)) == j, t.df / 2, rate, is_t_prior=True))
@@ -192,7 +192,7 @@ def build_prior(
         penalties=tuple(held),
         precisions=np.ones(len(held)),
         stated=stated / np.linalg.norm(stated, axis=1, keepdims=True),
-        scale=scale_prior,
+        scale=of_scale,
     )
 
 
@@ -207,7 +207,8 @@ def mixed_normal_centres(choice: PriorChoice, model: Model) -> Floats:
     return np.array([centres.get(name, np.nan) for name in model.coefficients])
 
 
-def _scale_prior(prior: Distribution, name: str, unit: float) -> ScalePrior:
+def scale_prior(prior: Distribution, name: str, unit: float) -> ScalePrior:
+    """Express the stated prior of the positive parameter `name` in multiples of `unit`."""
     if isinstance(prior, Shrinkage):
         raise InputError(f"Shrinkage is for coefficients. Give {name} a Normal or a StudentT.")
     df, location, scale = (_NORMAL_DF, *astuple(prior))[-3:]

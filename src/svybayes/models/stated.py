@@ -120,7 +120,7 @@ def assigned(choice: PriorChoice, model: Model) -> list[tuple[list[str], Distrib
     """List each stated prior with its parameters. One's own prior overrides its term's."""
     smooth = set(model.penalised_terms)
     single = [name for name in model.coefficients if name in model.terms and name not in smooth]
-    single += model.family.scales
+    single += [name for name, is_scale in zip(model.terms, model.is_scale, strict=True) if is_scale]
     found: list[tuple[int, list[str], Distribution]] = []
     for key, prior in by_key(choice).items():
         if name := resolve_name(key, single):

@@ -1,4 +1,7 @@
-"""Ways to weight a mixed model whose groups, or units, or both, are selected informatively."""
+"""Ways to weight a mixed model whose groups, or units, or both, are selected informatively.
+
+The scenarios in `SURVEYS` are instead of households, panels and domains, under the default alone.
+"""
 
 from functools import cache, partial
 from typing import Any, cast
@@ -13,6 +16,7 @@ from svybayes.sampling import PSU, STRATUM, WEIGHT, Brewer, Multistage, SimpleRa
 from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import LEVEL, score_intervals
 from svybayes.simulation.stages import Estimator
+from svybayes.studies.multilevel_surveys import SURVEYS
 
 FORMULA = "y ~ x + z + (1 | group)"
 UNITS_SAMPLED = 6
@@ -20,6 +24,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "equal": {},
     "unit": {"weighting": "unit"},
     "double": {"group_weights": "group_weight", "weighting": "double"},
+    "composite": {"group_weights": "group_weight", "weighting": "pairwise"},
     "adjusted": {"group_weights": "group_weight"},
     "derived": {},
 }
@@ -27,6 +32,8 @@ METHODS: dict[str, dict[str, Any]] = {
 
 def population(case: Case) -> pd.DataFrame:
     """Generate the population. In ``binary``, the outcome is whether a latent one is positive."""
+    if case.scenario in SURVEYS:  # whose population is infinite
+        return pd.DataFrame([PARAMETERS])
     frame = grouped_linear(case.rng("population"))
     if case.scenario != "binary":
         return frame
@@ -36,14 +43,20 @@ def population(case: Case) -> pd.DataFrame:
 
 def truth(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     """Return the generating parameters, then every group's effect, with the group as ``x``."""
+    parameters = pd.DataFrame(PARAMETERS.items(), columns=["target", "truth"])
+    if case.scenario.endswith("binary"):
+        parameters = parameters[parameters["target"] != "sigma"]
+    if case.scenario in SURVEYS:
+        return parameters
     effects = population.groupby("group")["effect"].first()
     groups = pd.DataFrame({"target": "group_effect", "x": effects.index, "truth": effects.array})
-    values = {k: v for k, v in PARAMETERS.items() if (k, case.scenario) != ("sigma", "binary")}
-    return pd.concat([pd.DataFrame(values.items(), columns=["target", "truth"]), groups])
+    return pd.concat([parameters, groups])
 
 
 def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     """Draw groups and then their units, both by size unless the scenario names one level."""
+    if case.scenario in SURVEYS:
+        return SURVEYS[case.scenario].draw(case.rng("sample"), case.size)
     groups = (
         SimpleRandom(case.size) if case.scenario == "units" else Brewer(case.size, "group_size")
     )
@@ -58,6 +71,8 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
     """Fit under each weighting, and treat ``double`` in two further ways."""
+    if case.scenario in SURVEYS:
+        return {"adjusted": partial(_by_default, case, sample, truth[["target", "truth"]])}
     parameters = truth.loc[truth["x"].isna(), ["target", "truth"]]
     effects = truth.dropna(subset="x").set_index("x").loc[np.unique(sample["group"]), ["truth"]]
     design, family = as_design(sample), "bernoulli" if case.scenario == "binary" else "gaussian"
@@ -85,6 +100,12 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
         "double_unadjusted": partial(estimate, "double", adjusted=False),
         "blind": lambda: score_effects(blindly_adjusted(fitted("double"))),
     }
+
+
+def _by_default(case: Case, sample: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
+    survey = SURVEYS[case.scenario]
+    result = fit(FORMULA, survey.design(sample), seed=case.seed("adjusted"), **survey.options)
+    return score_intervals(parameters, result.summary(LEVEL))
 
 
 def blindly_adjusted(result: MultilevelFit) -> pd.DataFrame:

@@ -115,7 +115,8 @@ def test_groups_that_cross_psus_keep_the_variance_between_them(fit, schools, str
     """Row by row, or within strata that are the groups, the design alone would miss it."""
     rows = schools.groupby("school").filter(lambda school: len(school) > 1)
     clustered = fit(FORMULA, sb.Design(rows, "w", psu="school"))
-    crossed = fit(FORMULA, sb.Design(rows, "w", strata))
+    kind = "domains" if strata is None else None  # strata are plainly domains
+    crossed = fit(FORMULA, sb.Design(rows, "w", strata), groups_are=kind)
     between = ["Intercept", "z"]
     ours, expected = (
         r.summary().set_index("term")["design_se"][between] for r in (crossed, clustered)
@@ -136,8 +137,9 @@ def test_no_variance_between_groups_is_found_and_leaves_the_regression(fit, scho
 
 def test_a_coefficient_that_rests_on_one_group_is_withheld(fit, schools):
     frame = schools.assign(special=(schools["school"] == 11).astype(int))
-    designs = sb.Design(frame, "w", psu="district"), sb.Design(frame, "w")
-    sampled, domain = (fit("y ~ x + special + (1 | school)", each).summary() for each in designs)
+    formula = "y ~ x + special + (1 | school)"
+    sampled = fit(formula, sb.Design(frame, "w", psu="district")).summary()
+    domain = fit(formula, sb.Design(frame, "w"), groups_are="domains").summary()
     assert sampled["lower"].isna().tolist() == [False, False, True, False, False]
     # A domain's effect has the model's variance, which the coefficient inherits.
     assert domain["sd"][2] > domain["mean"][4]

@@ -124,9 +124,10 @@ def test_the_origin_and_units_of_a_slope_do_not_matter(counts):
     other = sb.fit(
         "y ~ x + (1 + x | school)", sb.Design(moved, "w", psu="school"), family="poisson"
     )
-    np.testing.assert_allclose(
-        other.predict(moved[:5])["upper"], fit.predict(frame[:5])["upper"], rtol=0.01
-    )
+    # The data differ, so the draws do. A limit's Monte Carlo error is 0.06 standard deviations.
+    one, two = other.predict(moved[:5]), fit.predict(frame[:5])
+    assert ((one["mean"] - two["mean"]).abs() < 0.05 * two["sd"]).all()
+    assert ((one["upper"] - two["upper"]).abs() < 0.3 * two["sd"]).all()
     assert other.summary()["mean"][3] == pytest.approx(fit.summary()["mean"][3] / 100, rel=1e-4)
 
 

@@ -15,9 +15,10 @@ def names(model: MultilevelModel) -> list[str]:
 
 def log_variances(model: MultilevelModel, theta: Floats) -> Floats:
     """Give the variance of η from each source, averaged over the population where slopes vary."""
-    # The columns of each set of correlated effects are orthonormal, so that average is a trace.
-    pairs = zip(model.groupings, model.places, strict=True)
-    variances = [np.sum(term.root(theta[:, place]) ** 2, axis=(1, 2)) for term, place in pairs]
+    variances = []
+    for term, place in zip(model.groupings, model.places, strict=True):
+        root = term.root(theta[:, place])
+        variances.append(np.sum(term.moments @ root * root, axis=(1, 2)))
     residual = model.family.latent_variance(model.aux(theta))
     return np.log(np.column_stack(variances + ([] if residual is None else [residual])))
 

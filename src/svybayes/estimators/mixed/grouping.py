@@ -1,77 +1,27 @@
-"""Read a sample's groups and their weights, and refuse those that cannot support the model."""
+"""Read a sample's groups, and refuse those that cannot support the model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import combinations
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import argument_and_flag, listed, suggestion
-from svybayes.estimators.mixed.likelihood.clustering import of_groups
-from svybayes.estimators.mixed.likelihood.estimation import Weighting
 from svybayes.estimators.mixed.likelihood.layout import is_nested
-from svybayes.estimators.mixed.likelihood.weights import Varying
+from svybayes.estimators.mixed.weights.clustering import of_groups
+from svybayes.estimators.mixed.weights.scaling import Varying
 from svybayes.inference.sample import Sample
 from svybayes.models import Formula
 from svybayes.models.columns import refuse_two_spellings
 from svybayes.models.families import Family
-from svybayes.numerics.arrays import Bools, Floats, Ints
-from svybayes.survey.columns import column, read_ids
-
-type GroupWeights = str | Mapping[str, str] | None
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey.columns import read_ids
 
 MIN_GROUPS, MIN_DOMAINS = 5, 3
 """The fewest sampled groups, or domains, of two or more rows from which a variance is estimated."""
 
 MAX_WIDTH = 8
 """The most effects that one group may have."""
-
-_WITHIN_PSUS = 0.95  # of the groups; an agency may split a few between its variance units
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """The arguments of `fit` that say how to weight the groups."""
-
-    group_weights: GroupWeights
-    weighting: Weighting
-
-    def __post_init__(self) -> None:
-        if self.weighting not in (options := get_args(Weighting.__value__)):
-            raise InputError(
-                f"{argument_and_flag('weighting')} must be one of {listed(options)}, not "
-                f"{self.weighting!r}."
-            )
-        if not isinstance(self.group_weights, str | Mapping | None):
-            raise InputError(
-                f"{argument_and_flag('group_weights')} must name a column, or one for each level, "
-                f"as in {{'school': 'school_weight', 'district': 'district_weight'}}."
-            )
-        if self.weighting == "unit" and self.group_weights is not None:
-            raise InputError(
-                "The weighting 'unit' gives the groups no weights. Remove "
-                f"{argument_and_flag('group_weights')}."
-            )
-
-    def columns(self, sample: Sample, codes: Mapping[str, Ints]) -> dict[str, str]:
-        """Give the column of weights for each grouping that has one.
-
-        A lone column belongs to the largest groups within which it is constant.
-        """
-        if not isinstance(name := self.group_weights, str):
-            for group in set(name or ()) - set(codes):
-                hint = suggestion(group, list(codes), "groups")
-                raise InputError(
-                    f"{argument_and_flag('group_weights')} names no group {group!r}. {hint}"
-                )
-            return dict(name or {})
-        weights = _read_weights(sample, name)
-        by_size = sorted(codes, key=lambda group: int(codes[group].max()))
-        constant = (group for group in by_size if not _varies(weights, codes[group]).any())
-        return {next(constant, by_size[-1]): name}
 
 
 def refuse_unsupported(formula: Formula, family: Family) -> None:
@@ -102,26 +52,6 @@ def read_psus(sample: Sample) -> Ints:
     units = sample.design.variance_units(sample.rows)
     alone = units.max() + 1 + np.arange(len(units))
     return np.asarray(pd.factorize(np.where(units < 0, alone, units))[0])
-
-
-def were_sampled(sample: Sample, codes: Ints, crossing: int) -> bool:
-    """Tell groups that the design selected, which lie within its clusters, from domains."""
-    sizes = np.bincount(codes)
-    return bool(crossing <= (1 - _WITHIN_PSUS) * np.sum(sizes > 1)) or any(
-        is_nested(codes, stage) for stage in _stages(sample)
-    )
-
-
-def stated_weights(sample: Sample, name: str, columns: Sequence[str], codes: Ints) -> Floats:
-    """Read each group's own weight from the column `name`."""
-    weights = _read_weights(sample, name)
-    if (varies := _varies(weights, codes)).any():
-        groups = sample.columns[columns[-1]][varies].unique().tolist()
-        raise InputError(
-            f"The group weight {name!r} varies within {':'.join(columns)} {listed(groups)}. Name "
-            "the column of the groups' own weights, and check that no two groups share an id."
-        )
-    return of_groups(weights, codes)
 
 
 def refuse_inestimable(terms: Sequence[Varying], X: Floats, y: Floats, outcome: str) -> None:
@@ -155,32 +85,6 @@ def refuse_inestimable(terms: Sequence[Varying], X: Floats, y: Floats, outcome: 
                 f"{a.name} and {b.name} divide the rows into the same groups, so their variances "
                 "cannot be told apart. Remove one."
             )
-
-
-def _stages(sample: Sample) -> list[Ints]:
-    """Code the first stage's clusters, which a sample of all of them leaves with no variance."""
-    settings = sample.design.settings()
-    if not settings["psu"]:
-        return []
-    names = [name for name in (settings["strata"], settings["psu"][0]) if name]
-    rows = sample.design.frame[names].iloc[sample.rows]
-    return [np.asarray(rows.groupby(names, observed=True, dropna=False).ngroup(), np.intp)]
-
-
-def _read_weights(sample: Sample, name: str) -> Floats:
-    values = column(sample.design.frame, name, "group weight").iloc[sample.rows]
-    weights = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(np.float64)
-    if (bad := ~(np.isfinite(weights) & (weights > 0))).any():
-        raise InputError(
-            f"The group weight {name!r} must be a positive number in every row of the fit, but "
-            f"holds {listed(values[bad].unique().tolist())}. Correct it, or leave those groups "
-            "out with a domain."
-        )
-    return weights
-
-
-def _varies(weights: Floats, codes: Ints) -> Bools:
-    return ~np.isclose(weights, of_groups(weights, codes)[codes], rtol=1e-4, atol=0)
 
 
 def _refuse_reused_ids(sample: Sample, columns: Sequence[str], codes: Ints) -> None:

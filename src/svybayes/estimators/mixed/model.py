@@ -1,18 +1,18 @@
 """How to read a mixed model's parameters, and to average its fitted values over the effects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, override
+from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 import pandas as pd
 
 from svybayes.adjust import Sandwich
 from svybayes.errors import InputError
-from svybayes.estimators.mixed.grouping import Scheme
 from svybayes.estimators.mixed.likelihood.covariance import Covariance
 from svybayes.estimators.mixed.likelihood.quadrature import normal_rule
+from svybayes.estimators.mixed.weights.scheme import Scheme
 from svybayes.inference.sample import Sample
 from svybayes.models import Formula, Model, ModelMatrix, PriorChoice
 from svybayes.models.links import IDENTITY
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _NODES = 21  # an averaged probability is then right to 0.0005 while the effects' sd is below 3
 _LARGEST_LOG = 100.0  # a t tail can overflow
+# How far an earlier release's mode may be from today's: in standard errors, or standard deviations.
+_NEAR, _NEAR_IN_STANDARD_UNITS = 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +40,29 @@ class GroupTerm:
         What varies, from each of the formula's terms for this grouping.
     basis
         It maps the effects that θ describes to those of the formula's columns. Within each set of
-        correlated effects, the former have orthonormal columns.
+        correlated effects, the former have orthonormal columns, unless they have a stated prior.
+    moments
+        The population's mean products of those columns, within each such set.
     covariance
         Which effects are correlated.
     count, crossing
         The number of groups, and of those with rows in several PSUs.
     sampled, weights
         Whether the groups were selected, and the column of their own weights.
+    in_doubt
+        Whether neither the design nor the user said if they were, and it made little difference.
     """
 
     groups: tuple[str, ...]
     parts: tuple[Part, ...]
     basis: Floats
+    moments: Floats
     covariance: Covariance
     count: int
     crossing: int
     sampled: bool
     weights: str | None
+    in_doubt: bool = False
 
     @property
     def name(self) -> str:
@@ -107,16 +115,16 @@ class MultilevelModel(Model):
 
     Attributes
     ----------
-    pairwise
-        Whether the parameters come from the pairwise likelihood.
+    pair_share
+        The share of the likelihood that comes from pairs of rows, and not from whole groups.
     exactly_repeatable
-        False for a fit saved by 0.2.0, whose mode today's methods find only nearly.
+        False for a fit saved by an earlier release, whose mode today's methods find only nearly.
     """
 
     groupings: tuple[GroupTerm, ...]
     scheme: Scheme
     prior: PriorChoice
-    pairwise: bool = False
+    pair_share: float = 0.0
     exactly_repeatable: bool = True
 
     @cached_property
@@ -190,7 +198,7 @@ class MultilevelModel(Model):
 
     def solved(self, sample: Sample) -> "Multilevel":
         """Give the model's mode on the rows that it was fitted to."""
-        from svybayes.estimators.mixed.target import solved
+        from svybayes.estimators.mixed.solving import solved
 
         return solved(self, sample)
 
@@ -205,11 +213,32 @@ class MultilevelModel(Model):
         if self.exactly_repeatable:
             return None
         target = self.solved(sample)
-        gaps = sandwich.whiten((target.shift + target.slope @ target.centre)[None])[0]
-        counts = [term.n_groups for term in target.solution.rows.terms]
-        # 0.2.0 weighted the pairs differently, so a pairwise fit may be further off.
-        near = gaps**2 < (9 * np.diag(sandwich.covariance) if self.pairwise else 0.5**2)
-        return counts == [term.count for term in self.groupings] and bool(near.all())
+        counts = [int(term.codes.max()) + 1 for term in target.solution.rows.terms]
+        if counts != [self.groupings[k].count for k in target.order]:
+            return False
+        gaps = target.estimate - sandwich.centre
+        near = np.abs(gaps) < _NEAR * target.standard_errors
+        if self.pair_share or any(term.sampled and term.crossing for term in self.groupings):
+            # Earlier releases weighted these in ways that could be far out, in the variances
+            # above all. So only the coefficients are compared, and loosely.
+            standard = np.linalg.solve(target.slope, gaps)
+            near = (near | (np.abs(standard) < _NEAR_IN_STANDARD_UNITS))[: self.n_coefficients]
+        return bool(near.all())
+
+    @override
+    def weighting_sentence(self, design: Mapping[str, Any]) -> str:
+        sentences = [super().weighting_sentence(design)]
+        if self.scheme.weighting == "unit":
+            return f"{sentences[0]} The groups themselves were not weighted."
+        for term in () if design["equal_weights"] else self.groupings:
+            if term.weights:
+                counted = f"counted by its own weight ({term.weights})"
+            elif term.sampled:
+                counted = "counted by a weight derived from those of its rows"
+            else:
+                counted = "was a domain, which counted once whatever its total weight"
+            sentences.append(f"Each group of {term.name} {counted}.")
+        return " ".join(sentences)
 
     @override
     def check_half_samples(self) -> None:

@@ -61,9 +61,10 @@ class MultilevelFit(RegressionFit):
         draws, text = lines.pop("Draws"), "; ".join(map(self._described, self.model.groupings))
         if scheme.weighting == "unit":
             text += "; weighted by row only"
-        elif any(cast(MultilevelModel, each.model).pairwise for each in self.components):
-            why = ", since selection within groups is informative" * (scheme.weighting == "auto")
-            text += f"; pairwise likelihood{why}"
+        elif share := np.mean([each.model.pair_share for each in self._effects]):
+            text += "; pairwise likelihood"
+            text += f" ({max(share, 0.01):.0%} of the fit)" * bool(share < 0.995)
+            text += ", since selection within groups is informative" * (scheme.weighting == "auto")
         return lines | {"Groups": text, "Draws": draws}
 
     def variance_components(self, level: float = 0.95) -> pd.DataFrame:
@@ -265,13 +266,17 @@ class MultilevelFit(RegressionFit):
         return list(map(GroupEffects, self.components))
 
     def _described(self, term: GroupTerm) -> str:
-        if not term.sampled:
-            return f"{term.count:,} values of {term.name}, as domains"
-        place = f"{term.crossing:,} of them in several PSUs" if term.crossing else "each in one PSU"
-        weights = f", with group weights from {term.weights or 'their rows'}"
-        return f"{term.count:,} sampled values of {term.name}, {place}" + weights * (
-            self.model.scheme.weighting != "unit"
-        )
+        if term.sampled:
+            place = f"{term.crossing:,} of them in several PSUs"
+            text = f"{term.count:,} sampled values of {term.name}, "
+            text += place if term.crossing else "each in one PSU"
+            if self.model.scheme.weighting != "unit":
+                text += f", with group weights from {term.weights or 'their rows'}"
+        else:
+            text = f"{term.count:,} values of {term.name}, as domains"
+        if term.in_doubt:
+            text += " (the design does not show their kind, which makes little difference)"
+        return text
 
     def _of_variances(
         self, function: Callable[[Any, Floats], Floats], link: Link, level: float

@@ -7,14 +7,14 @@ from svybayes.estimators.glm.saved import (
     rebuild_part,
     rebuild_regression,
 )
-from svybayes.estimators.mixed.grouping import Scheme
 from svybayes.estimators.mixed.likelihood.covariance import Covariance
 from svybayes.estimators.mixed.model import GroupTerm, MultilevelModel, by_grouping
+from svybayes.estimators.mixed.weights.scheme import Scheme
 from svybayes.inference.settings import Settings
 from svybayes.models.stated import prior_from_plain
 
-_GROUPING = ("basis", "count", "crossing", "sampled", "weights")
-_MULTILEVEL = ("pairwise", "exactly_repeatable")
+_GROUPING = ("basis", "moments", "count", "crossing", "sampled", "in_doubt", "weights")
+_MULTILEVEL = ("pair_share", "exactly_repeatable")
 
 
 def _describe(model: MultilevelModel) -> Stored:
@@ -41,7 +41,7 @@ def _rebuild(settings: Settings, part: Stored) -> MultilevelModel:
     return MultilevelModel.of(
         flat,
         groupings=groupings,
-        scheme=Scheme(options["group_weights"], options["weighting"]),
+        scheme=Scheme(options["group_weights"], options["weighting"], options["groups_are"]),
         prior=prior_from_plain(settings.prior),
         **entries(part, _MULTILEVEL),
     )

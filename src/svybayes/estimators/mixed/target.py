@@ -1,40 +1,29 @@
 """A mixed model as a target."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import override
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from svybayes.adjust import Expansion, Influence, score_variance
+from svybayes.adjust import Expansion, Influence
 from svybayes.adjust.combine import Combination
 from svybayes.adjust.draws import shaped_spread
 from svybayes.adjust.influence import Marginal
 from svybayes.adjust.skew import with_marginals
 from svybayes.engine import Sampler
-from svybayes.estimators.families import prepare
 from svybayes.estimators.glm.target import Regression
-from svybayes.estimators.mixed import grouping
 from svybayes.estimators.mixed.information import grouped_information
-from svybayes.estimators.mixed.likelihood.estimation import Rows, Solution, solve_mixed
-from svybayes.estimators.mixed.likelihood.marginal import FixedPrior
+from svybayes.estimators.mixed.likelihood.estimation import Solution
 from svybayes.estimators.mixed.likelihood.profiles import Profile, profiles
-from svybayes.estimators.mixed.likelihood.quadrature import RowLikelihood
 from svybayes.estimators.mixed.likelihood.variance import effects_variance
-from svybayes.estimators.mixed.likelihood.weights import Varying, arrange
 from svybayes.estimators.mixed.model import MultilevelModel
-from svybayes.estimators.mixed.terms import learn_groupings, varying_terms
 from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
-from svybayes.models import Model, PriorChoice
-from svybayes.models.families import Family
 from svybayes.models.penalties import penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import symmetric
-
-_SOLVED: "WeakKeyDictionary[Sample, Multilevel]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +59,7 @@ class Multilevel(Target):
     def slope(self) -> Floats:
         """θ on the user's scale is ``shift + slope @ θ``."""
         own = np.eye(self.model.dimension - len(self.flat.scale.slope))
-        return np.asarray(block_diag(self.flat.scale.slope, own)[np.argsort(self._positions)])
+        return np.asarray(block_diag(self.flat.scale.slope, own)[np.argsort(self.positions)])
 
     @cached_property
     def shift(self) -> Floats:
@@ -79,6 +68,18 @@ class Multilevel(Target):
         for term, place in zip(self.model.groupings, self.model.places, strict=True):
             shift[place][: term.covariance.width] = np.log(self.flat.scale.unit)
         return shift
+
+    @property
+    def estimate(self) -> Floats:
+        """The mode, on the user's scale."""
+        return self.shift + self.slope @ self.centre
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """The plain sandwich's standard errors of `estimate`."""
+        size = self.model.dimension
+        gain = self.slope @ np.linalg.solve(self._curvature, self._carry.T)
+        return np.sqrt(np.diag(gain @ self._variance[:size, :size] @ gain.T))
 
     @cached_property
     def scores(self) -> Floats:
@@ -135,13 +136,13 @@ class Multilevel(Target):
             separated=padded(self.flat.separated),
             unidentified=padded(self.flat.unidentified),
             constant=padded(self.flat.constant_directions()),
-            extra_variance=extra + self._uncertain_scales(self._design_effects, weighted=True),
+            extra_variance=extra + self._uncertain_scales(self.design_effects, weighted=True),
             df=min(sample.df, inner.n_groups - 1) if inner.sampled else None,
-            marginals=self._marginals(self._design_effects),
+            marginals=self._marginals(self.design_effects),
         )
 
     @cached_property
-    def _positions(self) -> Ints:
+    def positions(self) -> Ints:
         """Where each entry of θ is in the model's own θ."""
         every, places = np.arange(self.model.dimension), self.model.places
         return np.concatenate([every[: places[0].start], *(every[places[k]] for k in self.order)])
@@ -164,15 +165,18 @@ class Multilevel(Target):
         return self.score_variance + self.solution.unseen_variance
 
     @cached_property
-    def _design_effects(self) -> Floats:
-        """Those of the hyperparameters."""
-        count = self.model.n_coefficients
-        bread = np.linalg.inv(self.solution.mode.hyper_curvature)
-        return np.diag(bread @ self._variance[count:, count:] @ bread) / np.diag(bread)
+    def design_effects(self) -> Floats:
+        """The factors by which the likelihood overstates what is known of the hyperparameters."""
+        count, mode = self.model.n_coefficients, self.solution.mode
+        bread = np.linalg.inv(mode.hyper_curvature)
+        found = np.diag(bread @ self._variance[count:, count:] @ bread) / np.diag(bread)
+        for place, stated in mode.model.prior.scales.items():
+            found[place] = stated.weight  # which was found before that prior moved the mode
+        return found
 
     @cached_property
     def _profiles(self) -> list[Profile]:
-        return profiles(self.solution, self._design_effects)
+        return profiles(self.solution, self.design_effects)
 
     def _marginals(self, design_effects: Floats) -> list[Marginal]:
         count = self.model.n_coefficients
@@ -184,7 +188,7 @@ class Multilevel(Target):
     @cached_property
     def _unadjusted(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The pseudo-posterior's mean and covariance, its skewed directions and their shapes."""
-        bread, ones = np.linalg.inv(self._curvature), np.ones(len(self._design_effects))
+        bread, ones = np.linalg.inv(self._curvature), np.ones(len(self.design_effects))
         J = self._curvature + self._uncertain_scales(ones, weighted=False)
         estimate = Combination(self.centre, bread, 0 * bread, np.zeros(0))
         estimate, directions, shapes = with_marginals(estimate, self._marginals(ones), J)
@@ -210,59 +214,3 @@ class Multilevel(Target):
                 )
         size = self.model.dimension - count
         return np.asarray(self._carry.T @ np.pad(total, (0, size)) @ self._carry)
-
-
-def multilevel(
-    model: Model, sample: Sample, prior: PriorChoice, scheme: grouping.Scheme
-) -> Multilevel:
-    """Add the formula's varying terms to its single-level model, and find the mode."""
-    psus = grouping.read_psus(sample)
-    groupings, codes = learn_groupings(model.formula, sample, scheme, psus)
-    mixed = MultilevelModel.of(model, groupings=groupings, scheme=scheme, prior=prior)
-    mixed.refuse_repeated_names()
-    return _solve(mixed, sample, codes, psus)
-
-
-def solved(model: MultilevelModel, sample: Sample) -> Multilevel:
-    """Give the target of a fit, finding its mode again if the fit was loaded from a file."""
-    if (found := _SOLVED.get(sample)) is not None and found.model.groupings is model.groupings:
-        return found
-    codes = [grouping.read_codes(sample, term.groups) for term in model.groupings]
-    return _solve(model, sample, codes, grouping.read_psus(sample))
-
-
-def _solve(model: MultilevelModel, sample: Sample, codes: list[Ints], psus: Ints) -> Multilevel:
-    single, columns = Model.of(model), sample.columns
-    y = single.outcome(columns)
-    flat = prepare(single, single.matrices(columns), y, sample.weights, model.prior)
-    density, count = flat.posterior, model.n_coefficients
-    X, prior = density.X[0], density.prior
-    terms: list[Varying] = varying_terms(model.groupings, sample, codes)
-    grouping.refuse_inestimable(terms, X[:, prior.free], y, model.formula.outcome.text)
-    order, n_nested = arrange(terms, sample.weights, psus)
-    likelihood = partial(_likelihood_of, density.family, density.y)
-    terms = [terms[k] for k in order]
-    rows = Rows(X, density.offset[:, 0], sample.weights, psus, likelihood, terms, n_nested)
-    penalised = np.array([each.members for each in prior.penalties], dtype=bool).reshape(-1, count)
-    shapes, rates = ([getattr(each, k) for each in prior.penalties] for k in ("shape", "rate"))
-    fixed = FixedPrior(
-        prior.location, prior.precision, penalised, np.array(shapes), np.array(rates)
-    )
-    start = (flat.mode[:count], flat.mode[count:], np.log(prior.precisions))
-    solution = solve_mixed(rows, fixed, *start, model.scheme.weighting)
-    scores = solution.scores * (sample.weights.mean() / sample.weights)[:, None]
-    J = score_variance(scores, sample.design, sample.rows)
-    model = replace(model, pairwise=solution.blocks is not None)
-    _SOLVED[sample] = target = Multilevel(model, flat, solution, order, J)
-    return target
-
-
-def _likelihood_of(family: Family, y: Floats, rows: Ints) -> RowLikelihood:
-    return partial(_evaluate, family, y[rows])
-
-
-def _evaluate(family: Family, y: Floats, eta: Floats, logs: Floats) -> tuple[Floats, Floats]:
-    y = y if len(eta) == 1 else np.concatenate([y] * len(eta))
-    flat, aux = eta.reshape(-1, 1), np.exp(logs)
-    heights, slopes = family.log_likelihood(y, flat, aux), family.derivatives(y, flat, aux)
-    return heights.reshape(eta.shape), slopes.reshape(*eta.shape, -1)

@@ -5,7 +5,7 @@ from scipy.special import expit
 from svybayes.estimators.mixed.likelihood.covariance import Covariance
 from svybayes.estimators.mixed.likelihood.estimation import Rows, solve_mixed
 from svybayes.estimators.mixed.likelihood.marginal import FixedPrior
-from svybayes.estimators.mixed.likelihood.weights import Varying, arrange
+from svybayes.estimators.mixed.weights.scaling import Varying, arrange
 
 
 def gaussian(y):
@@ -31,7 +31,7 @@ def solve_arrays(y, X, terms, weights=None, psus=None, weighting="auto"):
     binary, (n, p) = set(y) <= {0, 1}, X.shape
     weights = np.ones(n) if weights is None else weights
     psus = np.arange(n) if psus is None else np.unique(psus, return_inverse=True)[1]
-    order, n_nested = arrange(terms, weights, psus)
+    order, n_nested = arrange(terms)
     family = bernoulli if binary else gaussian
     terms = [terms[k] for k in order]
     rows = Rows(X, np.zeros(n), weights, psus, lambda at: family(y[at]), terms, n_nested)

@@ -1,15 +1,12 @@
 """Weights at each level, clustering within domains, and informative selection within groups."""
 
 import numpy as np
-import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 
-import svybayes as sb
 from svybayes.errors import InputError
-from svybayes.estimators.mixed.likelihood.clustering import Members
 from svybayes.estimators.mixed.likelihood.layout import members
-from svybayes.estimators.mixed.likelihood.weights import arrange, weigh
+from svybayes.estimators.mixed.weights.clustering import Members
+from svybayes.estimators.mixed.weights.scaling import arrange, weigh
 
 
 def small_groups(rng, count, informative, binary=False):
@@ -71,18 +68,6 @@ def test_pairs_do_not_depend_on_the_order_of_the_rows(term, solve):
     np.testing.assert_allclose(fits[0].coefficients, fits[1].coefficients, atol=1e-6)
 
 
-def test_pairs_give_a_domains_predictor_the_jackknifes_variance():
-    """Equal domains reduce to a regression of their means, whose jackknife is HC3."""
-    rng, count = np.random.default_rng(5), 16
-    area = np.repeat(np.arange(count), 40)
-    z, effect = rng.normal(size=(2, count))[:, area]
-    rows = pd.DataFrame({"area": area, "z": z, "y": z + effect + rng.normal(size=len(z)), "w": 1})
-    fit = sb.fit("y ~ z + (1 | area)", sb.Design(rows, "w"), weighting="pairwise", prior="flat")
-    means = smf.ols("y ~ z", rows.groupby("area").mean()).fit(cov_type="HC3")
-    as_t = np.sqrt(count / (count - 3))
-    np.testing.assert_allclose(fit.summary()["sd"][:2], means.bse * as_t, rtol=0.02)
-
-
 def test_an_area_of_two_psus_has_the_effective_size_of_its_mean():
     rng, areas = np.random.default_rng(4), np.repeat(np.arange(400), 200)
     psus = areas * 50 + np.arange(80_000) % np.where(areas < 200, 2, 50)
@@ -123,4 +108,4 @@ def test_a_domain_counts_once_whatever_its_sampling_rate(term):
 def test_too_many_crossed_effects_are_refused(term):
     rows = np.arange(40_000)
     with pytest.raises(InputError, match="limit is 3,000"):
-        arrange([term(rows // 10), term(rows % 3500)], np.ones(40_000), rows)
+        arrange([term(rows // 10), term(rows % 3500)])

@@ -124,9 +124,10 @@ def _unbiased(solution: Solution) -> State:
         return whole
     model, inner = whole.model, whole.model.layout.terms[0]
     small = (inner.weights / inner.total(model.weights))[inner.codes]
-    say = model.weights * whole.sites.curvature
+    information = model.weights * whole.sites.curvature
     net = solution.whole.net_columns
-    slopes = np.linalg.solve(net.T * (say * small) @ model.layout.X, net.T * say @ model.layout.X)
+    weighted = net.T * information
+    slopes = np.linalg.solve(weighted * small @ model.layout.X, weighted @ model.layout.X)
     bias = small * (model.layout.X @ slopes @ (whole.coefficients - paired.coefficients))
     model = replace(model, offset=model.offset + bias)
     return model.solve(paired.hyperparameters, replace(whole, model=model), _TOLERANCE)

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Literal
+from functools import cached_property
 
 import numpy as np
 
-from svybayes.estimators.mixed.likelihood import pairs, variance
-from svybayes.estimators.mixed.likelihood.clustering import Members
+from svybayes.estimators.mixed.likelihood import variance
 from svybayes.estimators.mixed.likelihood.layout import Grouping, Layout
 from svybayes.estimators.mixed.likelihood.marginal import FixedPrior, MixedModel, Sites
-from svybayes.estimators.mixed.likelihood.mode import Mode, find_mode
+from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.likelihood.quadrature import RowLikelihood
-from svybayes.estimators.mixed.likelihood.weights import Varying, Weights, members_of, weigh
+from svybayes.estimators.mixed.weights import pairs
+from svybayes.estimators.mixed.weights.clustering import Members
+from svybayes.estimators.mixed.weights.scaling import Varying, Weights, members_of, weigh
+from svybayes.estimators.mixed.weights.scheme import Weighting
+from svybayes.estimators.mixed.weights.within import SelectionWithin
 from svybayes.numerics.arrays import Floats, Ints
-
-type Weighting = Literal["auto", "double", "unit", "pairwise"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,27 +65,31 @@ class Solution:
     whole: Mode
     blocks: pairs.Blocks | None = None
 
+    @property
+    def pair_share(self) -> float:
+        """The pairs' share of the likelihood."""
+        return 0.0 if self.blocks is None else self.blocks.share
+
     @cached_property
     def scores(self) -> Floats:
         """Each row's weighted score, for the orthogonal parameters of `Mode`."""
-        scores = variance.divide_scores(self.mode, self._modelled)
-        return scores if self.blocks is None else pairs.by_row(scores, self.blocks, self._units)
+        rows, scores = self.rows, variance.divide_scores(self.mode, self._domains)
+        if self.blocks is None:
+            return scores
+        units = Members(rows.terms[0].codes, rows.psus, rows.weights)
+        return pairs.by_row(scores, self.blocks, units)
 
     @cached_property
     def unseen_variance(self) -> Floats:
         """The variance of the score that the design's variance of `scores` leaves out."""
-        rows, modelled = self.rows, self._modelled
-        at = slice(None) if self.blocks is None else self.blocks.rows
-        total = variance.model_variance(self.mode, modelled, rows.psus[at])
-        # The outermost groups that are left to the design hold all the others.
-        if counted := [k for k in range(len(modelled)) if not modelled[k]]:
-            coarsest = min((rows.terms[k] for k in counted), key=lambda term: term.n_groups)
-            units = Members(coarsest.codes, rows.psus, rows.weights)
-            # The leverage of sampled groups is left to the correction for few PSUs.
-            jackknife = partial(variance.jackknifed, self.mode, coarsest.codes[at])
-            between = variance.between_psus(
-                self.scores, units, None if coarsest.sampled else jackknife
-            )
+        rows = self.rows
+        at = slice(None) if self.blocks is None else self.blocks.fitted_rows(len(rows.X))
+        total = variance.model_variance(self.mode, self._domains, rows.psus[at])
+        if sampled := [term for term in rows.terms if term.sampled]:
+            # A sampled group may have rows in several PSUs, as when a panel's member moves.
+            outermost = min(sampled, key=lambda term: term.n_groups)
+            units = Members(outermost.codes, rows.psus, rows.weights)
+            between = variance.between_psus(self.scores, units)
             inverse = np.linalg.inv(root := np.linalg.cholesky(self.mode.curvature))
             values, vectors = np.linalg.eigh(inverse @ between @ inverse.T)
             positive = root @ vectors * np.sqrt(np.maximum(values, 0))
@@ -93,21 +97,8 @@ class Solution:
         return total
 
     @property
-    def _modelled(self) -> list[bool]:
-        """Which terms are domains. A model's variance does not hold for a composite likelihood."""
-        domains = [not term.sampled for term in self.rows.terms]
-        return [domains[0] and self.blocks is None, *domains[1:]]
-
-    @property
-    def _units(self) -> Members:
-        return selected_units(self.rows)
-
-
-def selected_units(rows: Rows) -> Members:
-    """Give the innermost groups' rows, in cells that were selected independently of each other."""
-    inner = rows.terms[0]
-    psus = np.arange(len(rows.psus)) if inner.sampled else rows.psus
-    return Members(inner.codes, psus, rows.weights)
+    def _domains(self) -> list[bool]:
+        return [not term.sampled for term in self.rows.terms]
 
 
 def solve_mixed(
@@ -117,8 +108,12 @@ def solve_mixed(
     auxiliary: Floats,
     smoothing: Floats,
     weighting: Weighting,
+    pair_share: float | None = None,
 ) -> Solution:
-    """Find the mode, starting from that of a single-level fit, with its positive values as logs."""
+    """Find the mode, starting from that of a single-level fit, with its positive values as logs.
+
+    `pair_share` repeats the choice of an earlier fit.
+    """
     terms, everyone = rows.terms, np.arange(len(rows.X))
     parts = [auxiliary]
     for term in terms:
@@ -143,34 +138,32 @@ def solve_mixed(
     if weighting != "unit" and (residuals := _residuals(rows, model, start, sites)):
         weights = weigh(terms, rows.n_nested, rows.weights, rows.psus, residuals)
         model = weighted(weights)
-    mode = find_mode(model, start, sites)
-    solution = Solution(rows, weights, mode, mode)
-    if weighting == "auto" and pairs.is_biased(mode, selected_units(rows).cells):
-        weighting = "pairwise"
-    return _pairwise(solution) if weighting == "pairwise" else solution
+    mode = Mode.found_from(model, start, sites)
+    whole, within = Solution(rows, weights, mode, mode), SelectionWithin(mode)
+    if not terms[0].sampled:
+        return whole
+    if pair_share is None:
+        pair_share = within.pair_share() if weighting == "auto" else float(weighting == "pairwise")
+    return _pairwise(whole, within, pair_share) if pair_share else whole
 
 
 def _residuals(rows: Rows, model: MixedModel, start: Floats, sites: Sites) -> list[Floats]:
-    """Give the residuals of each term's units in a rough fit, or nothing if none are clustered."""
+    """Give the residuals of each term's units in a rough fit, if any domain's are clustered."""
     terms, sizes = rows.terms, [model.weights, *(t.weights for t in model.layout.nested)]
     inside = [k if k < rows.n_nested else 0 for k in range(len(terms))]
     units = (members_of(terms, k, rows.n_nested, rows.psus, sizes[i]) for k, i in enumerate(inside))
-    if not any(members.is_clustered for members in units):
+    if not any(not t.sampled and each.is_clustered for t, each in zip(terms, units, strict=True)):
         return []
     state = model.solve(start, sites, 0.01)
     return [state.effects[i - 1][:, 0, 0] if i else state.rows.score for i in inside]
 
 
-def _pairwise(whole: Solution) -> Solution:
-    """Fit again by the pairwise likelihood."""
-    rows, mode, inner = whole.rows, whole.mode, whole.rows.terms[0]
-    state, correlation = mode.state, pairs.intraclass_correlation(mode)
-    contents = np.round([rows.weights / rows.weights.mean(), state.eta, state.rows.score], 8)
-    blocks = pairs.pair_up(inner, selected_units(rows), np.lexsort(contents), correlation)
-    inherited = whole.weights.inherited[pairs.groups_of(blocks, inner.codes)]
-    blocks = replace(blocks, weights=blocks.weights * inherited)
-    layout, weights = pairs.paired_layout(mode, blocks, correlation)
-    at = blocks.rows
+def _pairwise(whole: Solution, within: SelectionWithin, share: float) -> Solution:
+    """Fit again, with a `share` of the likelihood from pairs of rows."""
+    rows, mode, state = whole.rows, whole.mode, whole.mode.state
+    blocks = pairs.pair_up(rows.terms[0], rows.weights, whole.weights.inherited, within, share)
+    layout, weights = pairs.paired_layout(mode, blocks)
+    at = blocks.fitted_rows(len(rows.X))
     model = MixedModel(
         layout,
         rows.likelihood(at),
@@ -180,4 +173,4 @@ def _pairwise(whole: Solution) -> Solution:
         mode.model.prior,
     )
     sites = Sites(state.sites.curvature[at], state.sites.pull[at], np.zeros(len(at)))
-    return replace(whole, mode=find_mode(model, state.hyperparameters, sites), blocks=blocks)
+    return replace(whole, mode=Mode.found_from(model, state.hyperparameters, sites), blocks=blocks)

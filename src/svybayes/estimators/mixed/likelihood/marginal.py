@@ -10,8 +10,10 @@ nested level. For others, the innermost term is corrected by adaptive quadrature
 Being a maximum over q, its gradient needs no derivative of q.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError
@@ -28,6 +30,7 @@ from svybayes.estimators.mixed.likelihood.quadrature import (
     average,
     skew,
 )
+from svybayes.models.priors import ScalePrior
 from svybayes.numerics.arrays import Bools, Floats
 
 _MAX_STEPS = 300
@@ -35,9 +38,16 @@ _ROW_NODES = (2, 3, 5, 7, 11, 17, 25)
 _NEGLIGIBLE = 0.03  # in standard errors
 
 
+class WeighedPrior(NamedTuple):
+    """A scale's stated prior, and its weight beside the likelihood, which is the design effect."""
+
+    prior: ScalePrior
+    weight: float
+
+
 @dataclass(frozen=True, eq=False)
 class FixedPrior:
-    """The coefficients' normal prior, and the splines' penalties.
+    """The coefficients' normal prior, the splines' penalties, and any stated prior of a scale.
 
     Attributes
     ----------
@@ -47,6 +57,8 @@ class FixedPrior:
         For each spline, which coefficients are independent normals of unknown precision.
     shape, rate
         The gamma prior of each such precision.
+    scales
+        The priors that replace the default, by their place among the hyperparameters.
     """
 
     location: Floats
@@ -54,6 +66,7 @@ class FixedPrior:
     penalised: Bools
     shape: Floats | float = 1.0
     rate: Floats | float = 1.0
+    scales: Mapping[int, WeighedPrior] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,6 +245,8 @@ class MixedModel:
         weights[: self.n_auxiliary] = terms[0].typical_weight
         for term, place in zip(terms, self.places, strict=True):
             weights[place] = term.typical_weight
+        for position, stated in self.prior.scales.items():
+            weights[position] = stated.weight
         return weights
 
     @cached_property
@@ -250,6 +265,9 @@ class MixedModel:
             for term, place in zip(self.layout.terms, self.places, strict=True)
         ]
         values, slopes = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        for position, (prior, _) in self.prior.scales.items():
+            values[..., position] = prior.log_density(hyperparameters[..., position])
+            slopes[..., position] = prior.derivatives(hyperparameters[..., position])[0]
         return values, slopes
 
     def fixed_precision(self, hyperparameters: Floats) -> Floats:

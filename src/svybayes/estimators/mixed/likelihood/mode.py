@@ -1,5 +1,6 @@
 """Find a mixed model's mode, and how each row and group moves it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from scipy.linalg import block_diag
 from svybayes.errors import ConvergenceError
 from svybayes.estimators.mixed.likelihood.marginal import MixedModel, Sites, State
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.newton import find_mode
 
 _STEP = 1e-3  # of the finite differences
 _ROUGH, _FINE = 1e-4, 3e-7  # tolerances of the integral, for the search and for the differences
@@ -26,6 +28,26 @@ class Mode:
 
     state: State
     neighbours: list[State]
+
+    @staticmethod
+    def found_from(model: MixedModel, start: Floats, sites: Sites) -> "Mode":
+        """Climb from the hyperparameters `start`, refining the quadrature on arrival."""
+        state = model.solve(start, sites, _ROUGH)
+        curvature = _guessed_curvature(state)
+        for _ in range(_MAX_ROUNDS):
+            state, curvature = _climb(state, curvature)
+            if (finer := state.model.refined(state)) is not state.model:
+                state = finer.solve(state.hyperparameters, state, _ROUGH)
+                continue
+            mode = expanded(state)
+            values, vectors = np.linalg.eigh(mode.hyper_curvature)
+            if values[0] > 0 and (mode.state.gradient @ vectors) ** 2 @ (1 / values) < 100 * _NEAR:
+                return mode
+            state, curvature = mode.state, vectors * np.maximum(np.abs(values), 0.1) @ vectors.T
+        raise ConvergenceError(
+            "The search for the variances' mode did not converge. Check that the outcome varies "
+            "within groups, given the predictors, or simplify the model."
+        )
 
     @property
     def model(self) -> MixedModel:
@@ -90,26 +112,6 @@ class Mode:
         return np.column_stack([fixed, *hyper]) * self.model.layout.terms[k].weights[:, None]
 
 
-def find_mode(model: MixedModel, start: Floats, sites: Sites) -> Mode:
-    """Climb from the hyperparameters `start`, refining the quadrature on arrival."""
-    state = model.solve(start, sites, _ROUGH)
-    curvature = _guessed_curvature(state)
-    for _ in range(_MAX_ROUNDS):
-        state, curvature = _climb(state, curvature)
-        if (finer := state.model.refined(state)) is not state.model:
-            state = finer.solve(state.hyperparameters, state, _ROUGH)
-            continue
-        mode = expanded(state)
-        values, vectors = np.linalg.eigh(mode.hyper_curvature)
-        if values[0] > 0 and (mode.state.gradient @ vectors) ** 2 @ (1 / values) < 100 * _NEAR:
-            return mode
-        state, curvature = mode.state, vectors * np.maximum(np.abs(values), 0.1) @ vectors.T
-    raise ConvergenceError(
-        "The search for the variances' mode did not converge. Check that the outcome varies "
-        "within groups, given the predictors, or simplify the model."
-    )
-
-
 def expanded(state: State) -> Mode:
     """Take the differences around a state that is at the mode."""
     model, centre = state.model, state.hyperparameters
@@ -133,33 +135,55 @@ def _guessed_curvature(state: State) -> Floats:
 
 
 def _climb(state: State, curvature: Floats) -> tuple[State, Floats]:
-    """Take quasi-Newton (BFGS) steps, none of which changes a hyperparameter by more than 1."""
-    model, earlier = state.model, None
-    for _ in range(_MAX_STEPS):
-        step = np.linalg.solve(curvature, state.gradient)
-        if step @ state.gradient < _NEAR * model.fixed_weight:
-            break
-        step /= max(np.abs(step).max(), 1)
-        for _ in range(12):
-            tolerance = max(np.abs(step).max() / 100, _ROUGH)  # a long step needs no fine slope
-            try:
-                found = model.solve(state.hyperparameters + step, state, tolerance, earlier)
-            except ConvergenceError:
-                step /= 3
-                continue
-            # Near the mode the slopes are more accurate than the difference of two heights.
-            rise = (found.gradient + state.gradient) @ step / 2
-            if found.log_density > state.log_density or 0 < rise < 1:
-                break
-            step /= 3
-        else:
-            break
-        change, expected = state.gradient - found.gradient, curvature @ step
-        # Powell's damping keeps the curvature positive where the density is not concave.
-        if change @ step < 0.2 * expected @ step:
-            share = 0.8 * (expected @ step) / ((expected - change) @ step)
-            change = share * change + (1 - share) * expected
-        curvature = curvature + np.outer(change, change) / (change @ step)
-        curvature -= np.outer(expected, expected) / (expected @ step)
-        state, earlier = found, state
-    return state, curvature
+    """Take quasi-Newton steps, none of which changes a hyperparameter by more than 1."""
+    path, near = _SecantPath(state, curvature), _NEAR * state.model.fixed_weight
+    with suppress(ConvergenceError):  # the caller checks the end, and may go on from it
+        find_mode(path, state.hyperparameters, near, longest=1, steps=_MAX_STEPS)
+    return path.state, path.curvature
+
+
+class _SecantPath:
+    """The hyperparameters' density as Newton's method sees it, with a curvature learnt by BFGS.
+
+    The true Hessian would cost an integral for each hyperparameter at every step. Each integral
+    starts from the highest state so far, which this keeps.
+    """
+
+    def __init__(self, state: State, curvature: Floats) -> None:
+        self.state, self.curvature, self._height = state, curvature, 0.0
+        self._earlier: State | None = None
+
+    def expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
+        """Move to `theta` if it is higher. If not, give it no density."""
+        step = theta - self.state.hyperparameters
+        if step.any() and not self._move(step):
+            return -np.inf, self.state.gradient, self.curvature
+        return self._height, self.state.gradient, self.curvature
+
+    def _move(self, step: Floats) -> bool:
+        state = self.state
+        tolerance = max(np.abs(step).max() / 100, _ROUGH)  # a long step needs no fine slope
+        try:
+            found = state.model.solve(state.hyperparameters + step, state, tolerance, self._earlier)
+        except ConvergenceError:
+            return False
+        rise = found.log_density - state.log_density
+        # Near the mode the slopes are more accurate than the difference of two heights.
+        if 0 < (by_slopes := float((found.gradient + state.gradient) @ step / 2)) < 1:
+            rise = by_slopes
+        if not rise > 0:
+            return False
+        self.curvature = _updated(self.curvature, step, state.gradient - found.gradient)
+        self.state, self._earlier, self._height = found, state, self._height + rise
+        return True
+
+
+def _updated(curvature: Floats, step: Floats, change: Floats) -> Floats:
+    """Give the BFGS update, after a `step` over which the gradient fell by `change`."""
+    expected = curvature @ step
+    # Powell's damping keeps the curvature positive where the density is not concave.
+    if change @ step < 0.2 * expected @ step:
+        share = 0.8 * (expected @ step) / ((expected - change) @ step)
+        change = share * change + (1 - share) * expected
+    gained = np.outer(change, change) / (change @ step)
+    return np.asarray(curvature + gained - np.outer(expected, expected) / (expected @ step))

@@ -7,7 +7,7 @@ import numpy as np
 from svybayes.errors import ConvergenceError
 from svybayes.estimators.mixed.likelihood.estimation import Solution
 from svybayes.estimators.mixed.likelihood.mode import Mode
-from svybayes.estimators.mixed.likelihood.pairs import overlap
+from svybayes.estimators.mixed.weights.pairs import overlap
 from svybayes.numerics.arrays import Floats, Ints
 
 _VAGUE = 0.1  # the standard deviation above which a parameter may be skewed
@@ -38,12 +38,13 @@ class Profile:
 
 
 def profiles(solution: Solution, design_effects: Floats) -> list[Profile]:
-    """Profile the vague hyperparameters, given the design effect of each at the mode."""
+    """Profile the hyperparameters that are vague or have a stated prior, given design effects."""
     mode = solution.mode
     model, centre, found = mode.model, mode.state.hyperparameters, []
     variances = np.diag(np.linalg.inv(mode.hyper_curvature)) * design_effects
     free = np.ones(len(centre), dtype=bool)
-    for place in np.flatnonzero(variances[: model.n_reported] > _VAGUE**2).tolist():
+    vague = np.flatnonzero(variances[: model.n_reported] > _VAGUE**2).tolist()
+    for place in sorted({*vague, *model.prior.scales}):
         from scipy.interpolate import CubicSpline  # slow to import, and large fits need none
 
         free[place] = False
@@ -58,9 +59,8 @@ def profiles(solution: Solution, design_effects: Floats) -> list[Profile]:
         heights = curve(inside) + beyond
         if solution.blocks is not None and place == model.n_auxiliary:
             # A quasi-likelihood: each step counts by the design effect that it would have there.
-            heights = np.cumsum(
-                np.diff(heights, prepend=heights[0]) / overlap(solution.whole, fine)
-            )
+            growth = overlap(solution.whole, fine) ** solution.pair_share
+            heights = np.cumsum(np.diff(heights, prepend=heights[0]) / growth)
         angle = centre[place]
         turned = (np.tanh(angle + fine) - np.tanh(angle)) * np.cosh(angle) ** 2
         reach = np.expm1(np.minimum(fine, 2)) if model.is_log[place] else turned

@@ -5,17 +5,15 @@ domain has the same effect in every PSU, and in every sample that the design mig
 effect's share of the variance comes from the model, which is steady even with five groups.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from svybayes.estimators.mixed.likelihood.clustering import Members
 from svybayes.estimators.mixed.likelihood.layout import members
 from svybayes.estimators.mixed.likelihood.mode import Mode
+from svybayes.estimators.mixed.weights.clustering import Members
 from svybayes.numerics.arrays import Bools, Floats, Ints
-
-_JACKKNIFE_STEPS = 4
 
 
 def divide_scores(mode: Mode, modelled: Sequence[bool]) -> Floats:
@@ -41,6 +39,8 @@ def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints) -> Floats:
     model, state = mode.model, mode.state
     curvature = model.weights * state.sites.curvature
     fixed = model.fixed_weight * model.fixed_precision(state.hyperparameters)
+    hyper = np.zeros((len(state.hyperparameters),) * 2)
+    auxiliary = np.s_[: model.n_auxiliary, : model.n_auxiliary]
     for k in np.flatnonzero(modelled).tolist():
         fixed += effects_variance(mode, k)
         # Each PSU's residuals have lost the part that the estimated effects absorbed.
@@ -48,11 +48,14 @@ def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints) -> Floats:
         units = Members(term.codes, psus, model.weights)
         root = _conditional_root(mode, k, curvature)[term.codes]
         to_cells = members(units.cells, len(units.home))
-        for column in np.einsum("ja,jab->bj", term.Z, root):
+        columns = np.einsum("ja,jab->bj", term.Z, root)
+        for column in columns:
             lost = to_cells @ (mode.net_columns * (curvature * column)[:, None])
             fixed += lost.T @ lost
+        leverages = curvature * np.sum(columns**2, axis=0) / term.weights[term.codes]
+        hyper[auxiliary] += _absorbed_from_scales(mode, units, leverages, term.width)
     chosen, weights = _modelled_parameters(mode, modelled)
-    variance = block_diag(fixed, np.diag(_held_by_priors(mode) * ~chosen[len(fixed) :]))
+    variance = block_diag(fixed, hyper + np.diag(_held_by_priors(mode) * ~chosen[len(fixed) :]))
     if chosen.any():
         own = mode.curvature[np.ix_(chosen, chosen)]
         slope = np.linalg.solve(own, mode.curvature[chosen]) * np.sqrt(weights[chosen, None])
@@ -72,38 +75,27 @@ def effects_variance(mode: Mode, k: int, factors: Floats | float = 1.0) -> Float
     return np.asarray(parts.T @ parts)
 
 
-def between_psus(
-    scores: Floats, units: Members, correct: Callable[[Floats], Floats] | None
-) -> Floats:
-    """Estimate the covariance of a group's scores in different PSUs, as in two-way clustering.
-
-    `correct`, if given, is applied to the groups' totals.
-    """
+def between_psus(scores: Floats, units: Members) -> Floats:
+    """Estimate the covariance of a group's scores in different PSUs, as in two-way clustering."""
     if not units.crosses.any():
         return np.zeros((scores.shape[1],) * 2)
     cells = members(units.cells, len(units.home)) @ scores
     groups = members(units.home, len(units.totals)) @ cells
-    if correct is not None:
-        groups = correct(groups)
     # No degrees of freedom go with this part, so it is given the variance of a t.
     return np.asarray(groups.T @ groups - cells.T @ cells) * len(groups) / max(len(groups) - 3, 1)
 
 
-def jackknifed(mode: Mode, codes: Ints, totals: Floats) -> Floats:
-    """Give each group's score total at the coefficients that the other groups would give.
+def _absorbed_from_scales(mode: Mode, units: Members, leverages: Floats, width: int) -> Floats:
+    """Give the covariance, between the PSUs of a domain, of the scores of a scale such as σ.
 
-    A fit leans towards each group, which shrinks its total, and most along a predictor that varies
-    only between groups. The steps sum a series in the group's leverage. They are few, so that the
-    sum stays finite where one group alone informs a coefficient.
+    Residuals from one estimated effect are correlated, and so are their squares. The formula is
+    that of a normal outcome, given each row's leverage on the `width` effects of its domain.
     """
-    model, count = mode.model, len(mode.state.coefficients)
-    inverse, to_groups = np.linalg.inv(mode.curvature[:count, :count]), members(codes, len(totals))
-    slopes = model.layout.X * (model.weights * mode.state.sites.curvature)[:, None]
-    found = totals.copy()
-    for _ in range(_JACKKNIFE_STEPS):
-        moved = np.vecdot(mode.net_columns, (found[:, :count] @ inverse)[codes])
-        found[:, :count] = totals[:, :count] + to_groups @ (slopes * moved[:, None])
-    return found
+    in_domain = np.bincount(units.codes, leverages)[units.codes]
+    elsewhere = (in_domain - np.bincount(units.cells, leverages)[units.cells]) / width
+    ratios = leverages * elsewhere / np.maximum(1 - leverages, 0.1) ** 2
+    scores = mode.state.rows.by_auxiliary * mode.model.weights[:, None]
+    return np.asarray(scores.T * ratios @ scores)
 
 
 def _modelled_parameters(mode: Mode, modelled: Sequence[bool]) -> tuple[Bools, Floats]:
@@ -138,4 +130,4 @@ def _held_by_priors(mode: Mode) -> Floats:
     model, point = mode.model, mode.state.hyperparameters
     slopes, further = (model.log_priors(point + step)[1] for step in (0, 1e-4))
     curvature = (slopes - further) / 1e-4 + 2 * np.maximum(slopes, 0) * model.is_log
-    return np.pad(model.prior_weights**2 * curvature, (0, len(point) - len(slopes)))
+    return np.pad(model.prior_weights**2 * np.maximum(curvature, 0), (0, len(point) - len(slopes)))

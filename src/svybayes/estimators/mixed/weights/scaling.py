@@ -5,21 +5,20 @@ effective number. That fixes the ratio of the two; what kind of group it is fixe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svybayes.errors import InputError
-from svybayes.estimators.mixed.likelihood.clustering import Members, WeightLevels, of_groups
 from svybayes.estimators.mixed.likelihood.covariance import Covariance
 from svybayes.estimators.mixed.likelihood.layout import is_nested
+from svybayes.estimators.mixed.weights.clustering import Members, WeightLevels, of_groups
 from svybayes.numerics.arrays import Floats, Ints
 
 MAX_CROSSED = 3000
 """The most effects in terms that are crossed with the largest one, whose algebra is dense."""
 
 _FEW_CROSSED = 300  # so few effects cost little, wherever they are put
-_NOMINAL_CORRELATION = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +73,12 @@ class Weights:
     correlations: list[float]
 
 
-def arrange(terms: Sequence[Varying], weights: Floats, psus: Ints) -> tuple[list[int], int]:
+def arrange(terms: Sequence[Varying]) -> tuple[list[int], int]:
     """Order the terms: a hierarchy from the inside out, then those crossed with it.
 
     Return the order and the hierarchy's length. It holds the sampled terms, and then the domains
-    that clustering affects most, unless that would leave too many effects crossed with it.
+    with the most effects, unless that would leave too many effects crossed with it.
     """
-
-    def design_effect(term: Varying) -> float:
-        members = Members(term.codes, psus, weights)
-        sizes = members.effective_sizes(_NOMINAL_CORRELATION * members.is_clustered)
-        return round(float(np.mean(members.effective_sizes(0) / sizes)), 1)
 
     def hierarchy(keys: list[tuple[float, ...]]) -> list[int]:
         chosen: list[int] = []
@@ -97,17 +91,12 @@ def arrange(terms: Sequence[Varying], weights: Floats, psus: Ints) -> tuple[list
     def left_over(chosen: list[int]) -> int:
         return sum(term.n_effects for k, term in enumerate(terms) if k not in chosen)
 
-    if len(terms) == 1:
-        return [0], 1
-    effects = [design_effect(term) for term in terms]
     stated = [term.stated is not None for term in terms]
-    nested = hierarchy(
-        [(s, t.sampled, e, t.n_effects) for s, t, e in zip(stated, terms, effects, strict=True)]
-    )
+    nested = hierarchy([(s, t.sampled, t.n_effects) for s, t in zip(stated, terms, strict=True)])
     if left_over(nested) > _FEW_CROSSED:
         by_size = hierarchy([(s, t.n_effects) for s, t in zip(stated, terms, strict=True)])
         nested = min(nested, by_size, key=left_over)
-    crossed = sorted(set(range(len(terms))) - set(nested), key=lambda k: (-effects[k], k))
+    crossed = sorted(set(range(len(terms))) - set(nested))
     if clash := [terms[k].name for k in crossed if stated[k]]:
         raise InputError(
             f"{clash[0]} and {terms[nested[0]].name} both have group weights, but neither is "
@@ -137,19 +126,28 @@ def weigh(
     groups: list[Floats] = []
     correlations = []
     for k, term in enumerate(terms):
-        members = members_of(terms, k, n_nested, psus, groups[k - 1] if 0 < k < n_nested else rows)
-        correlations.append(0.0 if residuals is None else members.correlation(residuals[k]))
-        calibrated = members.totals / members.effective_sizes(correlations[-1])
+        holds_groups = 0 < k < n_nested
+        members = members_of(terms, k, n_nested, psus, groups[k - 1] if holds_groups else rows)
+        # The effect of a PSU is part of that of a sampled group, and cannot be told from it.
+        correlation = 0.0
+        if residuals is not None and not term.sampled:
+            correlation = members.correlation(residuals[k])
+        correlations.append(correlation)
         if k >= n_nested:
-            groups.append(calibrated)
+            groups.append(members.totals / members.effective_sizes(correlation))
             continue
-        own = _own_weights(term, members, calibrated)
-        factors = (own / own.mean() / calibrated)[term.codes]
+        kept = members if term.sampled else replace(members, weights=_relative_to_level(members))
+        # Without a weight of its own, a group takes the one at which every unit keeps its weight.
+        own = kept.totals / kept.effective_sizes(0) if term.stated is None else term.stated
+        own = own / own.mean()
+        scaled = kept.shares * (own * kept.effective_sizes(correlation))[kept.codes]
+        factors = scaled / members.weights
+        if holds_groups:
+            factors = factors[terms[k - 1].codes]
+            inherited = inherited * of_groups(factors, terms[0].codes)
         rows = rows * factors
         groups = [w * of_groups(factors, t.codes) for w, t in zip(groups, terms, strict=False)]
-        groups.append(own / own.mean())
-        if k:
-            inherited = inherited * of_groups(factors, terms[0].codes)
+        groups.append(own)
     scale = groups[0].mean()
     return Weights(rows / scale, [w / scale for w in groups], inherited, correlations)
 
@@ -168,16 +166,14 @@ def members_of(
     )
 
 
-def _own_weights(term: Varying, members: Members, calibrated: Floats) -> Floats:
-    """Give the weights of the groups of a term in the hierarchy, on any scale."""
-    if term.stated is not None:
-        return term.stated
-    if term.sampled:
-        return calibrated  # so every unit keeps its weight
-    # Each domain counts once, whatever its sampling rate. But if its few units happen to have large
-    # weights, they must keep them.
-    count = term.n_groups
-    levels = WeightLevels.of(
-        np.log(members.weights), members.cells, members.home, np.ones((count, 1))
-    )
-    return members.totals / members.effective_sizes(0) / np.exp(levels.level(np.arange(count)))
+def _relative_to_level(members: Members) -> Floats:
+    """Divide each unit's weight by its domain's usual weight, so that every domain counts once.
+
+    A unit must not help to set the level that it is measured against. A heavy one would raise it,
+    and so undo part of its own weight, which biases the fit when domains are small.
+    """
+    logs, codes, sizes = np.log(members.weights), members.codes, np.bincount(members.codes)
+    levels = WeightLevels.of(logs, members.cells, members.home, np.ones((len(sizes), 1)))
+    deviations = logs - (np.bincount(codes, logs) / sizes)[codes]
+    own_part = deviations * (levels.reliabilities / np.maximum(sizes - 1, 1))[codes]
+    return np.asarray(np.exp(logs - levels.level(np.arange(len(sizes)))[codes] + own_part))

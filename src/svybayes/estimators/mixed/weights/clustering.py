@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from svybayes.numerics.arrays import Bools, Floats, Ints
 
+_HALF_TRUSTED = 50  # the information about a correlation that gives it a standard error of 0.14
+_LEAST_DF = 20  # a variance from fewer is shrunk towards zero, so that one row cannot set it
+
 
 @dataclass(frozen=True, eq=False)
 class Members:
@@ -75,6 +78,8 @@ class Members:
         """Estimate the correlation of two units of one group and PSU, from all the groups.
 
         It equates the sums of squares within groups, and between their PSUs, to their expectations.
+        If few groups span PSUs, the estimate is noise, which would take the place of the variance
+        between all the groups. So it is shrunk towards zero by how little is known of it.
         """
         if not self.is_clustered:
             return 0.0
@@ -94,7 +99,18 @@ class Members:
         if np.linalg.matrix_rank(expected, rtol=1e-8) < 2:
             return 0.0
         units, psus = np.maximum(np.linalg.solve(expected, observed), 0)
-        return float(min(psus / (units + psus), 0.99)) if psus else 0.0
+        trust = self._information**2 / (self._information**2 + _HALF_TRUSTED**2)
+        return float(trust * min(psus / (units + psus), 0.99)) if psus else 0.0
+
+    @cached_property
+    def _information(self) -> float:
+        """Fisher's information about that correlation, were it zero and the weights equal."""
+        in_cell = np.bincount(self.cells).astype(np.float64)
+        sizes, squares, cubes = (np.bincount(self.home, in_cell**k) for k in (1, 2, 3))
+        # These are traces of the matrix that marks shared PSUs, once it is centred within groups.
+        trace = np.sum(sizes - squares / sizes)
+        trace_of_square = np.sum(squares - 2 * cubes / sizes + (squares / sizes) ** 2)
+        return float(trace_of_square - trace**2 / np.sum(sizes - 1)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +142,13 @@ class WeightLevels:
         """Analyse the variance of `logs`; `known` has a row of predictors for each group."""
         by_cell, counts = np.bincount(cells, logs) / np.bincount(cells), np.bincount(home)
         means = np.bincount(home, by_cell) / counts
-        within = np.sum((by_cell - means[home]) ** 2).item() / max(len(home) - len(counts), 1)
+        within_df = max(len(home) - len(counts), _LEAST_DF)
+        within = np.sum((by_cell - means[home]) ** 2).item() / within_df
         root = np.sqrt(counts)
         fitted, _, rank, _ = np.linalg.lstsq(known * root[:, None], means * root)
         expected, df = known @ fitted, max(len(counts) - int(rank), 1)
         square = counts @ (means - expected) ** 2 / df
-        noise = 2 * np.sqrt(2 / df + 2 / max(len(home) - len(counts), 1))
+        noise = 2 * np.sqrt(2 / df + 2 / within_df)
         between = max(square - within * (1 + noise), 0) / counts.mean()
         return cls(by_cell, home, expected, float(between), float(within))
 
@@ -147,14 +164,20 @@ class WeightLevels:
         expected = self.expected[groups]
         return np.asarray(expected + self._gain(counts) * (totals - counts * expected))
 
-    def doubt(self, left_out: int) -> Floats:
+    def variance(self, left_out: int) -> Floats:
         """Give the variance of each group's level, when so many of its cells are left out."""
         counts = np.maximum(np.bincount(self.home) - left_out, 0)
         return np.asarray(self._prior_variance * (1 - counts * self._gain(counts)))
 
     @property
+    def reliabilities(self) -> Floats:
+        """The share of each group's `level` that comes from its own weights."""
+        counts = np.bincount(self.home)
+        return counts * self._gain(counts)
+
+    @property
     def _prior_variance(self) -> float:
-        return self.between * (1 + len(self.expected) / 50)
+        return self.between * (1 + len(self.expected) / 10)
 
     def _gain(self, counts: Ints) -> Floats:
         total = np.maximum(counts * self._prior_variance + self.within, 1e-300)

@@ -1,0 +1,111 @@
+"""Tell groups that were sampled, such as households, from domains, such as states.
+
+The two have different estimands, so no threshold here may change an answer unseen. A reading that
+the design does not make plain stands only if the other one gives nearly the same estimates. Between
+the samples that are read one way and those that are read the other, there always lie some for
+which "nearly" is a tenth of a standard error.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from svybayes.errors import InputError
+from svybayes.errors.messages import argument_and_flag
+from svybayes.estimators.mixed.weights.clustering import Members
+from svybayes.inference.sample import Sample
+from svybayes.numerics.arrays import Floats, Ints
+
+# Each pair has the value at which groups are probably domains, and that at which they plainly are.
+_ROWS_AWAY_FROM_HOME = (0.2, 0.3)
+_TYPICAL_ROWS = (10, 15)
+_STRATA_WITHIN_GROUPS = (0.9, 0.95)
+
+_FEW_GROUPS = 10  # no survey samples so few
+_CLUSTERED = 0.9  # a design with fewer PSUs per row has declared its clusters
+_LEVELS_DIFFER = 0.25  # the share of the log weights' variance that lies between groups
+
+
+class Reading(NamedTuple):
+    """Whether some groups are taken to be sampled, and how far the other reading may differ.
+
+    `tolerance` is in standard errors, and None where there is no doubt.
+    """
+
+    sampled: bool
+    tolerance: float | None = None
+
+
+SAMPLED, DOMAINS = Reading(True), Reading(False)
+PROBABLY_SAMPLED, PROBABLY_DOMAINS = Reading(True, 0.5), Reading(False, 0.1)
+
+
+def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
+    """Say what the design shows of some groups."""
+    sizes = np.bincount(codes)
+    shared = sizes[codes] > 1
+    if not shared.any():
+        return SAMPLED
+    settings = sample.design.settings()
+    clusters, strata = [psus], np.zeros_like(codes)
+    if settings["strata"]:
+        strata = _codes_of(sample, [settings["strata"]])
+    if settings["psu"]:  # a first stage that was taken whole is not among the variance units
+        first_stage = [name for name in (settings["strata"], settings["psu"][0]) if name]
+        clusters.append(_codes_of(sample, first_stage))
+
+    at_home = max(_share_in_largest_part(codes[shared], each[shared]) for each in clusters)
+    spread = _evidence(1 - at_home, _ROWS_AWAY_FROM_HOME)
+    if spread <= 0:
+        return SAMPLED
+    large = _evidence(sizes @ sizes / len(codes), _TYPICAL_ROWS)
+    stratified = _evidence(_share_in_largest_part(strata, codes), _STRATA_WITHIN_GROUPS)
+    if max(large, stratified) <= 0:
+        return PROBABLY_SAMPLED
+    if spread < 1:
+        return PROBABLY_DOMAINS
+    if stratified >= 1 or (large >= 1 and not _may_be_undeclared_psus(codes, psus, sample.weights)):
+        return DOMAINS
+    return PROBABLY_DOMAINS
+
+
+def refuse_if_material(name: str, reading: Reading, gap: float, among_others: bool) -> None:
+    """Refuse a doubtful reading, if the other moves an estimate too far. `gap` says how far."""
+    if reading.tolerance is None or gap <= reading.tolerance:
+        return
+    sampled, domains = ({name: kind} if among_others else kind for kind in ("sampled", "domains"))
+    raise InputError(
+        f"The design does not show whether the groups of {name} were sampled, and an estimate "
+        f"depends on that by {gap:.2g} standard errors. Say so with "
+        f"{argument_and_flag('groups_are')}: {sampled!r} for people, households or schools, which "
+        f"count by their weights; or {domains!r} for states or age bands, which count once each."
+    )
+
+
+def _evidence(value: float, scale: tuple[float, float]) -> float:
+    """Rescale a value, so that groups are probably domains above 0, and plainly so from 1."""
+    probably, plainly = scale
+    return float((value - probably) / (plainly - probably))
+
+
+def _share_in_largest_part(wholes: Ints, parts: Ints) -> float:
+    """Give the share of rows that lie in the part which holds most of their whole."""
+    members = Members(wholes, parts, np.ones(len(wholes)))
+    largest = np.zeros(wholes.max() + 1, dtype=np.intp)
+    np.maximum.at(largest, members.home, np.bincount(members.cells))
+    return float(largest.sum() / len(wholes))
+
+
+def _may_be_undeclared_psus(codes: Ints, psus: Ints, weights: Floats) -> bool:
+    """Tell whether a design with no clusters has many groups, each with its own level of weight."""
+    sizes, logs = np.bincount(codes), np.log(weights / weights[0])
+    if len(sizes) <= _FEW_GROUPS or psus.max() < _CLUSTERED * len(psus):
+        return False
+    levels = np.bincount(codes, logs) / sizes
+    return bool(levels[codes].var() > _LEVELS_DIFFER * logs.var())
+
+
+def _codes_of(sample: Sample, names: Sequence[str]) -> Ints:
+    rows = sample.design.frame[list(names)].iloc[sample.rows]
+    return np.asarray(rows.groupby(list(names), observed=True, dropna=False).ngroup(), np.intp)
