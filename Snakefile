@@ -2,7 +2,10 @@
 
 from snakemake.utils import min_version
 
+from workflow.sources import use_this_folder
+
 min_version("9.27")
+use_this_folder()
 
 
 configfile: "workflow/config.yaml"

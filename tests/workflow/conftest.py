@@ -38,7 +38,7 @@ class Checkout:
 
     def path(self, name):
         """Find a file by its name in the repository. All copies share the installed files."""
-        if name.startswith(("src/svybayes/", "stan/")):
+        if name.startswith("src/svybayes/"):
             return self.installation.package / name.removeprefix("src/svybayes/")
         return self.root / name
 

@@ -9,7 +9,7 @@ def contents(folder):
 
 def test_the_folder_holds_the_workflow_and_the_book_but_no_library(unbuilt):
     assert {path.name for path in unbuilt.root.iterdir()} == {
-        *("Snakefile", "book", "data", "profiles", "studies", "workflow"),
+        *("Snakefile", "book", "data", "profiles", "stan", "studies", "workflow"),
         *(".gitignore", "environment.yml"),
     }
     assert "--editable" not in (unbuilt.root / "environment.yml").read_text("utf-8")

@@ -13,6 +13,7 @@ rule notebook:
     log:
         "results/logs/notebook/{chapter}.log",
     params:
+        changes=changes("notebook/{chapter}"),
         parameters=lambda w: config["notebooks"].get(w.chapter, {}),
         tutorial=lambda w: is_tutorial(w.chapter),
         missing=lambda w: missing_data(w.chapter),

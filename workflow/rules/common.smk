@@ -13,7 +13,8 @@ from workflow.declarations import COUNT, COUNTS, POSITIVE, PRIOR, Analysis, Chap
 from workflow.declarations import WITH_STAN, Tutorial
 from workflow.declarations import config_errors, config_schema, notebook_file, typed
 from workflow.dependencies import included_files, package_files, relative_names
-from workflow.dependencies import source_files, stan_files, study_module
+from workflow.dependencies import program_file, source_files, stan_files, study_module
+from workflow.dependencies import unlisted_changes
 
 # Filled by the files in studies/.
 SIMULATIONS = {}
@@ -37,12 +38,14 @@ def check_config():
     config.update(typed(config, schema))
     if errors := config_errors(config, schema):
         raise WorkflowError("\n  ".join(["The configuration is not valid.", *errors]))
+    for declared in [*SIMULATIONS.values(), *ANALYSES.values(), *CHAPTERS.values()]:
+        stan_files(declared.programs)  # refuses a name that has no file
 
 
 @cache
 def code(script, *modules, skip=()):
     """The script, the other modules, all that they import, and the environment's description."""
-    scripts = expand("workflow.scripts.{name}", name=[script, "jobs", "records"])
+    scripts = expand("workflow.scripts.{name}", name=[script, "jobs", "records", "watching"])
     return [*source_files(*scripts, *modules, skip=skip), "environment.yml"]
 
 
@@ -62,6 +65,11 @@ def programs_of(register, wildcard="study"):
         return [*stan_files(programs), *expand(rules.compile.output, program=programs)]
 
     return inputs
+
+
+def changes(job):
+    """A parameter that reruns a job when a file that it used, but that is no input, is edited."""
+    return lambda w: unlisted_changes(job.format(**w))
 
 
 def case_settings(w):

@@ -4,13 +4,14 @@ Priorities start the long jobs early, and leave the short notebooks to fill the 
 The book's provenance page shows what each rule takes, to set beside what it asks for here.
 """
 
-# No population or sample depends on these, though a study imports them.
+# A study imports these, but few populations or samples call them. `changes` catches those that do.
 FITTING = ("svybayes.fitting", "svybayes.answers", "svybayes.inference", "svybayes.estimators")
 
 
 rule compile:
     input:
         code=code("compile"),
+        program=lambda w: relative_names([program_file(w.program)])[0],
         stan=lambda w: stan_files([w.program]),
     output:
         touch("results/programs/{program}.compiled"),
@@ -35,6 +36,7 @@ rule populations:
     log:
         "results/logs/populations/{study}.{batch}.log",
     params:
+        changes=changes("populations/{study}.{batch}"),
         seed=config["seed"],
         settings=case_settings,
     priority: 1
@@ -54,6 +56,7 @@ rule samples:
     log:
         "results/logs/samples/{study}.{batch}.log",
     params:
+        changes=changes("samples/{study}.{batch}"),
         seed=config["seed"],
         settings=case_settings,
     priority: 2  # frees the populations' disk space
@@ -75,6 +78,7 @@ rule fit:
     log:
         "results/logs/fit/{study}.{batch}.log",
     params:
+        changes=changes("fit/{study}.{batch}"),
         seed=config["seed"],
         settings=case_settings,
         with_stan=with_stan,
@@ -114,6 +118,7 @@ rule analyse:
     log:
         "results/logs/analyse/{study}.log",
     params:
+        changes=changes("analyse/{study}"),
         seed=config["seed"],
         settings=lambda w: config["analyses"].get(w.study, {}),
     priority: 1

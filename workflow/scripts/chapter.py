@@ -1,5 +1,6 @@
 """Execute a chapter's notebook or, if its data are missing, keep its opening and say so."""
 
+import json
 import os
 import sys
 import tempfile
@@ -10,16 +11,32 @@ import nbformat
 import papermill
 from jobs import logger, start_log
 from traitlets.config import Config
+from watching import digests
 
 from svybayes.studies.tutorials import readers_folder
+
+WATCHING = Path("workflow/scripts/watching.py")
+WATCH = """import json as _json, runpy as _runpy
+_watcher = _runpy.run_path({script!r})["Watcher"]({root!r})"""
+REPORT = """with open({file!r}, "w") as _file:
+    _json.dump(_watcher.unlisted({listed!r}), _file)"""
 
 
 def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookNode:
     """Run the notebook in the folder, with the configuration's parameters."""
-    with tempfile.TemporaryDirectory() as sockets:
+    with tempfile.TemporaryDirectory() as scratch:
+        # The kernel is another process, so a first and a last cell watch what it uses.
+        used = Path(scratch, "used.json")
+        first = WATCH.format(script=str(WATCHING.absolute()), root=str(Path.cwd()))
+        last = REPORT.format(file=str(used), listed=list(map(str, snakemake.input)))
+        watch, report = (
+            nbformat.v4.new_code_cell(source, metadata={"tags": ["watching"]})
+            for source in (first, last)
+        )
+        notebook.cells = [watch, *notebook.cells, report]
         # Socket files, because kernels that start together can pick the same free TCP port.
-        manager = Config(transport="ipc", ip=str(Path(sockets, "kernel")))
-        return papermill.execute_notebook(
+        manager = Config(transport="ipc", ip=str(Path(scratch, "kernel")))
+        executed = papermill.execute_notebook(
             notebook,
             None,
             parameters=snakemake.params.parameters,
@@ -28,6 +45,9 @@ def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookN
             extra_arguments=["--log-level=CRITICAL"],  # the kernel calls its own shutdown an error
             config=Config(KernelManager=manager),
         )
+        record.unlisted |= digests(json.loads(used.read_bytes()), record.started)
+    executed.cells = [cell for cell in executed.cells if "watching" not in cell.metadata.tags]
+    return executed
 
 
 def lay_out(cell: nbformat.NotebookNode, tutorial: bool) -> None:
@@ -46,16 +66,13 @@ def lay_out(cell: nbformat.NotebookNode, tutorial: bool) -> None:
         tags += ["hide-input", "remove-output"]
 
 
-start_log(snakemake)
+record = start_log(snakemake)
 notebook = jupytext.read(snakemake.input.notebook)
 notebook.metadata = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}
 }
 # Otherwise a kernel called python3 in the user's home folder could be chosen first.
 os.environ["JUPYTER_PATH"] = str(Path(sys.prefix, "share", "jupyter"))
-# A notebook may import from the user's own studies/.
-search_path = [os.environ.get("PYTHONPATH"), str(Path.cwd())]
-os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
 
 if snakemake.params.missing:
     notice = [

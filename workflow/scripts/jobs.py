@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from records import Record, record_file
+from watching import Watcher, digests
 
 from svybayes.simulation.cases import Case, list_cases
 
@@ -35,7 +36,13 @@ def start_log(job: Any) -> Record:
     file = record_file(job.log[0])
     _wait_for_turn(file.with_suffix(".lock"))
     record = Record.begin(job)
-    atexit.register(record.finish, file)
+    watcher = Watcher(str(Path.cwd()))
+
+    def finish() -> None:
+        record.unlisted |= digests(watcher.unlisted([*job.input, *job.output]), record.started)
+        record.finish(file)
+
+    atexit.register(finish)
     atexit.register(gc.freeze)  # spares a search for garbage on the way out
     return record
 
@@ -56,7 +63,6 @@ def study_module(job: Any) -> Any:
     """Import the job's study, from studies/ if it is there and otherwise from svybayes."""
     study = job.wildcards.study
     package = "studies" if Path("studies", f"{study}.py").is_file() else "svybayes.studies"
-    sys.path.append(str(Path.cwd()))
     # The libraries' imports make many objects and no garbage: searching them is a quarter of the
     # time that a job takes to start.
     gc.disable()

@@ -36,13 +36,16 @@ class Record:
     seconds: float = 0
     cpu_seconds: float = 0
     memory_mb: float = 0  # of its largest process
+    unlisted: dict[str, str] = field(default_factory=dict)  # checksums of other files that it used
+    changes: str = ""  # its parameter of that name, from dependencies.unlisted_changes
 
     @classmethod
     def begin(cls, job: Any) -> Self:
         """Start the record of a Snakemake job."""
         inputs = [file for file in job.input if Path(file).is_relative_to("results")]
         versions = {"Python": sys.version.split()[0]} | {name: version(name) for name in PACKAGES}
-        return cls(job.rule, inputs, list(job.output), versions)
+        changes = job.params.get("changes", "")
+        return cls(job.rule, inputs, list(job.output), versions, changes=changes)
 
     def finish(self, file: Path) -> None:
         """Measure this process and its children, and write the record whole or not at all."""

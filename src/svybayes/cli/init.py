@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from glob import glob
 from importlib.metadata import distributions, requires
@@ -39,6 +40,7 @@ def init(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new or empty folder.")],
 ) -> None:
     """Write out the workflow and the book, for you to build, change and extend."""
+    from svybayes.engine.programs import SHIPPED
     from svybayes.files.atomic import written_whole
 
     _require_book_extra()
@@ -47,6 +49,7 @@ def init(
         for name in _file_names():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).write_bytes((_TEMPLATE / name).read_bytes())
+        shutil.copytree(SHIPPED, new / "stan", copy_function=shutil.copyfile)
         # The folder holds no package for its environment to install.
         pins = new / "environment.yml"
         pins.write_bytes(re.sub(rb" *- --editable=.*\n", b"", pins.read_bytes()))

@@ -1,11 +1,14 @@
 """The Stan programs that ship with the package."""
 
+import os
 import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the programs inside the package; a checkout keeps them at its top level.
-STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parents[1] / "stan"
+SHIPPED = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parents[1] / "stan"
+# The book's workflow sets this variable, so that a reader's edits to its stan/ are what runs.
+STAN_FOLDER = Path(os.environ.get("SVYBAYES_STAN") or SHIPPED)
 
 _INCLUDE = re.compile(r"^\s*#include\s+(\S+)", re.MULTILINE)
 

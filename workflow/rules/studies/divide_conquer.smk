@@ -30,6 +30,7 @@ rule fit_subsets:
         study="divide_conquer",
         job=r"\d+",
     params:
+        changes=changes("fit_subsets/{study}.{batch}.{job}"),
         seed=config["seed"],
         settings=case_settings,
     threads: 1
@@ -57,6 +58,7 @@ rule combine_subsets:
     wildcard_constraints:
         study="divide_conquer",
     params:
+        changes=changes("combine_subsets/{study}.{batch}"),
         seed=config["seed"],
         settings=case_settings,
     threads: 1
@@ -81,6 +83,8 @@ rule compare_subsets:
         "results/logs/compare_subsets/{study}.log",
     wildcard_constraints:
         study="divide_conquer",
+    params:
+        changes=changes("compare_subsets/{study}"),
     threads: 1
     resources:
         **needs(mem_mb=1500, minutes=5),
