@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svybayes import InputError, split_imputations
+from svybayes import Design, InputError, split_imputations
 
 ORIGINAL = pd.DataFrame(
     {"_mi_id": [1, 2, 3, 4], "y": [1, np.nan, 3, np.nan], "_mi_miss": [0, 1, 0, 1]}
@@ -27,6 +27,11 @@ def test_each_imputation_has_the_whole_sample(rows, name):
 def test_imputations_may_be_counted_from_zero():
     frame = stacked([0, 1, 2, 3]).query("_mi_m > 0")
     assert len(split_imputations(frame.assign(m=frame["_mi_m"] - 1), "m")) == 3
+
+
+def test_statas_stack_is_no_sample():
+    with pytest.raises(InputError, match="--imputation _mi_m"):
+        Design(stacked([1, 3]), None)
 
 
 def test_rows_that_cannot_be_placed_are_refused():

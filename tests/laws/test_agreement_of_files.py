@@ -99,9 +99,11 @@ def test_a_long_id_matches_only_itself(storage):
 
 
 @pytest.mark.parametrize("ids", [[5, 6, 7], [5, 9, 7], ["05", "5", "7"]])
-def test_a_named_index_is_a_column_of_the_file(tmp_path, ids):
-    pd.DataFrame({"id": ids, "w": 1.0}).set_index("id").to_parquet(tmp_path / "saved.parquet")
-    assert sb.read_table(tmp_path / "saved.parquet")["id"].tolist() == ids
+def test_a_named_index_is_a_column_of_the_design_and_of_the_file(tmp_path, ids):
+    frame = pd.DataFrame({"id": ids, "w": 1.0}).set_index("id")
+    frame.to_parquet(tmp_path / "saved.parquet")
+    for each in (frame, sb.read_table(tmp_path / "saved.parquet")):
+        assert sb.Design(each, "w", psu="id").frame["id"].tolist() == ids
 
 
 @pytest.mark.parametrize(
@@ -194,6 +196,19 @@ def test_the_command_on_a_file_agrees_with_python_on_its_codes(command, tmp_path
     printed = command("fit", *options, "--formula", formula, "--family", "bernoulli")
     expected = sb.fit(formula, design, family="bernoulli").summary()
     np.testing.assert_allclose(printed["design_se"], expected["design_se"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_poll_agrees_with_weights_of_one(command, tmp_path, seed):
+    frame = survey(seed).assign(w=1)
+    save(frame.drop(columns="w"), tmp_path / "poll.csv")
+    options = ["--no-weights", "--calibrate", "smokes=0:300,1:400", "--mean", "y"]
+    printed = command("describe", tmp_path / "poll.csv", *options)
+    for weights in (None, "w"):
+        design = sb.Design(frame, weights).calibrate({"smokes": {0: 300, 1: 400}})
+        np.testing.assert_allclose(
+            numbers(printed), numbers(sb.mean("y", design).summary()), rtol=1e-6
+        )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from svybayes.errors import InputError
+
 if TYPE_CHECKING:
     from svybayes.files.options import Options
     from svybayes.survey import Design
@@ -26,7 +28,12 @@ class SurveyOptions:
     files: Annotated[
         list[Path], Argument(metavar="FILE", help="CSV, Excel, Stata, SPSS, SAS, R and others.")
     ]
-    weights: Annotated[str, Survey(metavar="COLUMN", help="The column of sampling weights.")]
+    weights: Annotated[
+        str | None, Survey(metavar="COLUMN", help="The column of sampling weights.")
+    ] = None
+    no_weights: Annotated[
+        bool, Survey("--no-weights", help="The sample has no weights, as in a poll.")
+    ] = False
     subsample: Annotated[
         bool, Survey("--subsample", help="Rows with no weight were not in the subsample: weight 0.")
     ] = False
@@ -49,7 +56,7 @@ class SurveyOptions:
         str | None, Survey(metavar="REGEX", help="The columns of replicate weights.")
     ] = None
     replicate_type: Annotated[
-        str | None, Survey(metavar="TYPE", help="brr, fay, jk1, jkn, sdr, bootstrap or other.")
+        str | None, Survey(metavar="TYPE", help="brr, fay, jk1, jk2, jkn, sdr, bootstrap or other.")
     ] = None
     fay_rho: Annotated[float | None, Survey(metavar="RHO", help="Fay's coefficient.")] = None
     multiplier: Annotated[
@@ -164,9 +171,16 @@ class SurveyOptions:
         from svybayes.cli import inputs
         from svybayes.survey import Design
 
+        if (self.weights is None) != self.no_weights:
+            raise InputError(
+                "Give either --weights, with the column of sampling weights, or --no-weights if "
+                "the sample has none, as in a poll."
+            )
+        if self.subsample and self.weights is None:
+            raise InputError("--subsample marks the rows that have no weight, so needs --weights.")
         frames = inputs.read_joined(self.files, self.join or [], self.on or [], self.reading())
         files_are = self.files_are
-        if self.subsample:
+        if self.subsample and self.weights is not None:
             frames = [inputs.as_subsample(each, self.weights, self.replicates) for each in frames]
         if self.imputation is not None:
             frames, files_are = inputs.stacked_imputations(frames, self.imputation), "imputations"

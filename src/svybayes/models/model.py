@@ -87,6 +87,12 @@ class Parameters(ABC):
         """Say for a methods paragraph how the weights entered, given the design's settings."""
         if design["equal_weights"]:
             return "The survey weights were not used."
+        if design["weights"] is None:
+            start = "the inverses of their sampling fractions" if design["fpc"] else "equal ones"
+            return (
+                f"The sample came with no weights, so its rows started with {start} in the "
+                "pseudo-posterior (Savitsky and Toth, 2016)."
+            )
         return (
             f"The likelihood was weighted by the survey weights ({design['weights']}), to give a "
             "pseudo-posterior (Savitsky and Toth, 2016)."

@@ -8,17 +8,18 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import argument_and_flag
+from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import choice, names, read_ids, read_weights
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.methods import METHODS, multipliers, read_type
 from svybayes.survey.replicates.variance import Replication
 from svybayes.survey.replicates.weights import find_columns, read_replicates
-from svybayes.survey.stages import LONELY_RULES, read_stages
+from svybayes.survey.stages import LONELY_RULES, Stage, read_stages
 
 
 def declare(
     frame: pd.DataFrame,
-    weights: str,
+    weights: str | None,
     strata: str | None,
     psu: str | Sequence[str] | None,
     *,
@@ -30,7 +31,8 @@ def declare(
     multiplier: float | Sequence[float] | None,
 ) -> tuple[dict[str, Any], Linearisation | Replication]:
     """Give the arguments of `Design` as JSON can hold them, and the variance that they imply."""
-    main = read_weights(frame, weights)
+    _refuse_stacked_imputations(frame)
+    main = None if weights is None else read_weights(frame, weights)
     psu, fpc = names(psu), names(fpc)
     lonely_psu = choice(lonely_psu, LONELY_RULES, "lonely_psu")
     settings: dict[str, Any] = {
@@ -50,8 +52,14 @@ def declare(
             f"needs replicate weights. Name them with {argument_and_flag('replicates')}",
         )
         stages = read_stages(frame, strata, psu, fpc, lonely_psu)
+        main = _implied_weights(stages[-1], has_fpc=bool(fpc)) if main is None else main
         return settings, Linearisation(stages, main, lonely_psu)
 
+    if weights is None or main is None:
+        raise InputError(
+            "Replicate weights need the main weight too. Name it with "
+            f"{argument_and_flag('weights')}."
+        )
     name = read_type(replicate_type, fay_rho, has_multiplier=multiplier is not None)
     unused = ["fpc"] if name == "jkn" else ["strata", "psu", "fpc"]
     _refuse_unused(
@@ -70,6 +78,29 @@ def declare(
     if multiplier is not None:
         settings["multiplier"] = np.asarray(multiplier, dtype=np.float64).tolist()
     return settings, variance
+
+
+def _implied_weights(last: Stage, *, has_fpc: bool) -> Floats:
+    """Weight rows that came with no weights: equally, or by their sampling fractions if known."""
+    if not has_fpc:
+        return np.ones(len(last.unit))
+    chance = (last.reach * last.fraction)[last.stratum[last.unit]]
+    if not chance.all():
+        raise InputError(
+            f"With no weights, {argument_and_flag('fpc')} must give every stage's population size "
+            "or sampling fraction, from which the weights follow."
+        )
+    return np.asarray(1 / chance)
+
+
+def _refuse_stacked_imputations(frame: pd.DataFrame) -> None:
+    """Refuse Stata's long imputations, in which each person would count several times."""
+    if list(frame.columns).count("_mi_m") == 1 and frame["_mi_m"].nunique() > 1:
+        raise InputError(
+            "The data are imputations that Stata has stacked, so they repeat people. Give "
+            "--imputation _mi_m (in Python, make a Design of each frame that "
+            "split_imputations(frame, '_mi_m') gives)."
+        )
 
 
 def _refuse_unused(options: dict[str, Any], reason: str) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
 from svybayes.expressions import evaluate, rows_where
-from svybayes.frames.conversion import as_pandas, column_labels, with_labels
+from svybayes.frames.conversion import as_pandas, by_position, column_labels, with_labels
 from svybayes.numerics.arrays import Bools
 from svybayes.survey.columns import names
 from svybayes.survey.conditions import Condition, is_mask
@@ -26,14 +26,16 @@ class Design(WeightedDesign):
     """Sampled rows with their weights, and the strata, PSUs or replicates that give variances.
 
     A design never changes: `subset`, `calibrate` and the like return new ones, and later edits to
-    `frame` do not reach it. Rows are known by position; the frame's index plays no part.
+    `frame` do not reach it. Rows are known by position. An index that has a name becomes a column.
 
     Parameters
     ----------
     frame
         The whole sample. Study a subgroup with `subset`, not by deleting rows.
     weights
-        The column of sampling weights. A row with weight zero stays in the design.
+        The column of sampling weights. A row with weight zero stays in the design. Give ``None``
+        for a sample that has none, such as a poll: its rows then weigh 1 each, or with `fpc`, the
+        inverse of their sampling fraction.
     strata
         The column of first-stage strata.
     psu
@@ -46,7 +48,7 @@ class Design(WeightedDesign):
         What to do about a stratum with one PSU, as in R's `survey`.
     replicates
         The columns of replicate weights: a list, or a regular expression that their names match.
-    replicate_type : {"brr", "fay", "jk1", "jkn", "sdr", "bootstrap", "other"}
+    replicate_type : {"brr", "fay", "jk1", "jk2", "jkn", "sdr", "bootstrap", "other"}
         How the replicates were made.
     fay_rho
         Fay's coefficient: each replicate multiplies a weight by ρ or 2 − ρ.
@@ -63,7 +65,7 @@ class Design(WeightedDesign):
     def __init__(
         self,
         frame: pd.DataFrame,
-        weights: str,
+        weights: str | None = "",
         strata: str | None = None,
         psu: str | Sequence[str] | None = None,
         *,
@@ -75,10 +77,15 @@ class Design(WeightedDesign):
         multiplier: float | Sequence[float] | None = None,
     ) -> None:
         frame = as_pandas(frame)
+        if isinstance(weights, str) and not weights:
+            raise InputError(
+                "Name the column of sampling weights with --weights (in Python, weights=). If the "
+                "sample has none, as in a poll, give --no-weights (weights=None)."
+            )
         if len(frame) == 0:
             raise InputError("The data have no rows. Check the file, and any join or filter.")
         # pandas copies on write, so this shares memory with the user's frame but not its edits.
-        rows = frame.reset_index(drop=True)
+        rows = by_position(frame)
         settings, declared = declare(
             rows,
             weights,
@@ -186,6 +193,8 @@ class Design(WeightedDesign):
         """Summarise the whole design in one line."""
         steps = outline([step.record() for step in self._steps])
         parts = [f"{len(self._frame):,} rows", self._variance.describe(), *steps]
+        if self._settings["weights"] is None:
+            parts.insert(2, "weights from the fpc" if self._settings["fpc"] else "no weights given")
         return ", ".join(parts)
 
     def settings(self) -> dict[str, Any]:
@@ -215,8 +224,11 @@ class Design(WeightedDesign):
         return design
 
     def __repr__(self) -> str:
-        weights = f"weights {self._settings['weights']!r}"
-        parts = [self.describe(), "equal weights" if self.settings()["equal_weights"] else weights]
+        parts = [self.describe()]
+        if self.settings()["equal_weights"]:
+            parts.append("equal weights")
+        elif self._settings["weights"] is not None:
+            parts.append(f"weights {self._settings['weights']!r}")
         if self._conditions():
             parts.append(f"domain {self._domain()} ({self._in_domain.sum():,} rows)")
         return f"<Design: {'; '.join(parts)}>"

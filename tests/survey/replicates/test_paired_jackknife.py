@@ -35,6 +35,13 @@ def test_replicates_that_were_each_raked_again_have_the_same_multiplier(halves, 
     assert set(with_replicates(factors, replicate_type="jk2").multipliers) == {multiplier}
 
 
+def test_replicates_are_made_from_zones_as_timss_makes_them():
+    made = sb.Design(PUPILS, "w", "zone", "half").with_replicates("jk2")
+    given = with_replicates(doubling([1, 0]), replicate_type="jk2")
+    np.testing.assert_allclose(made.replicate_weights, given.replicate_weights)
+    np.testing.assert_array_equal(made.multipliers, given.multipliers)
+
+
 def test_an_unpaired_jackknife_is_refused():
     factors = [(PUPILS["zone"] != zone) * ZONES / (ZONES - 1) for zone in range(ZONES)]
     with pytest.raises(sb.InputError, match=r"not JK2.*'jk1'"):

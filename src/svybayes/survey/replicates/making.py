@@ -19,7 +19,7 @@ from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.methods import METHODS, read_type
 from svybayes.survey.replicates.variance import Replication
 
-TYPES = ("jkn", "jk1", "brr", "fay", "bootstrap")
+TYPES = ("jkn", "jk1", "jk2", "brr", "fay", "bootstrap")
 
 MAX_REPLICATES = 5_000
 MAX_WEIGHTS = 250_000_000  # two gigabytes
@@ -95,6 +95,11 @@ def _count(name: str, strata: list[_Stratum], asked: int | None, design: Lineari
         raise InputError("Every unit was taken with certainty, so there is nothing to replicate.")
     if name == "jk1" and len(design.stages[0].size) > 1:
         raise InputError("The jackknife 'jk1' ignores strata, which this design has. Use 'jkn'.")
+    if name == "jk2" and max(sizes) > 2:
+        raise InputError(
+            f"The paired jackknife needs two PSUs in every stratum, and one has {max(sizes):,}. "
+            "Use 'jkn'."
+        )
     if name in ("brr", "fay") and max(sizes) > 2:
         raise InputError(
             f"Balanced replicates need two PSUs in every stratum, and one has {max(sizes):,}. "
