@@ -196,7 +196,50 @@ _PROGRAM = (
     "progress=False).summary()"
 )
 
+
+def _estimated_weights(rows: int) -> Iterator[Row]:
+    """Time each weighting step with a mean after it.
+
+    R allows for a weights' model only by fitting it again in each replicate, here 200 of them.
+    """
+    data, right = f"wide_{rows}", "x0 + x1 + x2"
+
+    def row(work: str, code: str, in_r: str, name: str) -> Row:
+        peer = replace(r(data, in_r), setup="", name=f"`{name}`")
+        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, f"{code}.summary()"), (peer,), 1)
+
+    def replicated(estimate: str) -> str:
+        model = f"glm.fit(model.matrix(~ {right}, d), d$y, w / mean(w), family = quasibinomial())"
+        return (
+            "withReplicates(as.svrepdesign(design(), 'JKn'), function(w, d) "
+            f"{{p <- {model}$fitted.values; {estimate}}})"
+        )
+
+    treated = "weighted.mean(d$normal, w * d$y / p)"
+    yield row(
+        "A response model",
+        f"sb.mean('normal', design().adjust_nonresponse('y ~ {right}'))",
+        replicated(treated),
+        "withReplicates",
+    )
+    yield row(
+        "Propensity weights",
+        f"sb.mean('normal', design().balance('y ~ {right}'), by='y')",
+        replicated(f"c({treated}, weighted.mean(d$normal, w * (1 - d$y) / (1 - p)))"),
+        "withReplicates",
+    )
+    yield row(
+        "A second phase",
+        "sb.mean('normal', sb.Design(d.assign(one=1), 'one').second_phase('y', strata='sex'))",
+        "svymean(~normal, twophase(list(~1, ~1), strata = list(NULL, ~sex), subset = ~I(y == 1), "
+        "data = d, method = 'approx'))",
+        "twophase",
+    )
+
+
 OTHERS = [
+    *_estimated_weights(1000),
+    *_estimated_weights(10_000),
     Row(
         "80 replicate weights, 20,000 rows",
         _REPLICATED,

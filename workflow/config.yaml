@@ -99,6 +99,9 @@ simulations:
       - means
       - proportions
       - medians
+      - nonresponse
+      - propensity
+      - second_phase
     designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
     sizes: [900]  # persons sampled
     replications: {tiny: 2, quick: 20, full: 500}

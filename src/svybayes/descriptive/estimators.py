@@ -9,6 +9,7 @@ from svybayes.descriptive import statistics
 from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
+from svybayes.descriptive.populations import scaled_totals, totals_notes
 from svybayes.descriptive.standard import Standard, Standardise
 from svybayes.descriptive.statistics import Statistic
 from svybayes.descriptive.variables import Factor, Variable
@@ -19,6 +20,7 @@ from svybayes.inference.sample import PlausibleValues
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.columns import choice
+from svybayes.survey.grouping import members
 
 MAX_LEVELS = 500
 
@@ -112,12 +114,14 @@ def total(
     """Estimate population totals: of a number, of those who meet a condition, or of each level.
 
     ``total("1", design)`` is the population's size. The arguments are those of `mean`. Rows with
-    a missing value add nothing, so a total falls short by their share.
+    a missing value add nothing, so a total falls short by their share. After `pool_cycles`, a
+    total is an average over the cycles that its group and domain name.
     """
     groups = Groups.of(variables, design, by, domain, plausible_values)
     blocks = [
         block for each in read_variables(variables, groups) for block in _totals(each, groups)
     ]
+    groups.notes += totals_notes(groups.populations[0])
     return Estimates("Total", groups, blocks)
 
 
@@ -259,7 +263,8 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
         y = variable.numbers()
 
         def total(i: int, design: Design, rows: Ints) -> Statistic:
-            return statistics.total(design, rows, y[i][rows])
+            scale = groups.scale(i, rows, counted=[variable.name])
+            return scaled_totals(statistics.total(design, rows, y[i][rows]), np.array([scale]))
 
         label = "Population" if variable.label == "1" else variable.label_as_number
         return _blocks(variable.name, label, groups, _present(y), total, sources=[variable.name])
@@ -267,7 +272,14 @@ def _totals(variable: Variable, groups: Groups) -> list[Block]:
     factor = few_levels(variable, keep_unused=True)
 
     def count(i: int, design: Design, rows: Ints) -> Statistic:
-        return statistics.counts(design, rows, factor.codes[i][rows], len(factor.levels))
+        codes, size = factor.codes[i][rows], len(factor.levels)
+        found = statistics.counts(design, rows, codes, size)
+        if not groups.populations[i].nouns:
+            return found
+        scales = [
+            groups.scale(i, rows[own], level_of=[variable.name]) for own in members(codes, size)
+        ]
+        return scaled_totals(found, np.array(scales))
 
     present, shown = [codes >= 0 for codes in factor.codes], dict(enumerate(factor.levels))
     return _blocks(variable.name, variable.label, groups, present, count, shown, [variable.name])

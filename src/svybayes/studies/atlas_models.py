@@ -155,6 +155,61 @@ class Described(Row):
         return pd.concat(tables).rename(columns={"estimate": "mean"})
 
 
+class WithNonresponse(Described):
+    """Outcomes that are missing for 40%, more often at low ``x``; then raking to ``z``'s halves."""
+
+    @override
+    def with_outcome(
+        self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        y = super().with_outcome(people, beta, rng)["y"]
+        answered = rng.random(len(people)) < expit(0.5 + 0.7 * people["x"])
+        return people.assign(y=y.where(answered), upper=people["z"] > 0.5)
+
+    @override
+    def answer(self, design: Design, truth: pd.DataFrame) -> pd.DataFrame:
+        adjusted = design.adjust_nonresponse("not is.na(y) ~ x")
+        return super().answer(adjusted.calibrate({"upper": {False: 0.5, True: 0.5}}), truth)
+
+
+class WithPropensity(Row):
+    """A treatment ``t`` that ``x`` confounds, and that propensity weights alone adjust for."""
+
+    @override
+    def estimands(self, beta: pd.Series) -> pd.DataFrame:
+        return pd.DataFrame({"target": ["Intercept", "t"], "truth": [beta["Intercept"], beta["g"]]})
+
+    @override
+    def with_outcome(
+        self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        treated = (rng.random(len(people)) < expit(0.7 * people["x"] - 0.4)).astype(int)
+        y = super().with_outcome(people.assign(g=treated), beta, rng)["y"]
+        return people.assign(t=treated, y=y)
+
+    @override
+    def answer(self, design: Design, truth: pd.DataFrame) -> pd.DataFrame:
+        return super().answer(design.balance("t ~ x"), truth)
+
+
+class WithSecondPhase(Row):
+    """A second phase that takes every case, and a third of the others."""
+
+    @override
+    def with_outcome(
+        self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        cohort = super().with_outcome(people, beta, rng)
+        others = np.flatnonzero(cohort["y"] == 0)
+        chosen = (cohort["y"] == 1).to_numpy(copy=True)
+        chosen[rng.choice(others, len(others) // 3, replace=False)] = True
+        return cohort.assign(chosen=chosen, x=cohort["x"].where(chosen))
+
+    @override
+    def answer(self, design: Design, truth: pd.DataFrame) -> pd.DataFrame:
+        return super().answer(design.second_phase("chosen", strata="y"), truth)
+
+
 class RiskDifference(Row):
     """Slopes small enough that every risk stays between 0 and 1."""
 
@@ -283,5 +338,8 @@ MODELS: dict[str, Row] = {
         truth=lambda centre, spread: ndtr(centre / spread),
     ),
     "medians": Described("Medians by group", _normal, estimate=quantile),
+    "nonresponse": WithNonresponse("Means after nonresponse and raking", _normal, estimate=mean),
+    "propensity": WithPropensity("Propensity weights", _normal, formula="y ~ t"),
+    "second_phase": WithSecondPhase("Logistic, in a second phase", _logistic, _BERNOULLI, -1.5),
 }
 """To add a row, add it here, and its name to the study's rule file and configuration."""

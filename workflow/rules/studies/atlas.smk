@@ -27,6 +27,9 @@ SIMULATIONS["atlas"] = Simulation(
         "means",
         "proportions",
         "medians",
+        "nonresponse",
+        "propensity",
+        "second_phase",
     ],
     programs=[],
     settings={
