@@ -17,7 +17,7 @@ def test_each_group_has_its_weighted_mean_and_error(fitted, family, frame, desig
         y, w = values.to_numpy(float)[rows], frame["w"].to_numpy()[rows]
         mean = np.average(y, axis=0, weights=w)
         variance = np.diag(design.total_variance((y - mean) / w.sum(), rows))
-        simple = np.average((y - mean) ** 2, axis=0, weights=w) / len(rows)
+        simple = np.average((y - mean) ** 2, axis=0, weights=w) / (len(rows) - 1)
         found = table[table["side"] == side]
         np.testing.assert_allclose(found[["mean", "design_se"]].T, [mean, variance**0.5])
         np.testing.assert_allclose(found["deff"], variance / simple)

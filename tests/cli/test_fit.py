@@ -12,7 +12,7 @@ import pytest
 import svybayes as sb
 from svybayes.engine import compile_program
 
-COLUMNS = "term mean sd lower upper design_se unadjusted_sd deff df ess_bulk r_hat"
+COLUMNS = "term estimate mean sd lower upper design_se unadjusted_sd deff df ess_bulk r_hat"
 REFERENCE = pd.read_csv(Path(__file__).parents[1] / "reference" / "survey.csv").set_index("case")
 
 
@@ -44,7 +44,7 @@ def test_the_installed_command_reproduces_r_on_nsduh_without_an_activated_enviro
     bare = {"PATH": "/usr/bin:/bin", "SVYBAYES_CACHE": str(compile_program("bernoulli").parent)}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=bare)
     table = pd.read_csv(StringIO(done.stdout))
-    assert table.columns[:11].tolist() == COLUMNS.split()
+    assert table.columns[:12].tolist() == COLUMNS.split()
     assert table["term"].tolist() == ["Intercept", "AMDEY2_U"]
     assert_agrees_with_r(table, "nsduh", 0.01)
     assert (table["ess_bulk"] > 1000).all()

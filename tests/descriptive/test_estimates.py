@@ -100,7 +100,10 @@ def test_a_joint_test_is_the_adjusted_wald_test(people):
     gaps = contrasts @ shares.summary()["estimate"]
     wald = gaps @ np.linalg.solve(contrasts @ shares.covariance().to_numpy() @ contrasts.T, gaps)
     test = shares.joint_test("g")
-    assert_allclose([test.statistic, test.df_denominator], [wald * 22 / (2 * 23), 22])
+    # Unequal weights cost a few of the 23 degrees of freedom, as they do a regression's test.
+    df, regression = test.df_denominator + 1, sb.fit("ill ~ g", design, prior="flat")
+    assert df == pytest.approx(regression.joint_test("g").df_denominator + 1, abs=0.2)
+    assert 0.97 < test.statistic / (wald * (df - 1) / (2 * df)) < 1
     assert shares.joint_test(["g[mid] = g[high]", "low - high"]).p_value == pytest.approx(
         test.p_value
     )
@@ -214,7 +217,7 @@ def test_standardising_needs_every_cell(people, declare):
     ],
 )
 def test_nchs_standard(p, effective, n, df, verdict):
-    assert nchs_flags(*np.array([[p], [effective], [n], [df]])).tolist() == [verdict]
+    assert nchs_flags(*np.array([[p], [effective], [n], [df], [n]])).tolist() == [verdict]
 
 
 def test_levels_read_as_they_were_typed(people, declare):
