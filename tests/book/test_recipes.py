@@ -64,7 +64,24 @@ def pisa(rng):
     return "80 Fay"
 
 
-@pytest.mark.parametrize("write_files", [nhanes, nsduh, acs, dhs, pisa])
+def piaac(rng):
+    frame = people(rng, "SPFWT0")
+    for number in range(1, 11):
+        frame[f"PVLIT{number}"] = frame["y"] + rng.normal(0, 0.3, ROWS)
+    factors = np.where(np.arange(80) == np.arange(ROWS)[:, None] // 4, 2 * PSU[:, None], 1)
+    pyreadstat.write_sav(with_replicates(frame, "SPFWT0", "SPFWT", factors), "prgjpnp1.sav")
+    return "80 JK2"
+
+
+def timss(rng):
+    frame = people(rng, "TOTWGT", JKZONE=STRATUM, JKREP=PSU)
+    for number in range(1, 6):
+        frame[f"BSMMAT0{number}"] = frame["y"] + rng.normal(0, 0.3, ROWS)
+    pyreadstat.write_sav(frame, "bsgnorm7.sav")
+    return "40 strata, 80 PSUs"
+
+
+@pytest.mark.parametrize("write_files", [nhanes, nsduh, acs, dhs, pisa, piaac, timss])
 def test_python_and_the_command_agree(page, write_files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     design = write_files(np.random.default_rng(1))
