@@ -8,11 +8,16 @@ from .answers.comparison import compare as compare
 from .answers.predictive_margins import Margins as Margins
 from .descriptive import Crosstab as Crosstab
 from .descriptive import Estimates as Estimates
+from .descriptive import correlation as correlation
 from .descriptive import crosstab as crosstab
+from .descriptive import inequality as inequality
 from .descriptive import mean as mean
+from .descriptive import poverty as poverty
 from .descriptive import proportion as proportion
 from .descriptive import quantile as quantile
 from .descriptive import ratio as ratio
+from .descriptive import sd as sd
+from .descriptive import statistic as statistic
 from .descriptive import table_one as table_one
 from .descriptive import total as total
 from .descriptive import us_standard_2000 as us_standard_2000

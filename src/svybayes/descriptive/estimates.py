@@ -293,7 +293,7 @@ class Estimates(Comparable):
             terms = comparisons.EstimateTerms(rows, i)
             for k in np.flatnonzero((terms.scales > 0) & (self._intervals != "korn_graubard")):
                 # The working model can see degrees of freedom where PSUs less strata give none.
-                if reasons[k][i] in ("", NO_DF):
+                if reasons[k][i] in ("", NO_DF) and self._intervals[k] != "korn_graubard":
                     factors[i, k], own_df[i, k], reasons[k][i] = terms.few_psus(int(k))
         return rows.corrected(factors, own_df), [next(filter(None, x), "") for x in reasons]
 

@@ -9,6 +9,7 @@ from svybayes.descriptive import statistics
 from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
+from svybayes.descriptive.measures.replication import replicated_quantiles, with_replicates
 from svybayes.descriptive.populations import scaled_totals, totals_notes
 from svybayes.descriptive.standard import Standard, Standardise
 from svybayes.descriptive.statistics import Statistic
@@ -162,6 +163,7 @@ def quantile(
     *,
     by: Names | None = None,
     domain: Domain = None,
+    interval: str = "woodruff",
     plausible_values: PlausibleValues | None = None,
 ) -> Estimates:
     """Estimate quantiles, by default the median, with Woodruff's intervals.
@@ -173,6 +175,9 @@ def quantile(
     ----------
     probabilities
         One or several, each between 0 and 1.
+    interval : {"woodruff", "replicated"}
+        ``"replicated"`` takes the standard error from the quantile in each replicate, as PISA's
+        reports do, and gives a *t* interval. Replicates are made if need be, as in `statistic`.
     """
     given = np.ravel(probabilities)
     if given.dtype.kind != "f" or not given.size or not ((given > 0) & (given < 1)).all():
@@ -180,13 +185,19 @@ def quantile(
             f"Quantiles lie between 0 and 1, such as [0.25, 0.5]; not {listed(given.tolist())}."
         )
     distinct = list(dict.fromkeys(given.tolist()))
+    replicated = choice(interval, ["woodruff", "replicated"], "interval") == "replicated"
+    design, notes = with_replicates(design) if replicated else (design, [])
     groups = Groups.of(variables, design, by, domain, plausible_values)
+    method = replicated_quantiles if replicated else statistics.quantiles
     blocks = [
         block
         for variable in read_variables(variables, groups)
-        for block in quantiles_of(variable, groups, distinct)
+        for block in quantiles_of(variable, groups, distinct, method)
     ]
-    return Estimates("Quantile", groups, blocks, "woodruff", level_name="quantile")
+    groups.notes += notes
+    return Estimates(
+        "Quantile", groups, blocks, "wald" if replicated else "woodruff", level_name="quantile"
+    )
 
 
 def read_variables(variables: Names, groups: Groups) -> list[Variable]:
@@ -236,12 +247,17 @@ def proportions_of(
     return _blocks(variable.name, label, groups, present, estimate, shown, [variable.name])
 
 
-def quantiles_of(variable: Variable, groups: Groups, probabilities: list[float]) -> list[Block]:
+def quantiles_of(
+    variable: Variable,
+    groups: Groups,
+    probabilities: list[float],
+    method: Callable[[Design, Ints, Floats, Floats], Statistic] = statistics.quantiles,
+) -> list[Block]:
     """Estimate each group's quantiles."""
     y = variable.numbers()
 
     def estimate(i: int, design: Design, rows: Ints) -> Statistic:
-        return statistics.quantiles(design, rows, y[i][rows], np.array(probabilities))
+        return method(design, rows, y[i][rows], np.array(probabilities))
 
     shown = dict(enumerate(probabilities))
     return _blocks(variable.name, variable.label, groups, _present(y), estimate, shown)

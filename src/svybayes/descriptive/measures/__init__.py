@@ -1,0 +1,1 @@
+"""Statistics beyond means and quantiles: named ones by their influence, any other by replicates."""
