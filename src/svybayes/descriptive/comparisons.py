@@ -133,6 +133,12 @@ class EstimateTerms(Terms):
         if len(found) < len(entries):
             return replace(part, df=min(statistic.df for statistic, _ in entries))
         models, slopes = zip(*found, strict=True)
+        if all(
+            m.is_negligible(self._design, s.df) for m, (s, _) in zip(models, entries, strict=True)
+        ):
+            rows = self._described(chosen) if len(chosen) > 1 else None
+            df = entries[0][0].df if rows is None else self._design.degrees_of_freedom(rows)
+            return replace(part, df=df)
         df = self._domain_df(self.rows.entries[chosen[0]][0].name)
         sandwich, by_cell = CellMeans.stacked(models).sandwich(self._design, df)
         gradients = np.hstack(list(map(np.outer, weights.T, slopes))) @ by_cell
