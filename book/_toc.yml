@@ -67,6 +67,7 @@ parts:
       - file: reference/files
       - file: reference/designs
       - file: reference/calibration
+      - file: reference/weights
       - file: reference/expressions
       - file: reference/describing
       - file: reference/models

@@ -64,7 +64,7 @@ def test_a_subsample_has_no_replicate_weights_either(tmp_path):
     [
         ({"assign": ["age >= 50"]}, "Cannot read --assign"),
         ({"trim": "1,2,3"}, "--trim takes"),
-        ({"bounds": "0.5,2"}, "go with --calibrate"),
+        ({"bounds": "0.5,2"}, "goes with --calibrate"),
         ({"calibrate": ["age=1,800,000"]}, "without commas"),
         ({"calibrate": ["group=a:1,b:2,c:3,000"]}, "no commas inside a number"),
         ({"calibrate": ["group=a:1", "group=b:2"]}, "a margin twice"),

@@ -13,6 +13,7 @@ from svybayes.cli.areas import areas
 from svybayes.cli.describe import describe
 from svybayes.cli.fit import fit
 from svybayes.cli.init import init
+from svybayes.cli.weights import weights
 from svybayes.errors import SvybayesError
 from svybayes.errors.signals import exiting_cleanly
 
@@ -20,6 +21,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command(no_args_is_help=True)(describe)
 app.command(no_args_is_help=True)(fit)
 app.command(no_args_is_help=True)(areas)
+app.command(no_args_is_help=True)(weights)
 app.command(no_args_is_help=True)(init)
 
 

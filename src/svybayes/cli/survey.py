@@ -19,6 +19,7 @@ Survey = partial(Option, rich_help_panel="Design")
 Files = partial(Option, rich_help_panel="Reading files")
 Several = partial(Option, rich_help_panel="Several files, cycles and imputations")
 Prepare = partial(Option, rich_help_panel="Preparing the design")
+Estimated = partial(Option, rich_help_panel="Nonresponse, a second phase and propensity weights")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,10 @@ class SurveyOptions:
         list[str] | None,
         Prepare(metavar="NAME=EXPRESSION", help="A derived column, such as 'obese = bmi >= 30'."),
     ] = None
+    eligible: Annotated[
+        list[str] | None,
+        Prepare(metavar="CONDITION", help="The rows to weight: a domain before the steps below."),
+    ] = None
     trim: Annotated[
         str | None, Prepare(metavar="NUMBERS", help="The largest weight allowed; or LEAST,LARGEST.")
     ] = None
@@ -88,6 +93,50 @@ class SurveyOptions:
     ] = "raking"
     bounds: Annotated[
         str | None, Prepare(metavar="NUMBERS", help="Limits on its factors, such as 0.5,2.")
+    ] = None
+    rescale: Annotated[
+        bool | None, Prepare(help="Whether --bounds apply after scaling to the population's size.")
+    ] = None
+    household: Annotated[
+        list[str] | None,
+        Prepare(
+            metavar="COLUMN", help="In --calibrate, keep one weight for each value of this id."
+        ),
+    ] = None
+    make_replicates: Annotated[
+        str | None, Prepare(metavar="TYPE", help="Make jkn, jk1, brr, fay or bootstrap replicates.")
+    ] = None
+    replicate_count: Annotated[
+        int | None, Prepare(metavar="N", help="The bootstrap replicates to make; else 500.")
+    ] = None
+    second_phase: Annotated[
+        str | None, Estimated(metavar="CONDITION", help="The rows of a second-phase sample.")
+    ] = None
+    phase_strata: Annotated[
+        list[str] | None, Estimated(metavar="COLUMN", help="The strata of --second-phase.")
+    ] = None
+    phase_chance: Annotated[
+        str | None, Estimated(metavar="COLUMN", help="Instead, its known probabilities.")
+    ] = None
+    nonresponse: Annotated[
+        str | None,
+        Estimated(metavar="MODEL", help="'answered ~ age + sex', or 'answered' with --classes."),
+    ] = None
+    classes: Annotated[
+        list[str] | None, Estimated(metavar="COLUMN", help="The classes of --nonresponse.")
+    ] = None
+    balance: Annotated[
+        str | None, Estimated(metavar="MODEL", help="Propensity weights: 'treated ~ age + sex'.")
+    ] = None
+    estimand: Annotated[
+        Literal["ate", "att", "atc", "ato"] | None,
+        Estimated(help="The population that --balance compares in; else ate, everyone."),
+    ] = None
+    trim_balanced: Annotated[
+        str | None, Estimated(metavar="NUMBERS", help="As --trim, for the weights of --balance.")
+    ] = None
+    least_probability: Annotated[
+        float | None, Estimated(metavar="P", help="Refuse a fitted probability below this.")
     ] = None
     table: Annotated[str | None, Files(metavar="NAME", help="The R data frame or Excel sheet.")] = (
         None
@@ -168,7 +217,7 @@ class SurveyOptions:
 
     def designs(self) -> "list[Design]":
         """Read the files, and return the prepared design of each imputation."""
-        from svybayes.cli import inputs
+        from svybayes.cli import inputs, preparing
         from svybayes.survey import Design
 
         if (self.weights is None) != self.no_weights:
@@ -178,6 +227,7 @@ class SurveyOptions:
             )
         if self.subsample and self.weights is None:
             raise InputError("--subsample marks the rows that have no weight, so needs --weights.")
+        preparing.refuse_strays(self)
         frames = inputs.read_joined(self.files, self.join or [], self.on or [], self.reading())
         files_are = self.files_are
         if self.subsample and self.weights is not None:
@@ -200,25 +250,13 @@ class SurveyOptions:
             for frame in frames
         ]
         designs = inputs.combine(designs, files_are, self.cycle_strata, self.cycle_shares)
-        return [self._prepared(design) for design in designs]
+        return [preparing.prepared(design, self) for design in designs]
 
     def plausible_columns(self, design: "Design") -> dict[str, list[str]]:
         """Find the columns of plausible values that stand for each name."""
         from svybayes.cli.inputs import match_plausible_values
 
         return match_plausible_values(self.plausible_values or [], design.frame)
-
-    def _prepared(self, design: "Design") -> "Design":
-        from svybayes.cli import preparing
-
-        for text in self.assign or []:
-            design = preparing.assigned(design, text)
-        design = preparing.trimmed(design, self.trim)
-        calibration = self.calibrate or [], self.calibration, self.bounds
-        design = preparing.calibrated(design, *calibration, self.reading())
-        for condition in self.domain or []:
-            design = design.subset(condition)
-        return design
 
 
 def reads_a_survey(command: Callable[..., None]) -> Callable[..., None]:
