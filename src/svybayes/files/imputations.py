@@ -43,7 +43,7 @@ def split_imputations(frame: pd.DataFrame, column: str) -> list[pd.DataFrame]:
         numbers = codes_of(numbers)
     elif isinstance(numbers.dtype, pd.CategoricalDtype):  # older versions of mice make a factor
         numbers = numbers.astype(object).replace({"0": 0})
-    copies = dict(iter(frame.groupby(numbers.to_numpy())))
+    copies: dict[object, pd.DataFrame] = dict(iter(frame.groupby(numbers.to_numpy())))
     if 0 in copies and len(copies) > 1 and _is_original(copies, column):
         original = copies.pop(0)
         if any(len(rows) < len(original) for rows in copies.values()):

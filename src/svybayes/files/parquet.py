@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from svybayes.files.columns import Column, check_distinct
 from svybayes.files.options import Options
 from svybayes.frames.arrow import from_arrow
-from svybayes.frames.labelled import read_codebook
+from svybayes.frames.labelled import read_codebook, with_codebook
 
 
 def read(path: Path, options: Options) -> list[Column]:
@@ -40,7 +40,7 @@ def read(path: Path, options: Options) -> list[Column]:
         if name in factors and not isinstance(column.dtype, pd.CategoricalDtype):
             # Parquet keeps only categories that are text, so others are found from the rows.
             column = column.astype(pd.CategoricalDtype(ordered=factors[name]))
-        return _with_codebook(column, str(codebooks.get(name, "")))
+        return _with_saved_codes(column, str(codebooks.get(name, "")))
 
     return [Column(name, values(name), description=str(labels.get(name, ""))) for name in chosen]
 
@@ -60,7 +60,7 @@ def _evenly_spaced_indexes(pandas: dict[str, Any], rows: int) -> dict[str, pd.Se
     }
 
 
-def _with_codebook(values: pd.Series, saved: str) -> pd.Series:
+def _with_saved_codes(values: pd.Series, saved: str) -> pd.Series:
     """Give a factor back its codes, unless it was recoded after they were recorded."""
     codebook = read_codebook(saved)
     if codebook is None or not isinstance(values.dtype, pd.CategoricalDtype):
@@ -68,4 +68,4 @@ def _with_codebook(values: pd.Series, saved: str) -> pd.Series:
     levels = values.cat.categories
     if codebook.codes and not set(levels) <= set(codebook.codes):
         return values
-    return values.cat.rename_categories(codebook.categories(levels))
+    return with_codebook(values, codebook, levels)

@@ -40,7 +40,7 @@ class IndicatorDtype(ExtensionDtype):
         return np.dtype(np.float64) if all(dtype.kind in "iuf" for dtype in dtypes) else None
 
 
-class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):  # type: ignore[misc]
+class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):
     """Numbers, with the `labels` of their codes. The methods are those that pandas asks for."""
 
     def __init__(self, numbers: Floats, labels: Mapping[Any, str]) -> None:
@@ -54,10 +54,10 @@ class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):  # type: i
         chosen = self._numbers[check_array_indexer(self, key)]
         return Indicator(chosen, self.labels) if np.ndim(chosen) else chosen
 
-    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Any:  # type: ignore[override]
+    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Any:
         """Select rows by position."""
         gap = np.nan if pd.isna(fill_value) else fill_value
-        numbers = take(self._numbers, indices, allow_fill=allow_fill, fill_value=gap)
+        numbers: Any = take(self._numbers, indices, allow_fill=allow_fill, fill_value=gap)
         return Indicator(numbers, self.labels if np.isnan(gap) or gap in (0, 1) else {})
 
     def copy(self) -> Any:
@@ -127,11 +127,11 @@ class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):  # type: i
     def _plain(self) -> pd.Series:
         return pd.Series(self._numbers, copy=False)
 
-    def _reduce(self, name: str, *, keepdims: bool = False, **options: Any) -> Any:  # type: ignore[override]
+    def _reduce(self, name: str, *, keepdims: bool = False, **options: Any) -> Any:
         result = getattr(self._plain(), name)(**options)
         return np.array([result]) if keepdims else result
 
-    def _accumulate(self, name: str, **options: Any) -> Any:  # type: ignore[override]
+    def _accumulate(self, name: str, **options: Any) -> Any:
         return getattr(self._plain(), name)(**options).to_numpy()
 
     def _groupby_op(self, **options: Any) -> Any:

@@ -59,6 +59,13 @@ def read_codebook(name: str) -> Codebook | None:
     return Codebook(**json.loads(name.removeprefix(_PREFIX))) if name.startswith(_PREFIX) else None
 
 
+def with_codebook(values: pd.Series, codebook: Codebook, levels: Iterable[Any]) -> pd.Series:
+    """Give a factor a codebook, and these names for its levels."""
+    codes, categories = values.cat.codes.to_numpy(), codebook.categories(levels)
+    factor = pd.Categorical.from_codes(codes, categories, values.cat.ordered)
+    return pd.Series(factor, values.index, name=values.name)
+
+
 def unusable(texts: pd.Series, conflict: str) -> pd.Series:
     """Make a column that shows these texts, and that any analysis refuses for this reason."""
     codes, levels = pd.factorize(texts)
@@ -97,7 +104,7 @@ def codes_of(values: pd.Series) -> pd.Series:
     found = pd.Series(codes.take(values.cat.codes.to_numpy(), allow_fill=True), values.index)
     if found.dtype.kind in "if" and not found.abs().gt(2**53).any():
         found = found.astype(np.float64)
-    return found.rename(values.name)
+    return pd.Series(found, name=values.name)
 
 
 def with_levels(values: pd.Series) -> pd.Series:

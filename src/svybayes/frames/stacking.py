@@ -18,6 +18,7 @@ from svybayes.frames.labelled import (
     is_indicator,
     unusable,
     value_labels,
+    with_codebook,
     with_levels,
 )
 from svybayes.frames.nonresponse import is_nonresponse
@@ -209,9 +210,7 @@ def _spelt_alike(columns: list[pd.Series]) -> list[pd.Series]:
         codes = {new[old]: code for code, old in labels.items()}
         strays = {code: new.get(old, old) for code, old in codebook.strays.items()}
         levels = [new[old] for old in column.cat.categories]
-        return column.cat.rename_categories(
-            replace(codebook, codes=codes, strays=strays).categories(levels)
-        )
+        return with_codebook(column, replace(codebook, codes=codes, strays=strays), levels)
 
     return [respelt(column) for column in columns]
 
@@ -221,5 +220,5 @@ def _as_indicator(factor: pd.Series) -> pd.Series:
     if not (labels := value_labels(factor)):
         return factor
     by_level = {level: code for code, level in labels.items()}
-    numbers = factor.map(by_level).to_numpy(np.float64)
+    numbers = np.array(factor.map(by_level), dtype=np.float64)
     return pd.Series(Indicator(numbers, labels), factor.index)
