@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import svybayes as sb
+from svybayes.imputation.regression import Regressions
 
 
 def survey(rng, psus=200, size=20, between=0.3, oversampled_slope=1.0):
@@ -95,3 +96,44 @@ def test_refusals(arguments, message):
     frame = survey(np.random.default_rng(5), 5).assign(empty=np.nan)
     with pytest.raises(sb.InputError, match=message):
         sb.impute(sb.Design(frame, "w"), *arguments)
+
+
+def test_the_result_is_a_list_whose_designs_can_all_be_changed_at_once():
+    frame = survey(np.random.default_rng(6), 20)
+    design = sb.Design(frame.assign(x=frame["x"].mask(frame.index % 3 == 0)), "w", psu="psu")
+    completed = sb.impute(design.with_replicates("jk1"), ["y", "x"], 3)
+    assert isinstance(completed, list)
+    at_once = completed.assign(high="x > 0").subset("high").with_labels(y="Score")
+    in_turn = [each.assign(high="x > 0").subset("high") for each in completed]
+    pd.testing.assert_frame_equal(sb.mean("y", at_once).summary(), sb.mean("y", in_turn).summary())
+    assert len({each.in_domain.sum() for each in at_once}) > 1
+
+
+def test_a_factor_keeps_its_shares_in_each_group():
+    rng, n = np.random.default_rng(7), 6000
+    shares = np.array([[0.6, 0.3, 0.1, 0.0], [0.1, 0.1, 0.3, 0.5], [0.25, 0.25, 0.25, 0.25]])
+    group = np.arange(n) % 3
+    level = pd.Series(rng.multinomial(1, shares[group]).argmax(axis=1))
+    frame = pd.DataFrame({"group": group, "level": level.mask(rng.random(n) < 0.5), "w": 1.0})
+    lost = frame["level"].isna()
+    designs = sb.impute(sb.Design(frame, "w"), ["C(group)", "C(level)"], 5)
+    drawn = pd.concat([each.frame[lost] for each in designs], ignore_index=True)
+    found = pd.crosstab(drawn["group"], drawn["level"], normalize="index")
+    np.testing.assert_allclose(found, shares, atol=0.055)  # three standard errors
+
+
+def test_a_regression_from_running_sums_is_least_squares():
+    rng, n = np.random.default_rng(8), 500
+    values = np.column_stack([np.ones(n), rng.normal(size=(n, 3))])
+    regressions = Regressions(values.copy(), np.zeros(n), np.zeros(n, dtype=int))
+    changed, left_out = np.arange(0, n, 3), np.arange(100)
+    values[changed, 1:3] = rng.normal(size=(len(changed), 2)) + values[changed, 3:]
+    regressions.assign(changed, np.array([1, 2]), values[changed, 1:3])
+    predictors = np.array([0, 2, 3])
+    draws = [regressions.draw(np.array([1]), predictors, left_out, rng) for _ in range(400)]
+    slopes = np.array([draw.slopes[predictors, 0] for draw in draws])
+    X, y = values[100:, predictors], values[100:, 1]
+    beta, squares, *_ = np.linalg.lstsq(X, y)
+    errors = np.sqrt(np.diag(np.linalg.inv(X.T @ X)) * squares / (len(y) - 3))
+    np.testing.assert_array_less(np.abs(slopes.mean(axis=0) - beta), 0.2 * errors)
+    np.testing.assert_allclose(slopes.std(axis=0), errors, rtol=0.15)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.imputation.matching import Donors
-from svybayes.imputation.moves import Move, follows
+from svybayes.imputation.moves import Move, followers
 from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
 from svybayes.imputation.regression import Draw, Regressions
 from svybayes.imputation.variables import Sources, Variable, values_from
@@ -112,9 +112,7 @@ class Equations:
         sources = self._sources[variable.name]
         chosen = among(pool, slice(None))
         # One who answered a later question must have given an answer that leads to it.
-        for later in self._variables:
-            if not follows(later, variable):
-                continue
+        for later in followers(variable, self._variables):
             led, allowed = later.answered[rows], later.answered & variable.answered
             if led.any() and allowed.any():
                 chosen[led] = among(allowed, led)

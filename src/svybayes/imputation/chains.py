@@ -99,7 +99,7 @@ class Chains:
                 chain.parameters = self._model.draw(chain.sources, chain.parameters, chain.rng)
                 for move in self._moves:
                     equations.weigh(move, self._model, chain.parameters)
-                watched = [chain.parameters.mode]
+                watched = [chain.parameters.likelihood.regression.mode]
             chain.trace.append(np.concatenate([equations.regressions.products.ravel(), *watched]))
 
     def _draw_outcomes(self, chain: Chain) -> None:
@@ -120,7 +120,7 @@ class Chains:
         roots = np.sqrt(np.diag(traces[0, -1, : size**2].reshape(size, size)))
         errors = np.outer(roots, roots).ravel() / np.sqrt(len(self._every_row))
         if (parameters := chains[0].parameters) is not None:
-            errors = np.concatenate([errors, parameters.errors])
+            errors = np.concatenate([errors, parameters.likelihood.regression.errors])
         drifts = drifting(traces, errors)
         moved = set(owners[drifts[: size**2].reshape(size, size).any(axis=1)])
         names = [variable.name for variable in self._incomplete if variable in moved]

@@ -1,5 +1,6 @@
 """``impute``: from a design with gaps to several that are complete."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,10 +17,11 @@ from svybayes.expressions.gaps import merged
 from svybayes.imputation.chained import Rows
 from svybayes.imputation.chains import LEAST_SWEEPS, Chains
 from svybayes.imputation.outcome import OutcomeModel
+from svybayes.imputation.regression import ROWS_PER_PREDICTOR
 from svybayes.imputation.result import Imputations
 from svybayes.imputation.skips import Skip, refuse_undeclared_skip
 from svybayes.imputation.terms import Terms
-from svybayes.imputation.variables import Variable, column_names, standardised
+from svybayes.imputation.variables import Sources, Variable, column_names, standardised
 from svybayes.models import Formula, parse_formula
 from svybayes.models.columns import read_columns
 from svybayes.numerics.arrays import Ints
@@ -95,8 +97,9 @@ def impute(
     for each in formulas:
         likelihood.check_formula(each)
 
+    asked = asked or {}
     positions = np.flatnonzero(design.in_domain & (design.weights > 0))
-    frame, variables = _read(design.frame, positions, columns, formulas, asked or {})
+    frame, variables = _read(design.frame, positions, columns, formulas, asked)
     groups, clusters = _clusters(design, positions, formulas)
     weights = design.weights[positions]
     rows = Rows(frame, standardised(weights[:, None])[:, 0], clusters)
@@ -115,10 +118,10 @@ def impute(
 
     record: dict[str, Any] = {
         "columns": {each.name: "factor" if each.is_factor else "number" for each in variables},
-        "gaps": {each.name: int(each.gaps.sum()) for each in variables if each.gaps.any()},
+        "gaps": _count_imputed(variables, found.sources),
         "formulas": [each.text for each in formulas],
         "family": family if formulas else None,
-        "asked": dict(asked or {}),
+        "asked": {x.name: asked[x.name] for x in variables if x.skip and not x.skip.asked.all()},
         "groups": groups,
         "sweeps": found.sweeps,
         "unsettled": found.unsettled,
@@ -188,7 +191,8 @@ def _read(
         if variable.skip is None:
             others = [name for name in names if name != variable.name]
             refuse_undeclared_skip(variable.name, variable.gaps, frame[others])
-    return frame, variables
+    has_room = len(rows) >= ROWS_PER_PREDICTOR * len(variables)
+    return frame, [each.with_curve() if has_room else each for each in variables]
 
 
 def _formula_columns(formulas: Sequence[Formula]) -> dict[str, bool]:
@@ -237,6 +241,16 @@ def _any_completion(variables: Sequence[Variable]) -> dict[str, Ints]:
                 np.arange(count) * len(answers) // count
             ]
     return sources
+
+
+def _count_imputed(variables: Sequence[Variable], sources: Sequence[Sources]) -> dict[str, int]:
+    """Count each column's imputed answers. After an imputed skip they vary, and are averaged."""
+    counts = {
+        x.name: math.ceil(np.mean([x.answered[each[x.name][x.gaps]].sum() for each in sources]))
+        for x in variables
+        if x.gaps.any()
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def _filled(

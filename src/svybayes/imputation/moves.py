@@ -1,6 +1,6 @@
 """The order in which a chain visits the gaps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -47,6 +47,14 @@ def follows(variable: Variable, earlier: Variable) -> bool:
     return variable.skip is not None and earlier.name in variable.skip.condition.columns
 
 
+def followers(variable: Variable, among: Sequence[Variable]) -> Iterator[Variable]:
+    """List the questions that an answer leads to, each before those that it leads to in turn."""
+    for later in among:
+        if follows(later, variable):
+            yield later
+            yield from followers(later, [each for each in among if each is not later])
+
+
 def is_monotone(ordered: Sequence[Variable]) -> bool:
     """Tell whether a row that lacks one column lacks all later ones, so that one pass is exact."""
     return not any((first.gaps & ~second.gaps).any() for first, second in pairwise(ordered))
@@ -57,9 +65,8 @@ def plan_sweep(ordered: Sequence[Variable]) -> list[Move]:
     moves, left = [], {variable: variable.gaps.copy() for variable in ordered}
 
     def add(block: list[Variable], rows: Bools) -> None:
-        for variable in ordered:  # a new answer may change who is asked the next question
-            if variable not in block and any(follows(variable, each) for each in block):
-                block = [*block, variable]
+        # A new answer may change who is asked the next question.
+        block = [*block, *(later for each in block for later in followers(each, ordered))]
         moves.append(Move([x for x in ordered if x in block], np.flatnonzero(rows)))
         for variable in block:
             left[variable] &= ~rows

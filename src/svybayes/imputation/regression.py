@@ -12,8 +12,10 @@ from scipy.sparse import csc_array
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import inverse_root, power
 
+ROWS_PER_PREDICTOR = 20
+"""The rows needed for each predictor, before a regression is widened by squares or products."""
+
 _RIDGE = 0.25  # a weak prior, for predictors that repeat one another and levels with no rows
-_ROWS_PER_PREDICTOR = 20  # observed, for the slopes to be allowed to vary with the weight
 _CONSTANT_WITHIN = 1e6  # the variance ratio of what never varies in a cluster
 
 
@@ -83,7 +85,7 @@ class Regressions:
         sizes, n = np.round(totals[:, 0]), len(self._values) - len(left_out)
         # With these products the residuals are orthogonal to the predictors in the population as
         # well as in the sample, which a weighted analysis needs if slopes differ along the weights.
-        enough = n >= _ROWS_PER_PREDICTOR * len(predictors)
+        enough = n >= ROWS_PER_PREDICTOR * len(predictors)
         x = np.concatenate([predictors, self._width + (predictors if enough else predictors[:1])])
         xx = gram[np.ix_(x, x)] + _RIDGE * np.eye(len(x))
         xy, yy = gram[np.ix_(x, responses)], gram[np.ix_(responses, responses)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.expressions import Expression, rows_where
+from svybayes.expressions import Expression, evaluate
 from svybayes.expressions.operations import truth
 from svybayes.models.columns import is_factor, numbers, plain
 from svybayes.numerics.arrays import Bools, Ints
@@ -45,8 +45,9 @@ class Skip:
     @classmethod
     def read(cls, name: str, condition: str, frame: pd.DataFrame, rows: Ints) -> "Skip":
         """Evaluate the condition on the whole frame, which has every level, and keep `rows`."""
-        asked = rows_where(frame, condition)[rows]
-        skipped = rows_where(frame, f"not ({condition})")[rows]
+        holds = truth(evaluate(condition, frame)).iloc[rows]
+        asked = holds.to_numpy(dtype=bool, na_value=False)
+        skipped = (~holds).to_numpy(dtype=bool, na_value=False)
         expression = Expression(condition)
         if name in expression.columns:
             raise InputError(f"Whether {name} was asked cannot depend on {name} itself.")

@@ -6,7 +6,7 @@ for each column, the row from which each row takes its value.
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,9 @@ from svybayes.numerics.arrays import Bools, Floats, Ints
 
 type Sources = dict[str, Ints]
 
+_FEWEST_FOR_CURVE = 5  # distinct values
+_FARTHEST = 3  # standard deviations, beyond which a square would give a few rows all the leverage
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -39,7 +42,8 @@ class Variable:
         As recorded.
     coded
         A standardised number, or an indicator for each level but the rarest, commonest first. It
-        is zero where there is no answer. If some rows will stay so, a last column marks the others.
+        is zero where there is no answer. If some rows will stay so, a further column marks the
+        others. `with_curve` may add another.
     width
         The number of columns of `coded` that hold the answer itself.
     answered
@@ -83,6 +87,16 @@ class Variable:
         if skip is not None or not (answered | gaps).all():
             coded = np.column_stack([coded, answered])
         return cls(name, values, coded, known.shape[1], as_levels, answered, gaps, skip)
+
+    def with_curve(self) -> "Variable":
+        """Give a complete number its square too, since little is linear in age or income."""
+        if self.is_factor or not self.answered.all():
+            return self
+        number = self.coded[:, :1]
+        if len(np.unique(number)) < _FEWEST_FOR_CURVE:
+            return self
+        square = standardised(np.minimum(number**2, _FARTHEST**2))
+        return replace(self, coded=np.hstack([self.coded, square]))
 
 
 def column_names(texts: Iterable[str], frame: pd.DataFrame) -> dict[str, bool]:
