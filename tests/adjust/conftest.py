@@ -18,8 +18,6 @@ def sandwich_of():
             "other_variance": np.zeros((count, count)),
             "satterthwaite_forms": whitened[None] / np.sqrt(df),
             "unsupported": {},
-            "skewed": np.zeros((count, 0)),
-            "shapes": np.zeros((0, 0)),
             "df": df,
         }
         return Sandwich(**defaults | fields)

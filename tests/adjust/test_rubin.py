@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from svybayes.adjust import Quantities, pool, rescale, total_covariance
+from svybayes.adjust import Quantities, pool, total_covariance
+from svybayes.adjust.draws import draw
 from svybayes.adjust.rubin import pooled_df
 
 ESTIMATES = np.array([1.0, 1.9, 0.4, 1.3, 0.8])
@@ -11,13 +14,12 @@ M, DF, DRAWS = 5, 20, 8000
 
 
 @pytest.fixture
-def pooled(sandwich_of, draws_of):
+def pooled(sandwich_of):
     rng, parts = np.random.default_rng(1), []
     for estimate, variance in zip(ESTIMATES, VARIANCES, strict=True):
         sandwich = sandwich_of(np.eye(1) / 10, np.eye(1) * variance, estimate, DF)
-        theta = draws_of(sandwich, DRAWS)
         found = Quantities.of(sandwich.centre, sandwich.root, sandwich)
-        parts.append(found.with_draws(np.copy, rescale(theta, sandwich, rng)))
+        parts.append(replace(found, drawn=draw(sandwich, DRAWS, rng)))
     return pool(parts, rng)
 
 

@@ -1,7 +1,7 @@
 """From an estimate's influence and a design to intervals that cover, on plain arrays."""
 
 from svybayes.adjust import draws
-from svybayes.adjust.draws import AdjustedDraws, rescale, rescale_as_published
+from svybayes.adjust.draws import AdjustedDraws, rescale_as_published
 from svybayes.adjust.influence import Expansion, Influence, Information
 from svybayes.adjust.quantities import Function, Quantities
 from svybayes.adjust.rubin import pool, total_covariance
@@ -20,7 +20,6 @@ __all__ = [
     "design_sandwich",
     "draws",
     "pool",
-    "rescale",
     "rescale_as_published",
     "score_variance",
     "total_covariance",

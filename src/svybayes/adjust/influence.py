@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,6 +12,9 @@ from scipy.sparse import csr_array
 from svybayes.models.penalties import Penalty, penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import weighted_product
+
+if TYPE_CHECKING:
+    from svybayes.adjust.refinement import Refinement
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,45 +123,6 @@ class Expansion:
         )
 
 
-class Exact(Protocol):
-    """A pseudo-posterior itself, for wherever its expansion will not do."""
-
-    def log_likelihoods(self, thetas: Floats) -> Floats:
-        """Give the weighted log-likelihood at each row of `thetas`."""
-
-    def log_priors(self, thetas: Floats) -> Floats:
-        """Give the log prior there."""
-
-    def expanded(self, power: float, precisions: Floats) -> Expansion:
-        """Expand about the mode that the priors give when the likelihood has this power."""
-
-
-@dataclass(frozen=True, eq=False)
-class Marginal:
-    """The adjusted posterior of one entry of θ, on a grid of `offsets` from the centre.
-
-    The other entries follow it as if it had moved by `reach`. They settle as log τ falls, say.
-    If it has an `origin`, both are measured from that value of the entry instead.
-    """
-
-    place: int
-    offsets: Floats
-    masses: Floats
-    reach: Floats
-    origin: float | None = None
-
-
-class Inversion(Protocol):
-    """A score that is far from linear in θ, and the way to invert it."""
-
-    @property
-    def n_points(self) -> int:
-        """How many points it can afford to carry: an even number."""
-
-    def __call__(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats]:
-        """Carry a centre, and points about it, to where the score is as the expansion has it."""
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Influence:
     """An estimate of θ, and how each row moves it. Weights are scaled to average 1 throughout.
@@ -186,13 +150,8 @@ class Influence:
         Any variance of the score total that the design cannot see.
     df
         The degrees of freedom, if they are fewer than the design's.
-    exact, skewed
-        The pseudo-posterior, and a row for each linear function of θ that it leaves far from
-        normal.
-    marginals
-        In place of those, the posteriors of such entries of θ, each given the ones before it.
-    inversion
-        The score's own inverse, if the expansion's will not do.
+    refine
+        What the target knows beyond its expansion, if a normal likelihood may not do.
     """
 
     expansion: Expansion
@@ -208,7 +167,4 @@ class Influence:
     single_unit: Floats | None = None
     extra_variance: Floats | None = None
     df: int | None = None
-    exact: Exact | None = None
-    skewed: Floats | None = None
-    marginals: Sequence[Marginal] = ()
-    inversion: Inversion | None = None
+    refine: "Refinement | None" = None

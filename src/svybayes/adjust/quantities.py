@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, roots_hermitenorm, stdtr, stdtrit
+from scipy.special import ndtri, roots_hermitenorm, stdtr
 
-from svybayes.adjust.draws import AdjustedDraws, even_quantiles, t_factors
+from svybayes.adjust.draws import AdjustedDraws, t_factors
 from svybayes.adjust.sandwich import Sandwich, Unsupported, satterthwaite
-from svybayes.adjust.warp import Warp
+from svybayes.adjust.shape import Shape, even_quantiles, rank_probabilities, t_quantile
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.numerics.matrices import quadratic
@@ -23,52 +22,15 @@ _ARRAYS = (
     *("estimate", "sampling_variance", "other_variance", "model_variance"),
     *("small_sample_factor", "sampling_df", "df"),
 )
-_MARKS = 200  # even quantiles, over which a warped quantity's spread is taken
 _FAR = 12.0  # the inverse sinh of a t statistic of 80,000
-_MANY_DF = 200  # beyond which two terms of its expansion give a t quantile to five digits
-
-
-@dataclass(frozen=True, eq=False)
-class Drawn:
-    """Adjusted draws of some quantities, with a column each.
-
-    Attributes
-    ----------
-    plain, tailed, tails
-        As in `AdjustedDraws`.
-    variance, df
-        The variance that the draws stand for, and the degrees of freedom of their tails.
-    """
-
-    plain: Floats
-    tailed: Floats
-    tails: Floats | None
-    variance: Floats
-    df: Floats
-
-    @cached_property
-    def centre(self) -> Floats:
-        """The means."""
-        return np.asarray(self.plain.mean(axis=0))
-
-    def quantile(self, probability: float | Floats) -> Floats:
-        """Interpolate a quantile of the tailed draws; or a different quantile of each."""
-        ordered, each = self._ordered, np.arange(len(self._ordered))
-        place = np.asarray(probability) * (ordered.shape[1] - 1)
-        low, high = (ordered[each, f(place).astype(int)] for f in (np.floor, np.ceil))
-        return np.where(np.isnan(ordered[:, -1]), np.nan, low + (high - low) * (place % 1))
-
-    @cached_property
-    def _ordered(self) -> Floats:
-        """A table asks for six quantiles, and one sort is quicker than finding any of them."""
-        return np.sort(np.ascontiguousarray(self.tailed.T))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Quantities:
     """The adjusted posteriors of some quantities, with an entry for each.
 
-    All is on the scale of `link`. There each is Student's t, unless its shape comes from draws.
+    All is on the scale of `link`. There each is Student's t, passed through its `shape` if
+    it has one.
 
     Attributes
     ----------
@@ -86,12 +48,12 @@ class Quantities:
         The scale, and which quantities are on it; the others are as they will be shown.
     plug_in
         Whether the estimate itself serves as the mean, so that shares still add up to 1.
-    drawn, from_draws
-        Their draws, if any are needed, and which quantities take their shape from them.
+    shape
+        The maps from t scores to errors, of any that are not normal.
+    drawn
+        Their joint draws, if those were asked for. No interval rests on them but through `shape`.
     unadjusted
         Their draws from the pseudo-posterior, if it has been sampled.
-    warp
-        The map from the t's errors to the true ones, if the score is far from linear.
     limits
         The least and greatest value that they can take, if the link does not see to it.
     """
@@ -107,10 +69,9 @@ class Quantities:
     link: Link = IDENTITY
     linked: Bools | bool = True
     plug_in: bool = False
-    drawn: Drawn | None = None
-    from_draws: Bools | bool = False
+    shape: Shape | None = None
+    drawn: AdjustedDraws | None = None
     unadjusted: Floats | None = None
-    warp: Warp | None = None
     limits: Floats | None = None
 
     @classmethod
@@ -131,38 +92,26 @@ class Quantities:
             link=link,
         )
 
-    def with_draws(
-        self, function: Function, draws: AdjustedDraws, where: Bools | bool = True
-    ) -> "Quantities":
-        """Add the function's values at draws that have the sandwich's covariance and df.
-
-        Draws with no t tails are another method's, and are not corrected for few PSUs.
-        """
-        plain = function(draws.plain)
-        if draws.tails is None:
-            endless = np.full(len(self.df), np.inf)
-            drawn = Drawn(plain, plain, None, self.design_variance, endless)
-            uncorrected = np.ones(len(self.df))
-            return replace(
-                self,
-                drawn=drawn,
-                from_draws=True,
-                small_sample_factor=uncorrected,
-                sampling_df=endless,
-            )
-        drawn = Drawn(plain, function(draws.tailed), draws.tails, self.design_variance, self.df)
-        return replace(self, drawn=drawn, from_draws=where)
+    def as_drawn(self, values: Floats) -> "Quantities":
+        """Give them the distribution of another method's draws, with no allowance for few PSUs."""
+        return replace(
+            self,
+            small_sample_factor=np.ones(len(self.df)),
+            sampling_df=np.full(len(self.df), np.inf),
+            shape=Shape.of_draws(values - self.estimate, self.design_variance),
+            drawn=AdjustedDraws.without_tails(values),
+        )
 
     @classmethod
     def concatenated(cls, parts: Sequence["Quantities"]) -> "Quantities":
-        """Join quantities that have no draws."""
+        """Join quantities that are normal."""
         joined: dict[str, Any] = {
             name: np.concatenate([vars(each)[name] for each in parts]) for name in _ARRAYS
         }
         return replace(parts[0], **joined, reasons=[r for each in parts for r in each.reasons])
 
     def on_scale(self, link: Link) -> "Quantities":
-        """Put quantities that have no draws on a link's scale, by the delta method."""
+        """Put quantities that are normal on a link's scale, by the delta method."""
         estimate = link(self.estimate)
         with np.errstate(over="ignore", invalid="ignore"):
             factor = np.exp(-2 * link.log_slope(estimate))
@@ -173,15 +122,12 @@ class Quantities:
 
     def as_unadjusted(self) -> "Quantities":
         """Give the same quantities as if the design did not matter."""
-        endless, plain = np.full(len(self.df), np.inf), replace(self, warp=None)
-        if self.unadjusted is None:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                small_sample_factor = (
-                    self.model_variance - self.other_variance
-                ) / self.sampling_variance
-            return replace(plain, small_sample_factor=small_sample_factor, sampling_df=endless)
-        drawn = Drawn(self.unadjusted, self.unadjusted, None, self.variance, endless)
-        return replace(plain, drawn=drawn, from_draws=True, sampling_df=endless)
+        if self.unadjusted is not None:
+            return self.as_drawn(self.unadjusted)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            factor = (self.model_variance - self.other_variance) / self.sampling_variance
+        endless = np.full(len(self.df), np.inf)
+        return replace(self, small_sample_factor=factor, sampling_df=endless, shape=None)
 
     @property
     def design_variance(self) -> Floats:
@@ -210,147 +156,122 @@ class Quantities:
 
     def quantile(self, probability: float | Floats) -> Floats:
         """Give a quantile of each, on the link's scale; or a different quantile of each."""
-        own = np.sqrt(self.variance) * t_quantile(self.effective_df, probability)
-        if self.drawn is None or self.warp is not None:
-            return self._placed(own, np.sign(own))
-        centre, found = self.drawn.centre, self.drawn.quantile(probability)
-        stretched = centre + (found - centre) * self._stretch(probability)
-        return self._limited(np.where(self.from_draws, stretched, self.estimate + own))
+        scores = t_quantile(self.effective_df, probability)
+        return self.at(scores, np.sign(scores))
+
+    def at(self, scores: Floats, side: Floats | float = 0) -> Floats:
+        """Give each one's value at some t scores. A step is rounded to `side`, if that is ±1."""
+        if self.shape is None:
+            return self._limited(self.estimate + scores * np.sqrt(self.variance))
+        values = self.estimate + self.shape(scores, self.variance, self.design_variance)
+        return self._limited(self.shape.rounded(values, side))
 
     def below(self, value: float | Floats) -> Floats:
-        """Give the probability that each is below a value on the link's scale.
+        """Give the probability that each is below a value on the link's scale."""
+        return stdtr(self.effective_df, self.score(value))
+
+    def score(self, value: float | Floats) -> Floats:
+        """Give the t score at which each reaches a value; on a step, the one nearest zero.
 
         It inverts `quantile`, so a test of that value and an interval always agree.
         """
         with np.errstate(divide="ignore", invalid="ignore"):
-            exact = stdtr(self.effective_df, (value - self.estimate) / np.sqrt(self.variance))
-        if self.warp is not None:
-            return self._warped_below(value)
-        if self.drawn is None:
-            return exact
-        least = 1 / len(self.drawn.plain)
-        low, high = np.full(len(exact), least), np.full(len(exact), 1 - least)
-        for _ in range(30):
+            scores = (value - self.estimate) / np.sqrt(self.variance)
+        if self.shape is None:
+            return scores
+        low, high = np.full((2, 2, len(self.df)), [[[-_FAR]], [[_FAR]]])
+        for _ in range(50):  # bisect for the first score that reaches it, and for the last
             middle = (low + high) / 2
-            under = self.quantile(middle) < value
-            low, high = np.where(under, middle, low), np.where(under, high, middle)
-        # Beyond the last draw, only the t has anything to say.
-        found = np.where(low == least, np.minimum(exact, least), low)
-        found = np.where(high == 1 - least, np.maximum(exact, high), found)
-        return np.where(self.from_draws, found, exact)
+            first, last = self.at(np.sinh(middle), np.sign(middle))
+            short = np.array([first < value, last <= value])
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return np.where(self._is_shaped, np.clip(0, *np.sinh(low)), scores)
 
     def moments(self) -> tuple[Floats, Floats]:
         """Give each one's mean and standard deviation as shown.
 
         The mean leaves out the t tails, with which that of an odds ratio would be infinite.
         """
-        df, scale = self.effective_df, np.sqrt(self.variance)
+        df = self.effective_df
         # With two degrees of freedom or fewer, only a probability has a finite variance.
         heavy = np.where(df > 2, np.sqrt(df / np.maximum(df - 2, 1e-9)), np.inf)
-        mean, sd = self.estimate, scale * heavy
         with np.errstate(all="ignore"):
-            if self.link != IDENTITY:
-                weights, spread = _WEIGHTS / _WEIGHTS.sum(), np.outer(_NODES, scale)
-                mean = weights @ self.shown(self.estimate + spread * (not self.plug_in))
-                values = self.shown(self.estimate + spread * np.minimum(heavy, 3))
-                sd = np.sqrt(weights @ (values - weights @ values) ** 2)
-            if self.drawn is not None:
-                drawn_mean = self.shown(self.drawn.plain).mean(axis=0)
-                drawn_sd = self.shown(self._stretched()).std(axis=0, ddof=1)
-                mean = np.where(self.from_draws, drawn_mean, mean)
-                sd = np.where(self.from_draws, drawn_sd, sd)
-        if self.warp and not self.warp.has_atoms:  # t tails have no moments once exponentiated
-            mean, sd = self.shown(self.estimate), self.slopes() * scale * heavy
-        elif self.warp:  # a mean would lie between heaps, so the estimate stands for it
-            logs = self.linked & (self.link != IDENTITY)
-            mean = np.where(logs, mean, self.warp.rounded(self.estimate))
-            marks = t_quantile(df, even_quantiles(_MARKS)[:, None]) * scale
-            sd = np.where(logs, sd, np.std(self._placed(marks) - self._limited(mean), axis=0))
-        mean = mean if self.link != IDENTITY else self._limited(mean)
+            moments = self._normal_moments(heavy)
+            if self.shape is not None:
+                shaped = self._shaped_moments(self.shape, np.minimum(heavy, 3))
+                moments = np.where(self._is_shaped, shaped, moments)
         bounded = self.linked & (self.link.support == "probability")
-        return mean, np.where((df <= 2) & ~np.asarray(bounded), np.inf, sd)
+        return moments[0], np.where((df <= 2) & ~np.asarray(bounded), np.inf, moments[1])
 
     def monte_carlo_error(self, probability: float, sizes: Floats | None = None) -> Floats:
-        """Give the standard error of a quantile as shown, from its draws' effective sizes."""
-        if self.drawn is None or self.warp is not None:
+        """Give the standard error of a quantile as shown. Chains have these effective `sizes`."""
+        if self.shape is None or not np.isfinite(self.shape.size):
             return np.zeros(len(self.df))
-        count = len(self.drawn.plain) if sizes is None else sizes
+        count = self.shape.size if sizes is None or self.unadjusted is None else sizes
         # The draws within three such errors of the quantile give the density there.
         error = np.sqrt(probability * (1 - probability) / count) + np.zeros(len(self.df))
-        error = np.minimum(error, min(probability, 1 - probability) / 3.5)
-        reach = 3 * error if np.ptp(error) else 3 * error[0]
+        reach = 3 * np.minimum(error, min(probability, 1 - probability) / 3.5)
         low, high = (self.shown(self.quantile(probability + s * reach)) for s in (-1, 1))
-        return np.where(self.from_draws, (high - low) / 6, 0)
+        return np.where(self._is_shaped, (high - low) / 6, 0)
 
     def draws(self, where: Bools) -> Floats:
-        """Give the adjusted draws as shown.
+        """Give the adjusted draws as shown, each with the distribution that its interval has.
 
-        Those that take their shape from draws keep any constraint that they share, unless marked
-        in `where` to be corrected for few PSUs one by one.
+        Draws that may share a constraint keep it, except for those marked in `where`.
         """
         assert self.drawn is not None
-        drawn = self.drawn
-        shaped = np.where(where, self._stretched(), drawn.tailed)
-        if drawn.tails is None or np.all(self.from_draws):
-            return self.shown(shaped)
+        plain, tailed, tails = self.drawn.plain, self.drawn.tailed, self.drawn.tails
+        if tails is None:
+            return self.shown(tailed)
         with np.errstate(divide="ignore", invalid="ignore"):
-            scale = np.nan_to_num(np.sqrt(self.variance / drawn.variance))
-        spread = (drawn.plain - self.estimate) * scale * t_factors(drawn.tails, self.effective_df)
-        return self.shown(np.where(self.from_draws, shaped, self._placed(spread)))
+            scores = np.nan_to_num((plain - self.estimate) / np.sqrt(self.design_variance))
+        shaped = self._is_shaped
+        ranks = plain[:, shaped].argsort(axis=0).argsort(axis=0)
+        scores[:, shaped] = ndtri(even_quantiles(len(plain)))[ranks]
+        own = self.at(scores * t_factors(tails, self.effective_df))
+        return self.shown(np.where(where | (not self.drawn.constrained), own, tailed))
 
     def design_errors(self) -> Floats:
-        """Give the sandwich standard errors as shown; through a warp, if there is one."""
+        """Give the sandwich standard errors as shown; through the shape, if that has steps."""
         errors = np.sqrt(self.design_variance)
-        if self.warp and self.warp.has_atoms:
-            marks = ndtri(even_quantiles(_MARKS))
-            spread = self._placed(np.outer(marks / marks.std(), errors))
+        if self.shape is not None and self.shape.stepped:
+            marks = ndtri(even_quantiles(len(self.shape.scores)))[:, None]
+            spread = self._uncorrected.at(marks / marks.std())
             errors = np.std(spread - spread[0], axis=0)
         return self.slopes() * errors
 
-    def _placed(self, errors: Floats, side: Floats | float = 0) -> Floats:
-        """Give the values at which each has these errors on the linear scale."""
-        if self.warp is None:
-            return self._limited(self.estimate + errors)
-        values = self.estimate + self.warp(errors, self.design_variance)
-        return self._limited(self.warp.rounded(values, side))
+    @property
+    def _uncorrected(self) -> "Quantities":
+        return replace(self, small_sample_factor=np.ones(len(self.df)))
+
+    @property
+    def _is_shaped(self) -> Bools:
+        shaped = np.zeros(len(self.df), dtype=bool)
+        shaped[[] if self.shape is None else self.shape.columns] = True
+        return shaped
 
     def _limited(self, values: Floats) -> Floats:
         return values if self.limits is None else values.clip(*self.limits)
 
-    def _warped_below(self, value: float | Floats) -> Floats:
-        """Find `below` by bisection. Where the value is an atom, take its point nearest a half."""
-        ends = []
-        for under in (np.less, np.less_equal):
-            low, high = np.full((2, len(self.df)), [[-_FAR], [_FAR]])
-            for _ in range(50):
-                middle = (low + high) / 2
-                errors = np.sinh(middle) * np.sqrt(self.variance)
-                lower = under(self._placed(errors, np.sign(errors)), value)
-                low, high = np.where(lower, middle, low), np.where(lower, high, middle)
-            ends.append(stdtr(self.effective_df, np.sinh(low)))
-        return np.clip(0.5, *ends)
+    def _normal_moments(self, heavy: Floats) -> Floats:
+        """Give the means and standard deviations, if t tails widen the second by `heavy`."""
+        scale = np.sqrt(self.variance)
+        if self.link == IDENTITY:
+            return np.array([self._limited(self.estimate), scale * heavy])
+        weights, spread = _WEIGHTS / _WEIGHTS.sum(), np.outer(_NODES, scale)
+        mean = weights @ self.shown(self.estimate + spread * (not self.plug_in))
+        values = self.shown(self.estimate + spread * np.minimum(heavy, 3))
+        return np.array([mean, np.sqrt(weights @ (values - weights @ values) ** 2)])
 
-    def _stretch(self, probability: float | Floats) -> Floats:
-        """Give the factor that takes the draws' quantile to that of each quantity's own t."""
-        assert self.drawn is not None
-        far = np.maximum(np.maximum(probability, 1 - probability), 0.501)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scale = np.nan_to_num(np.sqrt(self.variance / self.drawn.variance), nan=1, posinf=1)
-        if self.drawn.tails is None:
-            return scale
-        return scale * t_quantile(self.effective_df, far) / t_quantile(self.drawn.df, far)
-
-    def _stretched(self) -> Floats:
-        assert self.drawn is not None
-        centre = self.drawn.plain.mean(axis=0)
-        return centre + (self.drawn.tailed - centre) * self._stretch(0.975)
-
-
-def t_quantile(df: Floats, probability: float | Floats) -> Floats:
-    """Give a quantile of Student's t, quickly when the degrees of freedom are many."""
-    df, probability = np.broadcast_arrays(np.maximum(df, 1), probability)
-    z = ndtri(probability)
-    found = z * (1 + (z**2 + 1) / (4 * df) + (5 * z**4 + 16 * z**2 + 3) / (96 * df**2))
-    few = df < _MANY_DF
-    found[few] = stdtrit(df[few], probability[few])
-    return found
+    def _shaped_moments(self, shape: Shape, heavy: Floats) -> Floats:
+        """Give the same through the shape."""
+        # These marks are the knots of a sampler's draws, whose own moments they then give.
+        marks = ndtri(rank_probabilities(len(shape.scores)))[:, None]
+        mean = self.shown(self._uncorrected.at(marks)).mean(axis=0)
+        values = self.shown(self.at(marks * heavy))
+        if shape.stepped:  # a mean would lie between heaps, so the estimate stands for it
+            logs = self.linked & (self.link != IDENTITY)
+            mean = np.where(logs, mean, self._limited(shape.rounded(self.estimate)))
+        elif self.plug_in:  # unless these are another method's own draws
+            mean = np.where(np.isfinite(self.sampling_df), self.shown(self.estimate), mean)
+        return np.array([mean, np.std(values - mean, axis=0, ddof=1)])

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from svybayes.adjust.draws import even_quantiles, t_factors
-from svybayes.adjust.quantities import Drawn, Quantities
-from svybayes.adjust.warp import Warp
+from svybayes.adjust.draws import AdjustedDraws, t_factors
+from svybayes.adjust.quantities import Quantities
+from svybayes.adjust.shape import Shape, even_quantiles
 from svybayes.numerics.arrays import Floats
 
 
@@ -33,7 +32,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
         )
         own_df = pooled_df(np.nan_to_num(between / corrected), least("effective_df"), m)
     unadjusted = [part.unadjusted for part in parts if part.unadjusted is not None]
-    warps = [part.warp for part in parts if part.warp is not None]
+    variances = np.array([part.design_variance for part in parts])
     pooled = replace(
         parts[0],
         estimate=estimates.mean(axis=0),
@@ -48,8 +47,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
             for reasons in zip(*(part.reasons for part in parts), strict=True)
         ],
         drawn=None,
-        from_draws=False,
-        warp=Warp.averaged(warps) if len(warps) == m else None,
+        shape=Shape.averaged([part.shape for part in parts], variances),
         unadjusted=np.vstack(unadjusted) if len(unadjusted) == m else None,
     )
     drawn = [part.drawn for part in parts if part.drawn is not None]
@@ -61,18 +59,13 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
     means = np.array([each.plain.mean(axis=0) for each in drawn])
     spread = np.vstack([each.plain - own for each, own in zip(drawn, means, strict=True)])
     spread += rng.standard_normal((len(spread), m)) @ _between_root(estimates)
-    centre, variance = means.mean(axis=0), np.mean([d.variance for d in drawn], axis=0) + between
-    plain = centre + spread
+    centre = means.mean(axis=0)
     if drawn[0].tails is None:
-        endless = np.full(len(centre), np.inf)
-        together = Drawn(plain, plain, None, variance, endless)
-        return replace(pooled, drawn=together, from_draws=True, sampling_df=endless)
+        return pooled.as_drawn(centre + spread)
     tails = rng.permutation(even_quantiles(len(spread)))
-    together = Drawn(
-        plain, centre + spread * t_factors(tails, pooled.df), tails, variance, pooled.df
-    )
-    where = reduce(np.logical_or, (part.from_draws for part in parts))
-    return replace(pooled, drawn=together, from_draws=where)
+    tailed = centre + spread * t_factors(tails, pooled.df)
+    together = AdjustedDraws(centre + spread, tailed, tails, drawn[0].constrained)
+    return replace(pooled, drawn=together)
 
 
 def total_covariance(estimates: Floats, covariances: Floats, df: float) -> tuple[Floats, float]:

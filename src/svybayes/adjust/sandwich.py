@@ -13,15 +13,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import orth, solve_triangular
 
+from svybayes.adjust.points import Points
 from svybayes.adjust.working import LEAST_RETAINED, corrected
-from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import covariance_map, inverse_root, quadratic
 
 MAX_UNSUPPORTED_SHARE = 0.05
 """The share of a quantity's variance that may lie in directions the sample does not support."""
 
 _CANCELLED = 1e-16  # a design effect so small means that the scores cancel in every stratum
-_SKEWED_SHARE = 0.01  # of a quantity's variance; less would move its interval by 0.001 sd
 _STEP = 1e-3  # in posterior standard deviations
 _MAX_DF = 1e6
 _AT_ONCE = 64  # quantities, so that the products of their gradients stay in cache
@@ -58,13 +58,10 @@ class Sandwich:
         As in `WorkingVariance`, for z.
     unsupported
         For each reason, columns F such that a quantity has variance |gradient F|² for that reason.
-    skewed, shapes
-        Such columns for the directions that are not normal, and each one's standardised quantiles.
     df
         The design's degrees of freedom.
-    carried
-        If the score is far from linear: some points z from the sandwich, stacked on the points
-        that the score's own inverse carries them to.
+    points
+        Points z that stand for the posterior, if it is not normal.
     """
 
     centre: Floats
@@ -78,10 +75,8 @@ class Sandwich:
     retained: Floats
     satterthwaite_forms: Floats
     unsupported: dict[Unsupported, Floats]
-    skewed: Floats
-    shapes: Floats
     df: int
-    carried: Floats | None = None
+    points: Points | None = None
 
     @cached_property
     def covariance(self) -> Floats:
@@ -140,8 +135,8 @@ class Sandwich:
         share = min(np.trace(np.linalg.solve(expected, retained)) / count, 1)
         df = min(share * count * (count + 1) / noise, self.df)
         covariance = corrected(of(self.sampling_variance), expected, retained) + other
-        if self.carried is not None:
-            linear, exact = of(self.carried.mT @ self.carried)
+        if (points := self.points) and points.stepped and points.linear is not None:
+            linear, exact = (of(each.T @ each) for each in (points.linear, points.tailed))
             stretch = covariance_map(linear, exact + _STUCK * linear)
             covariance = stretch @ covariance @ stretch.T
         return covariance, float(df)
@@ -167,11 +162,6 @@ class Sandwich:
         forms = [span @ span.T for span in self.unsupported.values()] + [self.sampling_variance]
         extremes = np.hstack([basis @ np.linalg.eigh(basis.T @ f @ basis)[1] for f in forms])
         return next(filter(None, self.reasons(extremes.T)), None)
-
-    def is_skewed(self, gradients: Floats) -> Bools:
-        """Tell which quantities lean on a direction that is not normal."""
-        variance = quadratic(gradients, self.covariance)
-        return _along(gradients, self.skewed) > _SKEWED_SHARE * variance
 
     @cached_property
     def _satterthwaite_forms(self) -> tuple[Ints, Ints, Floats]:

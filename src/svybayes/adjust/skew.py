@@ -1,16 +1,17 @@
 """The exact likelihood, for the few directions in which a normal one will not do."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtr
 
-from svybayes.adjust.combine import Combination
-from svybayes.adjust.influence import Exact, Expansion, Marginal
+from svybayes.adjust.combine import Combination, combine
+from svybayes.adjust.influence import Expansion
+from svybayes.adjust.marginals import Marginal, _bent, points_along, with_marginals
+from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.numerics.arrays import Floats
-
-SCORES = np.linspace(-4.5, 4.5, 91)
-"""The normal scores at which a skewed direction's quantiles are recorded."""
+from svybayes.numerics.matrices import covariance_map
 
 _SKEWED = 0.25  # the skewness of a log rate with 16 events
 _SINGULAR = 1e-12  # a curvature this small beside the largest is rounding error
@@ -18,6 +19,49 @@ _UNMOVED = 0.05  # in standard errors
 _STEPS = np.sinh(np.linspace(-3.4, 3.4, 61))  # out to 15 standard deviations
 _MOVES = 20
 _LEAST_DEFF = 1e-4  # stands in for the zero of a census
+
+
+class Exact(Protocol):
+    """A pseudo-posterior itself, for wherever its expansion will not do."""
+
+    def log_likelihoods(self, thetas: Floats) -> Floats:
+        """Give the weighted log-likelihood at each row of `thetas`."""
+
+    def log_priors(self, thetas: Floats) -> Floats:
+        """Give the log prior there."""
+
+    def expanded(self, power: float, precisions: Floats) -> Expansion:
+        """Expand about the mode that the priors give when the likelihood has this power."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled:
+    """A refinement by the exact likelihood, along some linear functions of θ or by marginals."""
+
+    exact: Exact
+    count: int
+    is_separated: bool
+    skewed: Floats
+    marginals: Sequence[Marginal] = ()
+
+    def __call__(self, closed: ClosedForm) -> Refined:
+        """Expand again if need be, and follow each skewed direction."""
+        estimate, expansion = closed.estimate, closed.expansion
+        observed, steady, extra, information = closed.parts
+        if again := expansion_for(estimate, expansion, self.exact, steady, self.count):
+            carry = covariance_map(expansion.penalised_curvature, again.penalised_curvature)
+            estimate = combine(
+                again, carry @ observed @ carry.T, carry @ steady @ carry.T, closed.df
+            )
+            estimate = replace(estimate, gain=estimate.gain @ carry)
+        if self.marginals:
+            estimate, skewed, shapes = with_marginals(estimate, self.marginals, closed.variance)
+        else:
+            regular, J = 0 if self.is_separated else self.count, closed.variance - extra
+            estimate, skewed, shapes = profiled(
+                estimate, self.exact, self.skewed, J, extra, information, regular
+            )
+        return Refined(estimate, points_along(estimate.covariance(closed.variance), skewed, shapes))
 
 
 def expansion_for(
@@ -106,49 +150,3 @@ def _on_grid(log_densities: Callable[[Floats], Floats]) -> tuple[Floats, Floats]
         beyond = heights.argmax() in (0, len(steps) - 1)
         origin, unit, moved = mean, 4 * unit if beyond else max(sd, unit / 3), True
     return fine, mass
-
-
-def with_marginals(
-    estimate: Combination, marginals: Sequence[Marginal], J: Floats
-) -> tuple[Combination, Floats, Floats]:
-    """Do as `profiled` does, with posteriors that the target has integrated itself."""
-
-    def along(number: int, centre: Floats, step: Floats) -> tuple[Floats, Floats, Floats]:
-        own = marginals[number]
-        gap, unit = 0 if own.origin is None else own.origin - centre[own.place], step[own.place]
-        return (own.offsets + gap) / unit, own.masses, (own.reach + gap) / unit
-
-    return _bent(estimate, J, np.eye(len(J))[[each.place for each in marginals]], along)
-
-
-def _bent(
-    estimate: Combination,
-    J: Floats,
-    skewed: Floats,
-    along: Callable[[int, Floats, Floats], tuple[Floats, Floats, Floats]],
-) -> tuple[Combination, Floats, Floats]:
-    """Reshape each direction. `along` gives a grid of steps, their masses and their reach."""
-    covariance, shapes = estimate.covariance(J), []
-    directions, duals = list[Floats](), list[Floats]()
-    for number, function in enumerate(skewed):
-        variance = function @ covariance @ function
-        step = covariance @ function / np.sqrt(variance)
-        covariance = covariance - np.outer(step, step)  # so later directions are independent of it
-        fine, mass, reach = along(number, estimate.mean, step)
-        mean, followed = fine @ mass, reach @ mass
-        sd, spread = np.sqrt(np.square([fine - mean, reach - followed]) @ mass)
-        own = function * (function @ step) / (function @ function)
-        direction = sd * own + spread * (step - own)
-        # The stretch must leave the earlier directions alone.
-        dual = function - sum((function @ d) * e for d, e in zip(directions, duals, strict=True))
-        stretch = np.eye(len(step)) + np.outer(direction - step, dual) / np.sqrt(variance)
-        directions.append(direction)
-        duals.append(dual / (function @ direction))
-        estimate = estimate.mapped(stretch, mean * own + followed * (step - own))
-        shapes.append((np.interp(ndtr(SCORES), np.cumsum(mass) - mass / 2, fine) - mean) / sd)
-    count = len(directions)
-    return (
-        estimate,
-        np.reshape(directions, (count, len(J))).T,
-        np.reshape(shapes, (count, len(SCORES))),
-    )

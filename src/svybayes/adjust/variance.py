@@ -10,14 +10,15 @@ from typing import Self
 import numpy as np
 from scipy.linalg import orth
 
-from svybayes.adjust.combine import Combination, combine
-from svybayes.adjust.draws import fixed_points
+from svybayes.adjust.combine import combine
 from svybayes.adjust.influence import Influence
+from svybayes.adjust.points import HEAVIEST_TAILS, Points
+from svybayes.adjust.quantities import Quantities
+from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.adjust.sandwich import Sandwich, Unsupported
-from svybayes.adjust.skew import SCORES, expansion_for, profiled, with_marginals
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import covariance_map, inverse_root, power, symmetric
+from svybayes.numerics.matrices import inverse_root, power, symmetric
 from svybayes.survey import Design
 
 
@@ -75,57 +76,19 @@ class _ScoreVariance:
 def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwich:
     """Form the sandwich of an estimate from some rows, with its priors weighed against it."""
     variance = _ScoreVariance.of(influence, design, rows)
-    estimate = _with_priors(influence, variance)
-    estimate, skewed, shapes = _with_shapes(estimate, influence, variance)
-    return _whitened(estimate, skewed, shapes, influence, variance)
-
-
-def _with_priors(influence: Influence, variance: _ScoreVariance) -> Combination:
-    """Weigh the priors against the design's information, with the likelihood as a normal curve."""
-    expansion, exact = influence.expansion, influence.exact
+    expansion, df = influence.expansion, variance.df
     observed, steady = variance.observed, variance.steady
-    estimate = combine(expansion, observed, steady, variance.df)
-    count = influence.information.n_coefficients
-    if not exact or not (again := expansion_for(estimate, expansion, exact, steady, count)):
-        return estimate
-    # The design effects found at the likelihood's own maximum are kept at the new point.
-    carry = covariance_map(expansion.penalised_curvature, again.penalised_curvature)
-    estimate = combine(again, carry @ observed @ carry.T, carry @ steady @ carry.T, variance.df)
-    return replace(estimate, gain=estimate.gain @ carry)
+    refined = Refined(combine(expansion, observed, steady, df))
+    if influence.refine is not None:
+        parts = observed, steady, variance.extra, variance.working.information
+        whole = variance.design + variance.unseen + variance.extra
+        refined = influence.refine(ClosedForm(refined.estimate, expansion, parts, whole, df))
+    return _whitened(refined, influence, variance)
 
 
-def _with_shapes(
-    estimate: Combination, influence: Influence, variance: _ScoreVariance
-) -> tuple[Combination, Floats, Floats]:
-    """Follow the exact posterior along any directions in which it is far from normal."""
-    sampled, size = variance.design + variance.unseen, len(variance.design)
-    if influence.exact and influence.skewed is not None and len(influence.skewed):
-        is_separated = influence.separated is not None and influence.separated.size
-        regular = 0 if is_separated else influence.information.n_coefficients
-        information = variance.working.information
-        return profiled(
-            estimate,
-            influence.exact,
-            influence.skewed,
-            sampled,
-            variance.extra,
-            information,
-            regular,
-        )
-    if influence.marginals:
-        return with_marginals(estimate, influence.marginals, sampled + variance.extra)
-    return estimate, np.zeros((size, 0)), np.zeros((0, len(SCORES)))
-
-
-def _whitened(
-    estimate: Combination,
-    skewed: Floats,
-    shapes: Floats,
-    influence: Influence,
-    variance: _ScoreVariance,
-) -> Sandwich:
+def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) -> Sandwich:
     """Put the estimate on the user's scale, and its variances in the sandwich's coordinates z."""
-    expansion, working = influence.expansion, variance.working
+    estimate, expansion, working = refined.estimate, influence.expansion, variance.working
     slope = np.eye(len(estimate.mean)) if influence.slope is None else influence.slope
     shift = 0 if influence.shift is None else influence.shift
     curvature = influence.model_curvature
@@ -158,17 +121,22 @@ def _whitened(
             Unsupported.SINGLE_PSU: spanned(working.single_psu),
             Unsupported.NO_VARIATION: spanned(influence.constant),
         },
-        skewed=whiten @ skewed,
-        shapes=shapes,
         df=variance.df,
     )
-    if influence.inversion is None:
+    if refined.points is None:
         return sandwich
-    # The score is far from linear, so record where its own inverse takes some points.
-    linear = fixed_points(sandwich, influence.inversion.n_points)
-    centre, exact_points = influence.inversion(estimate.mean, estimate.mean + linear @ root.T)
-    points = np.stack([linear, (exact_points - centre) @ whiten.T])
-    return replace(sandwich, centre=shift + slope @ centre, carried=points)
+    points = refined.points.mapped(whiten)
+    return replace(sandwich, points=points.with_tails(_tail_df(sandwich, points)))
+
+
+def _tail_df(sandwich: Sandwich, points: Points) -> float:
+    """Give the degrees of freedom of the function of θ that is furthest from normal."""
+    if points.departures is None:
+        return max(sandwich.df, HEAVIEST_TAILS)
+    worst = points.departures[:, np.argmax(np.sum(points.departures**2, axis=0))]
+    gradient = np.linalg.lstsq(points.covariance, worst)[0][None]
+    df = Quantities.of(np.zeros(1), gradient, sandwich).effective_df[0]
+    return max(float(df), HEAVIEST_TAILS)
 
 
 def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[Floats, Floats]:

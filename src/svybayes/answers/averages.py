@@ -195,7 +195,7 @@ class Averages(Terms):
             with np.errstate(divide="ignore", invalid="ignore"):
                 own = np.sum((chosen @ self.baseline) ** 2, axis=1) / slopes**2
             # The draws of θ say nothing of this part, so the distribution is in closed form.
-            found = replace(found, drawn=None, from_draws=False, unadjusted=None)
+            found = replace(found, drawn=None, shape=None, unadjusted=None)
             found = replace(found, model_variance=found.model_variance + own)
         elif posterior.adjustment != "sandwich":
             return found

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import orth
 
+from svybayes.adjust.marginals import points_along
+from svybayes.adjust.sampled import corrected
 from svybayes.inference.sample import RowCounts, Sample
 from svybayes.models import Formula
 from svybayes.numerics.matrices import power
@@ -61,6 +63,9 @@ def _to_format_3(document: Document) -> None:
 
 
 def _to_format_4(document: Document) -> None:
+    document["settings"]["design"]["fixed_factors"] = True  # see survey/weighting/format3.py
+    for part in document["components"] if document["kind"] != "subset" else ():
+        part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():
         varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]
         for each in (part, *part["own_parts"].values(), *varying):
@@ -72,6 +77,34 @@ def _to_format_4(document: Document) -> None:
             part |= {"pair_share": float(part.pop("pairwise")), "exactly_repeatable": False}
             for grouping in part["groupings"]:
                 grouping |= {"moments": np.eye(len(grouping["basis"])), "in_doubt": False}
+
+
+def _points(part: Document, kind: str, adjustment: str) -> Document | None:
+    """Restate as points each of the three ways in which a posterior could be other than normal."""
+    sandwich = part["sandwich"]
+    covariance = sandwich["sampling_variance"] + sandwich["other_variance"]
+    df = max(sandwich["df"], 1)
+    common = {"covariance": covariance, "df": df, "masses": None, "departures": None, "size": None}
+    common |= {"linear": None, "stepped": False}
+    if sandwich["carried"] is not None:
+        linear, exact = sandwich["carried"]
+        own = {"linear": linear, "plain": exact, "tailed": exact, "stepped": kind != "program"}
+        return common | own | {"method": "laplace" if kind == "program" else "inversion"}
+    if part["keeps_shape"]:
+        # Under another adjustment, the saved draws are that one's.
+        draws = part["adjusted"]["plain"] if adjustment == "sandwich" else part["theta"]
+        z = (draws - sandwich["centre"]) @ np.linalg.pinv(sandwich["root"]).T
+        z = z if adjustment == "sandwich" else corrected(z, np.eye(len(covariance)), covariance)
+        return common | {
+            "plain": z,
+            "tailed": z,
+            "method": part.get("method"),
+            "size": len(z),
+            "df": None,
+        }
+    if points := points_along(covariance, sandwich["skewed"], sandwich["shapes"]):
+        return vars(points.with_tails(df)) | {"size": None}
+    return None
 
 
 def _ranks(factors: Document) -> dict[str, list[int]]:

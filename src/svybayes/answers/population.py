@@ -11,8 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from svybayes.adjust import Quantities
-from svybayes.adjust.draws import even_quantiles
-from svybayes.adjust.quantities import Drawn
+from svybayes.adjust.shape import Shape, even_quantiles
 from svybayes.answers.matching import respelled
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
@@ -173,11 +172,8 @@ def realised(
     """
     family, aux = posterior.regression.family, posterior.regression.aux(posterior.sandwich.centre)
     family.check_simulates()
-    if means.drawn is None:
-        scores = ndtri(even_quantiles(posterior.n_draws))
-        draws = means.estimate + np.outer(scores, np.sqrt(means.design_variance))
-    else:
-        draws = means.drawn.plain
+    scores = ndtri(even_quantiles(posterior.n_draws))[:, None]
+    draws = replace(means, small_sample_factor=np.ones(len(means.df))).at(scores)
     expected = means.shown(draws)
     units = np.repeat(cells.units / clustering, expected.shape[1] // len(cells.units))
     if means.link.support == "probability":
@@ -206,17 +202,16 @@ def realised(
 def from_draws(given: Quantities, values: Floats, adjusted: bool) -> Quantities:
     """Give quantities these draws. The variance that `given` does not explain is the model's."""
     total = values.var(axis=0)
-    sampling, endless = np.minimum(given.sampling_variance, total), np.full(len(total), np.inf)
-    tails = even_quantiles(len(values)) if adjusted else None
+    sampling, mean = np.minimum(given.sampling_variance, total), values.mean(axis=0)
     own = np.maximum(total - (given.design_variance if adjusted else given.model_variance), 0)
     return replace(
         given,
-        estimate=values.mean(axis=0),
+        estimate=mean,
         sampling_variance=sampling if adjusted else given.sampling_variance,
         other_variance=total - sampling if adjusted else given.other_variance + own,
         model_variance=given.model_variance + own,
-        drawn=Drawn(values, values, tails, total, endless),
-        from_draws=True,
+        shape=Shape.of_draws(values - mean, total),
+        drawn=None,
         unadjusted=None if adjusted else values,
     )
 

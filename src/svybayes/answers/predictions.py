@@ -34,9 +34,9 @@ def predicted(posterior: Posterior, frame: pd.DataFrame, scale: Scale) -> Quanti
     found = posterior.quantities(
         lambda theta: function(theta, matrices).reshape(len(theta), -1), link
     )
-    if found.warp is not None:
+    if found.shape is not None and found.shape.stepped:
         gaps = model.family.nearby_heaps(found.estimate) - found.estimate
-        found = replace(found, warp=found.warp.reaching(gaps))
+        found = replace(found, shape=found.shape.reaching(gaps))
     limits = None if model.family.limits is None else np.array(model.family.limits)
     return replace(found, plug_in=bool(model.family.outcomes), limits=limits)
 

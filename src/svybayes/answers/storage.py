@@ -10,10 +10,12 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any
 
 from svybayes.adjust import AdjustedDraws, Sandwich, Unsupported
+from svybayes.adjust.points import Points
 from svybayes.answers.archive import read_document, read_version, write_document
 from svybayes.answers.migrations import migrated, rows_as_saved
 from svybayes.errors import InputError
@@ -39,15 +41,19 @@ _SETTINGS = (
 _ROWS = ("used", "outside_domain", "zero_weight", "incomplete", "missing")
 _SANDWICH = (
     *("centre", "mode", "root", "anchor", "gain", "sampling_variance", "other_variance"),
-    *("expected", "retained", "skewed", "shapes", "df", "carried"),
+    *("expected", "retained", "df"),
 )
+_POINTS = (
+    *("plain", "tailed", "covariance", "method", "linear", "masses", "departures", "stepped"),
+)
+_COUNTS = ("df", "size")  # which may be infinite, as JSON has no way to say
 _UNSUPPORTED = {
     "separation": Unsupported.SEPARATION,
     "single_psu": Unsupported.SINGLE_PSU,
     "no_variation": Unsupported.NO_VARIATION,
 }
 _ADJUSTED = ("plain", "tailed", "tails")
-_POSTERIOR = ("seed", "keeps_shape", "sampled")
+_POSTERIOR = ("seed", "sampled")
 _NO_DRAWS = (
     "This fit was saved without its unadjusted draws, which could not be sampled. "
     "Fit it again with adjustment='none' to see why."
@@ -178,6 +184,7 @@ def _describe_posterior(posterior: Posterior) -> Stored:
         "rows": attributes(posterior.counts, _ROWS),
         "sandwich": attributes(posterior.sandwich, _SANDWICH)
         | {"unsupported": spans, "unevenness": posterior.sandwich.satterthwaite_forms},
+        "points": _describe_points(posterior.sandwich.points),
         "adjusted": attributes(posterior.adjusted, _ADJUSTED),
     }
 
@@ -188,6 +195,7 @@ def _rebuild_posterior(form: SavedForm[Any], settings: Settings, part: Stored) -
     sandwich = Sandwich(
         **entries(part["sandwich"], _SANDWICH),
         unsupported=spans,
+        points=_rebuild_points(part["points"]),
         satterthwaite_forms=part["sandwich"]["unevenness"],
     )
     adjusted = AdjustedDraws(**entries(part["adjusted"], _ADJUSTED))
@@ -207,6 +215,20 @@ def _rebuild_posterior(form: SavedForm[Any], settings: Settings, part: Stored) -
         stored=adjusted,
         **entries(part, _POSTERIOR),
     )
+
+
+def _describe_points(points: Points | None) -> Stored | None:
+    if points is None:
+        return None
+    counts = {name: x if isfinite(x) else None for name, x in attributes(points, _COUNTS).items()}
+    return attributes(points, _POINTS) | counts
+
+
+def _rebuild_points(part: Stored | None) -> Points | None:
+    if part is None:
+        return None
+    counts: Stored = {name: inf if part[name] is None else part[name] for name in _COUNTS}
+    return Points(**entries(part, _POINTS), **counts)
 
 
 def attributes(instance: object, names: Sequence[str]) -> dict[str, Any]:

@@ -59,18 +59,20 @@ def estimate(
     target: Target, sample: Sample, sampler: Sampler, rng: np.random.Generator
 ) -> Posterior:
     """Find one target's posterior under the default adjustment."""
-    seed, sampled = int(rng.integers(2**31)), target.keeps_shape or sampler.algorithm == "nuts"
+    seed, sampled = int(rng.integers(2**31)), target.needs_draws or sampler.algorithm == "nuts"
     pseudo = PseudoDraws(partial(_draw, target, sampler, seed))
     if sampled:
         pseudo.get()
+    influence = target.influence(sample)
+    if target.needs_draws:
+        influence = target.following(influence, *pseudo.get())
     return Posterior(
         model=target.model,
         counts=sample.counts,
-        sandwich=design_sandwich(target.influence(sample), sample.design, sample.rows),
+        sandwich=design_sandwich(influence, sample.design, sample.rows),
         pseudo=pseudo,
         n_draws=sampler.chains * sampler.draws,
         seed=seed,
-        keeps_shape=target.keeps_shape,
         sampled=sampled,
         attached=sample,
     )

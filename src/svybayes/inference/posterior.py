@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from svybayes.adjust import AdjustedDraws, Function, Quantities, Sandwich, draws, score_variance
-from svybayes.adjust.quantities import Drawn
-from svybayes.adjust.warp import Warp
+from svybayes.adjust.points import Points
+from svybayes.adjust.shape import Shape
 from svybayes.errors import ConvergenceError, InputError, StanError, SvybayesError
 from svybayes.errors.messages import listed
 from svybayes.inference.sample import RowCounts, Sample
@@ -51,9 +51,6 @@ class Posterior:
     ----------
     n_draws, seed
         How many draws it has, and the seed of any random numbers that its answers need.
-    keeps_shape
-        Whether the default adjustment stretches the pseudo-posterior's draws. Otherwise it is in
-        closed form, and needs none.
     sampled
         Whether the pseudo-posterior was sampled whatever the adjustment.
     attached
@@ -68,7 +65,6 @@ class Posterior:
     pseudo: PseudoDraws
     n_draws: int
     seed: int
-    keeps_shape: bool
     sampled: bool
     attached: Sample | None
     adjustment: Adjustment = "sandwich"
@@ -112,9 +108,9 @@ class Posterior:
     @property
     def values_per_quantity(self) -> int:
         """About how many numbers `quantities` holds for each one."""
-        drawn = self.uses_sampler or self.sandwich.skewed.size
-        points = self.sandwich.root if self._carried is None else self._carried[0]
-        return self.n_draws if drawn else 2 * len(points)
+        points = self.sandwich.points
+        count = 2 * len(self.sandwich.root) if points is None else 2 * len(points.plain)
+        return max(count, self.n_draws * self.uses_sampler)
 
     @cached_property
     def adjusted(self) -> AdjustedDraws:
@@ -123,13 +119,7 @@ class Posterior:
             return self.stored
         if self.adjustment == "none":
             return AdjustedDraws.without_tails(self.theta)
-        rng = np.random.default_rng(self.seed)
-        if self.keeps_shape:
-            return draws.rescale(self._draws_to_adjust(), self.sandwich, rng)
-        if not (self.sandwich.skewed.size or self.sandwich.carried is not None):
-            return draws.draw(self.sandwich, self.n_draws, rng)
-        # Tables read a shape off these draws, so only their order may hang on the seed.
-        return draws.draw(self.sandwich, self.n_draws, np.random.default_rng(0)).shuffled(rng)
+        return draws.draw(self.sandwich, self.n_draws, np.random.default_rng(self.seed))
 
     def quantities(
         self, function: Function, link: Link = IDENTITY, *, with_draws: bool = False
@@ -138,21 +128,34 @@ class Posterior:
         sandwich = self.sandwich
         gradients = sandwich.gradients(function)
         found = Quantities.of(function(sandwich.centre[None])[0], gradients, sandwich, link)
-        found = replace(found, warp=self._warp(function, gradients, found))
-        shaped = sandwich.is_skewed(gradients) | self.keeps_shape
-        if with_draws or shaped.any() or self.adjustment != "sandwich":
-            found = found.with_draws(function, self.adjusted, shaped)
-        return replace(found, unadjusted=function(self.theta)) if self.uses_sampler else found
+        if self.uses_sampler:
+            found = replace(found, unadjusted=function(self.theta))
+        if self.adjustment != "sandwich":
+            return found.as_drawn(function(self.adjusted.plain))
+        if with_draws:
+            plain, tailed = function(self.adjusted.plain), function(self.adjusted.tailed)
+            found = replace(found, drawn=replace(self.adjusted, plain=plain, tailed=tailed))
+        if sandwich.points is None or not (shares := sandwich.points.shares(gradients)).any():
+            return found
+        return replace(found, shape=self._shape(function, found, gradients, shares))
 
     def curved(self, function: Function) -> Quantities:
         """Evaluate one smooth function of θ, however far from linear."""
         found, sandwich = self.quantities(function), self.sandwich
-        if found.drawn is not None or found.warp is not None:
+        gradients, variance = sandwich.gradients(function), found.design_variance
+        share = 0.0 if sandwich.points is None else float(sandwich.points.shares(gradients)[0])
+        if share == 1 or self.adjustment != "sandwich":
             return found
-        variance, df = found.variance, found.effective_df
-        fine = draws.draw_along(sandwich, sandwich.gradients(function)[0], variance[0], df[0])
-        drawn = Drawn(function(fine.plain), function(fine.tailed), fine.tails, variance, df)
-        return replace(found, drawn=drawn, from_draws=True)
+        # As far as θ is normal, many points of its closed form follow the function's curvature.
+        z = draws.points_for(sandwich, gradients[0], found.variance[0], found.effective_df[0])
+        errors = function(sandwich.restore(z)) - found.estimate
+        shape = Shape.of_draws(errors, found.variance, found.effective_df[0])
+        shape = shape.rescaled(variance)
+        if not share:
+            return replace(found, shape=shape)
+        parts = [shape, self._shape(function, found, gradients, np.ones(1))]
+        shares = np.array([1 - share, share])
+        return replace(found, shape=Shape.averaged(parts, np.array([variance] * 2), shares))
 
     def moves(self) -> Floats:
         """Give how far each row moves z, for each unit of its weight."""
@@ -184,16 +187,19 @@ class Posterior:
         published = draws.rescale_as_published(self._draws_to_adjust(), sandwich, variance)
         return replace(self, adjustment=adjustment, stored=published)
 
-    def _warp(self, function: Function, gradients: Floats, linear: Quantities) -> Warp | None:
-        if self._carried is None:
-            return None
-        errors = function(self.sandwich.restore(self._carried[1])) - linear.estimate
-        return Warp.of(self._carried[0] @ gradients.T, errors, linear.design_variance)
+    def _shape(
+        self, function: Function, linear: Quantities, gradients: Floats, shares: Floats
+    ) -> Shape:
+        """Read the maps off the points, for the quantities that have a share in them."""
+        points, own = self.sandwich.points, np.flatnonzero(shares)
+        assert points is not None
+        errors = function(self._at(points))[:, own] - linear.estimate[own]
+        shape = points.shape(gradients[own], errors, linear.design_variance[own])
+        return replace(shape.faded(shares[own]), columns=own)
 
-    @property
-    def _carried(self) -> Floats | None:
-        closed_form = self.adjustment == "sandwich" and not self.keeps_shape
-        return self.sandwich.carried if closed_form else None
+    def _at(self, points: Points) -> Floats:
+        """Give θ at the points that have t tails."""
+        return self.sandwich.restore(points.tailed)
 
     def _draws_to_adjust(self) -> Floats:
         return self.model.draws_to_adjust(self.theta, self.sandwich)

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from svybayes.adjust import Influence
+from svybayes.adjust.sampled import Sampled
 from svybayes.engine import Sampler
 from svybayes.engine.transport import Transport
 from svybayes.inference.sample import Sample
@@ -19,7 +21,7 @@ class Target(ABC):
 
     model: Parameters
 
-    keeps_shape: bool = False
+    needs_draws: bool = False
     """Whether the adjusted posterior takes its shape from the sampler's draws."""
 
     @abstractmethod
@@ -28,7 +30,18 @@ class Target(ABC):
 
     @abstractmethod
     def influence(self, sample: Sample) -> Influence:
-        """Give the estimate, and how each row moves it. If `keeps_shape`, `draw` has been run."""
+        """Give the estimate, and how each row moves it. If `needs_draws`, `draw` has been run."""
+
+    def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
+        """Make the adjusted posterior follow a sampler's draws, which are on the user's scale."""
+        assert influence.slope is not None
+        expansion, own = (
+            influence.expansion,
+            np.linalg.solve(influence.slope, (theta - influence.shift).T).T,
+        )
+        mode = expansion.centre if influence.mode is None else influence.mode
+        H = expansion.curvature if influence.model_curvature is None else influence.model_curvature
+        return replace(influence, refine=Sampled(own, method, mode, H))
 
     def data_for_seed(self, sample: Sample) -> list[Any]:
         """List what sets this fit apart from others, so that it gets random numbers of its own."""

@@ -105,7 +105,7 @@ def _computation(fit: Fit, level: float) -> Iterator[str]:
             f"We took {settings.chains * settings.draws:,} draws by {' or '.join(used)}"
             f"{' (Savitsky and Srivastava, 2018)' * subsets}."
         )
-    elif any(each.sandwich.carried is not None for each in fit.components):
+    elif any(each.sandwich.points and each.sandwich.points.stepped for each in fit.components):
         yield (
             "The posterior was computed by inverting a normal approximation to the score, as "
             "Woodruff's interval does for one quantile."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import boxcox1p, inv_boxcox1p, logit
 
-from svybayes.adjust import AdjustedDraws, rescale
+from svybayes.adjust.points import Points
 from svybayes.fitting import Fit, fit
 from svybayes.numerics.arrays import Floats
 from svybayes.sampling import PSU, STRATUM, WEIGHT, Multistage, SimpleRandom, as_design
@@ -72,13 +72,11 @@ def with_yeo_johnson(fitted: Fit) -> Fit:
     jacobians = (_POWERS - 1) * np.mean(np.sign(z) * np.log1p(np.abs(z)))
     power = _POWERS[np.argmax(jacobians - np.log(yeo_johnson(z, _POWERS).std(axis=0)))]
     # With slope 1 at the mode, the sandwich is the same on the new scale.
-    rng = np.random.default_rng(component.seed)
-    adjusted = rescale(sandwich.restore(yeo_johnson(z, power)), sandwich, rng)
-    plain, tailed = (
-        sandwich.restore(yeo_johnson(sandwich.whiten(draws), power, inverse=True))
-        for draws in (adjusted.plain, adjusted.tailed)
-    )
-    draws = AdjustedDraws(plain, tailed, adjusted.tails)
-    return replace(
-        fitted, components=(replace(component, keeps_shape=True, sampled=True, stored=draws),)
-    )
+    transformed = yeo_johnson(z, power)
+    mean, stretch = transformed.mean(), np.sqrt(sandwich.covariance.item())
+    # Where the draws are narrowed, the gap between their mean and the mode narrows with them.
+    gap = (mean - sandwich.whiten(sandwich.mode[None]).item()) * min(stretch, 1)
+    z = yeo_johnson(gap + (transformed - mean) * stretch, power, inverse=True)
+    points = Points(plain=z, tailed=z, covariance=sandwich.covariance, method=component.method)
+    adjusted = replace(component, sandwich=replace(sandwich, points=points), sampled=True)
+    return replace(fitted, components=(adjusted,))

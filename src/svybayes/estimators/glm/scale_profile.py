@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import softmax
 
 from svybayes.adjust import Expansion, Influence, Information, score_variance
-from svybayes.adjust.influence import Marginal
+from svybayes.adjust.marginals import Marginal
+from svybayes.adjust.skew import Profiled
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.glm.target import Regression
 from svybayes.inference.sample import Sample
@@ -37,13 +38,14 @@ class NegativeBinomialRegression(Regression):
         influence = super().influence(sample)
         if np.linalg.inv(self.curvature)[-1, -1] <= _VAGUE**2:
             return influence
-        assert influence.skewed is not None
+        refine = influence.refine
+        assert isinstance(refine, Profiled)
         last = np.eye(len(self.mode))[-1:]
-        others = influence.skewed[influence.skewed[:, -1] == 0]
+        others = refine.skewed[refine.skewed[:, -1] == 0]
         return replace(
             influence,
             expansion=_with_last_prior_in_likelihood(influence.expansion),
-            skewed=np.vstack([others, last]),
+            refine=replace(refine, skewed=np.vstack([others, last])),
             # Near cv = 0 the likelihood is flat in log cv, so add the curvature of 2 that the
             # logarithm's Jacobian induces.
             extra_variance=2 * last.T @ last,
@@ -56,12 +58,13 @@ class TruncatedNegativeBinomialRegression(NegativeBinomialRegression):
     @override
     def influence(self, sample: Sample) -> Influence:
         influence = super().influence(sample)
-        assert influence.skewed is not None
-        if influence.skewed[:, :-1].any():  # a coefficient's own skew comes first
+        refine = influence.refine
+        assert isinstance(refine, Profiled)
+        if refine.skewed[:, :-1].any():  # a coefficient's own skew comes first
             return influence
         density = self._without_pull_on_unidentified()
         marginals = scale_marginals(density, self.mode, self.curvature, sample)
-        return replace(influence, skewed=None, marginals=marginals) if marginals else influence
+        return replace(influence, refine=replace(refine, marginals=marginals))
 
     @override
     def _under_penalties(self, H: Floats, information: Information) -> Floats:

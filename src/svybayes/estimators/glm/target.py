@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from svybayes.adjust import Influence, Information
+from svybayes.adjust.skew import Profiled
 from svybayes.engine import Sampler
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
@@ -149,8 +150,12 @@ class Regression(Target):
         return replace(
             self._linearised(scores, self.maximum.curvature, self.curvature),
             constant=self._padded(self.constant_directions()),
-            exact=self._without_pull_on_unidentified(),
-            skewed=self._skewed_by_priors(),
+            refine=Profiled(
+                self._without_pull_on_unidentified(),
+                self.posterior.n_coefficients,
+                bool(self.separated.size),
+                self._skewed_by_priors(),
+            ),
         )
 
     def check_divisible(self) -> None:

@@ -9,9 +9,7 @@ from scipy.linalg import block_diag
 
 from svybayes.adjust import Expansion, Influence
 from svybayes.adjust.combine import Combination
-from svybayes.adjust.draws import shaped_spread
-from svybayes.adjust.influence import Marginal
-from svybayes.adjust.skew import with_marginals
+from svybayes.adjust.marginals import Marginal, Marginals, shaped_spread, with_marginals
 from svybayes.engine import Sampler
 from svybayes.estimators.glm.target import Regression
 from svybayes.estimators.mixed.information import grouped_information
@@ -138,7 +136,7 @@ class Multilevel(Target):
             constant=padded(self.flat.constant_directions()),
             extra_variance=extra + self._uncertain_scales(self.design_effects, weighted=True),
             df=min(sample.df, inner.n_groups - 1) if inner.sampled else None,
-            marginals=self._marginals(self.design_effects),
+            refine=Marginals(self._marginals(self.design_effects)),
         )
 
     @cached_property

@@ -5,13 +5,14 @@ from typing import Any, Self, override
 
 import numpy as np
 
-from svybayes.adjust import Function, Quantities, draws
-from svybayes.adjust.warp import Warp
+from svybayes.adjust import Function, Quantities
+from svybayes.adjust.points import Points
 from svybayes.errors import InputError
 from svybayes.estimators.program.outputs import Outputs, choose_outputs
 from svybayes.estimators.program.target import ProgramTarget
 from svybayes.inference.posterior import Posterior, PseudoDraws
 from svybayes.inference.settings import Adjustment
+from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
 
 
@@ -33,19 +34,19 @@ class ProgramPosterior(Posterior):
     @classmethod
     def of(cls, target: ProgramTarget, posterior: Posterior, wanted: list[str] | None) -> Self:
         """Compute the outputs at the draws, and carry the sandwich to them."""
-        if not posterior.keeps_shape:
-            posterior = _with_points(posterior)
         with target.program.running() as evaluator:
             model, columns = choose_outputs(evaluator, target.points, target.latent, wanted)
             outputs = Outputs(evaluator, columns, target.latent, target.points[0])
             theta, adjusted = outputs(posterior.theta), outputs.of_draws(posterior.adjusted)
             sandwich, ends = outputs.of_sandwich(posterior.sandwich)
+        # The outputs are known only at the adjusted draws, which have the sandwich's covariance.
+        assert sandwich.points is not None
+        points = replace(sandwich.points, covariance=sandwich.covariance)
         known = np.vstack([ends, adjusted.tailed])
         limits = np.array([known.min(axis=0), known.max(axis=0)])
         changes: dict[str, Any] = {
             "model": replace(model, limits=limits, unshared=target.unshared),
-            "keeps_shape": True,
-            "sandwich": sandwich,
+            "sandwich": replace(sandwich, points=points),
             "pseudo": PseudoDraws((theta, posterior.method)),
             "stored": adjusted,
             "unconstrained": Origin(target, posterior, columns),
@@ -62,12 +63,15 @@ class ProgramPosterior(Posterior):
         return self.unconstrained
 
     @override
-    def _warp(self, function: Function, gradients: Floats, linear: Quantities) -> Warp | None:
-        if self.sandwich.carried is None or self.adjustment != "sandwich":
-            return None
-        errors = function(self.adjusted.tailed) - linear.estimate
-        warp = Warp.of(self.sandwich.carried[0] @ gradients.T, errors, linear.design_variance)
-        return replace(warp, has_atoms=False)
+    def quantities(
+        self, function: Function, link: Link = IDENTITY, *, with_draws: bool = False
+    ) -> Quantities:
+        found = super().quantities(function, link, with_draws=with_draws)
+        return replace(found, drawn=found.drawn and replace(found.drawn, constrained=True))
+
+    @override
+    def _at(self, points: Points) -> Floats:
+        return self.adjusted.tailed if np.isfinite(points.df) else self.adjusted.plain
 
     @override
     def readjusted(self, adjustment: Adjustment) -> Self:
@@ -79,10 +83,3 @@ class ProgramPosterior(Posterior):
             outputs = Outputs(evaluator, origin.columns, target.latent, target.points[0])
             adjusted = outputs.of_draws(origin.posterior.adjusted)
         return replace(self, adjustment=adjustment, stored=adjusted, unconstrained=origin)
-
-
-def _with_points(posterior: Posterior) -> Posterior:
-    """Record where the closed form's draws lie, so that any function's quantiles can be exact."""
-    sandwich = posterior.sandwich
-    z = sandwich.whiten(draws.draw(sandwich, posterior.n_draws, np.random.default_rng(0)).tailed)
-    return replace(posterior, sandwich=replace(sandwich, carried=np.stack([z, z])))

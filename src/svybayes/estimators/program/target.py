@@ -59,7 +59,7 @@ class ProgramTarget(Target, Parameters):
     _owners: Ints = field(init=False)
     _normal: NormalApproximation | None = field(init=False)
 
-    keeps_shape = True  # until the draws show that the closed form will do
+    needs_draws = True
 
     def __post_init__(self) -> None:
         self.model = self
@@ -111,7 +111,6 @@ class ProgramTarget(Target, Parameters):
                 with suppress(ConvergenceError):
                     found = near_normal(surface, normal, weights, self.units, not self.latent.any())
                     self._keep(surface.scores(normal.mode, normal.root), normal.root)
-                    self.keeps_shape = False
                     return found
             return self._from_draws(once, surface, moments, weights)
 

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svybayes.adjust import Expansion
+from svybayes.adjust.points import HEAVIEST_TAILS, Points, normal_points, paired_factors
+from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.quantile.check_loss import CheckLoss
 from svybayes.numerics.arrays import Floats
-from svybayes.numerics.matrices import quadratic
+from svybayes.numerics.matrices import power, quadratic
 
 _RIDGE = 0.02  # times √n, so that a move of one unit costs a twenty-fifth of the score's error
 _ROWS_EACH, _LEAST_ROWS, _MOST_ROWS = 100, 600, 1500  # kept for each coefficient, and in all
@@ -59,7 +61,25 @@ class ScoreInversion:
         (beta,), (shares,) = self.loss.solve(self._tilts(centre[None]), centre[:-1])
         return np.append(beta, centre[-1]), shares
 
-    def __call__(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats]:
+    def __call__(self, closed: ClosedForm) -> Refined:
+        """Carry the closed form's mean, and points of its t distribution."""
+        estimate, df = closed.estimate, max(closed.df, HEAVIEST_TAILS)
+        covariance = estimate.covariance(closed.variance)
+        normal = normal_points(self.n_points, len(covariance)) * paired_factors(self.n_points, df)
+        linear = normal @ power(covariance, 0.5)
+        centre, exact = self._carried(estimate.mean, estimate.mean + linear)
+        points = Points(
+            plain=exact - centre,
+            tailed=exact - centre,
+            linear=linear,
+            covariance=covariance,
+            df=df,
+            method="inversion",
+            stepped=True,
+        )
+        return Refined(replace(estimate, mean=centre), points)
+
+    def _carried(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats]:
         """Carry a centre, and points about it."""
         loss, tilts, (theta, shares) = self.loss, self._tilts(thetas), self.estimate(centre)
         if len(loss.y) > self._most_rows:

@@ -64,7 +64,7 @@ class QuantileRegression(Regression):
         linear = replace(linear, extra_variance=kinks.tie_variance(posterior, theta))
         if inversion := kinks.inversion(posterior, linear.expansion):
             # The score's own inverse knows what a cell whose rows are all tied can say.
-            return replace(linear, inversion=inversion)
+            return replace(linear, refine=inversion)
         return replace(linear, constant=self._padded(self.constant_directions()))
 
     @override

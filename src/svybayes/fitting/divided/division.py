@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -45,7 +45,7 @@ _DEALING, _SAMPLING = range(2)  # independent streams of random numbers
 class _Combined(Target):
     """The whole sample's pseudo-posterior, drawn as the barycenter of its subsets' draws."""
 
-    keeps_shape = True
+    needs_draws = True
 
     def __init__(self, whole: Regression, theta: Floats) -> None:
         self.model, self._whole, self._theta = whole.model, whole, theta
@@ -64,7 +64,7 @@ class _Combined(Target):
 
     @override
     def influence(self, sample: Sample) -> Influence:
-        return replace(self._whole.influence(sample), skewed=None)
+        return self._whole.influence(sample)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

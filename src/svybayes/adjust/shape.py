@@ -1,0 +1,189 @@
+"""The one way to say that a quantity is not normal: an increasing map from its t score.
+
+A quantity's quantile is its estimate plus the error that the map gives for that quantile of
+Student's t. With no map, the error is the score times the standard error.
+
+A map is read off some values of the quantity. Where each value is paired with the one that a linear
+posterior would give at the same random numbers, the k-th least of one kind is matched with the k-th
+least of the other. Most of the noise is then the same in both, and cancels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from svybayes.numerics.arrays import Floats, Ints
+
+_DIGITS = 2  # kept below the first of a standard error
+_SLACK = 0.02  # of the last digit: the error with which the points were found
+_MANY_DF = 200  # beyond which two terms of its expansion give a t quantile to five digits
+_COMMON_SCORES = np.sinh(np.linspace(-3, 3, 801))  # on which several maps are averaged
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The maps of those among some quantities that are not normal.
+
+    Attributes
+    ----------
+    columns
+        Which of the quantities they are.
+    scores, errors
+        The knots of each map, in order, with a column for each of those quantities.
+    variance
+        The sandwich variance, whose root a score counts in.
+    size
+        The number of independent draws that would leave as much noise in the knots.
+    stepped
+        Whether the errors may stay on one value for a range of scores, as a quantile does on a
+        heap. The sandwich then says little by itself.
+    """
+
+    columns: Ints
+    scores: Floats
+    errors: Floats
+    variance: Floats
+    size: float = np.inf
+    stepped: bool = False
+
+    @classmethod
+    def of_draws(cls, errors: Floats, variance: Floats, df: float = np.inf) -> Self:
+        """Give quantities the distribution of some draws, whose tails have these `df`."""
+        scores = t_quantile(np.array(df), rank_probabilities(len(errors)))
+        scores = np.broadcast_to(scores[:, None], errors.shape)
+        return cls(np.arange(len(variance)), scores, _sorted(errors), variance, len(errors))
+
+    @classmethod
+    def of_pairs(
+        cls, linear: Floats, exact: Floats, variance: Floats, masses: Floats | None = None
+    ) -> Self:
+        """Match equally likely `linear` errors with `exact` ones, which may have unequal masses."""
+        scores = _sorted(linear) / np.sqrt(np.maximum(variance, np.finfo(float).tiny))
+        columns = np.arange(len(variance))
+        if masses is None:
+            return cls(columns, scores, _sorted(exact), variance)
+        order = np.argsort(np.ascontiguousarray(exact.T)).T
+        below = np.cumsum(masses[order], axis=0) - masses[order] / 2
+        place = np.clip(below * len(masses) - 0.5, 0, len(masses) - 1)
+        cell = np.minimum(place.astype(np.intp), len(masses) - 2)
+        low, high = scores[cell, columns], scores[cell + 1, columns]
+        return cls(columns, low + (high - low) * (place - cell), exact[order, columns], variance)
+
+    @classmethod
+    def averaged(
+        cls, parts: Sequence["Shape | None"], variances: Floats, shares: Floats | None = None
+    ) -> Self | None:
+        """Average the maps of the same quantities, given their variances with a row for each."""
+        shapes = [part for part in parts if part is not None]
+        if not shapes:
+            return None
+        columns = np.unique(np.concatenate([shape.columns for shape in shapes]))
+        scores = np.broadcast_to(_COMMON_SCORES[:, None], (len(_COMMON_SCORES), variances.shape[1]))
+        errors = [
+            (scores * np.sqrt(own) if part is None else part(scores, own, own))[:, columns]
+            for part, own in zip(parts, variances, strict=True)
+        ]
+        return cls(
+            columns,
+            scores[:, columns],
+            np.average(errors, axis=0, weights=shares),
+            np.average(variances, axis=0, weights=shares)[columns],
+            sum(shape.size for shape in shapes),
+            shapes[0].stepped,
+        )
+
+    def __call__(self, scores: Floats, variance: Floats, design_variance: Floats) -> Floats:
+        """Give the errors of all the quantities at some t scores, with a column for each.
+
+        `variance` is the square of the t's scale, and `design_variance` the sandwich before any
+        correction. If that has grown, as by pooling imputations, the excess is normal.
+        """
+        errors = scores * np.sqrt(variance)
+        scores = np.broadcast_to(scores, errors.shape)[..., self.columns]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            design = design_variance[self.columns]
+            share = np.nan_to_num(np.minimum(self.variance / design, 1), nan=1)
+            stretch = np.nan_to_num(variance[self.columns] * share / self.variance, nan=1, posinf=1)
+        median = self._interpolated(np.zeros(len(self.columns)))
+        own = self._interpolated(scores * np.sqrt(stretch)) - median
+        excess = errors[..., self.columns] * np.sqrt(1 - share)
+        errors[..., self.columns] = median + np.sign(scores) * np.hypot(own, excess)
+        return errors
+
+    def rescaled(self, variance: Floats) -> Self:
+        """Count the scores in the root of another variance."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = self.variance / variance
+        ratios = np.where(np.isfinite(ratios) & (ratios > 0), ratios, 1)
+        return replace(self, scores=self.scores * np.sqrt(ratios), variance=variance)
+
+    def faded(self, shares: Floats) -> Self:
+        """Keep only a share of each map's departure from a straight line."""
+        linear = self.scores * np.sqrt(self.variance)
+        return replace(
+            self, errors=np.where(shares < 1, linear + shares * (self.errors - linear), self.errors)
+        )
+
+    def reaching(self, errors: Floats) -> Self:
+        """Stretch one side of each map, from its quartile outwards, to reach some error."""
+        count, own, errors = len(self.errors) // 4, self.errors.copy(), errors[self.columns]
+        own[:count] = np.minimum(own[:count], np.where(errors < 0, errors, np.inf))
+        own[-count:] = np.maximum(own[-count:], np.where(errors > 0, errors, -np.inf))
+        return replace(self, errors=own)
+
+    def rounded(self, values: Floats, side: Floats | float = 0) -> Floats:
+        """Round steps to the digits that are known, so that 40 is exactly 40; or to one side."""
+        if not self.stepped:
+            return values
+        digits = _DIGITS - np.floor(np.log10(np.maximum(self.variance, 1e-200)) / 2)
+        up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+        return np.round(values * up / down + side * (0.5 - _SLACK)) * down / up + 0.0
+
+    def _interpolated(self, scores: Floats) -> Floats:
+        """Read each map between its knots. Beyond them it goes on as a normal's would."""
+        count, each = len(self.scores), np.arange(len(self.columns))
+        inside = np.nan_to_num(scores).clip(self.scores[0], self.scores[-1])
+        offsets, keys = self._keys
+        cell = np.clip(np.searchsorted(keys, inside + offsets) - each * count, 1, count - 1)
+        low, high = self.scores[cell - 1, each], self.scores[cell, each]
+        start, end = self.errors[cell - 1, each], self.errors[cell, each]
+        along = np.clip((inside - low) / np.maximum(high - low, 1e-300), 0, 1)
+        with np.errstate(invalid="ignore"):
+            between = start + (end - start) * along
+        return between + (scores - inside) * np.sqrt(self.variance)
+
+    @cached_property
+    def _keys(self) -> tuple[Floats, Floats]:
+        """Each column's offset, and the columns laid end to end so that one search serves all."""
+        scores = np.nan_to_num(self.scores)
+        spans = scores[-1] - scores[0] + 1
+        offsets = np.cumsum(spans) - spans - scores[0]
+        return offsets, (scores + offsets).T.ravel()
+
+
+def even_quantiles(count: int) -> Floats:
+    """Give evenly spaced probabilities, which add less noise than random ones."""
+    return (np.arange(count) + 0.5) / count
+
+
+def rank_probabilities(count: int) -> Floats:
+    """Give the probability that NumPy's quantile gives each of some draws, but never 0 or 1."""
+    return np.clip(np.arange(count), 0.25, count - 1.25) / (count - 1)
+
+
+def t_quantile(df: Floats, probability: float | Floats) -> Floats:
+    """Give a quantile of Student's t, quickly when the degrees of freedom are many."""
+    df, probability = np.broadcast_arrays(np.maximum(df, 1), probability)
+    z = ndtri(probability)
+    found = z * (1 + (z**2 + 1) / (4 * df) + (5 * z**4 + 16 * z**2 + 3) / (96 * df**2))
+    few = df < _MANY_DF
+    found[few] = stdtrit(df[few], probability[few])
+    return found
+
+
+def _sorted(values: Floats) -> Floats:
+    return np.sort(np.ascontiguousarray(values.T)).T  # far quicker along rows
