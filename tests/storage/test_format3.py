@@ -20,6 +20,11 @@ QUESTIONS = {
     "survival": lambda fit: fit.survival([1, 3]),
 }
 NAMES = ANSWERS["fit"].unique().tolist()
+# That release read these fits' shapes off 1,000 draws, or off fewer points. So they agree to twice
+# the Monte Carlo error of a mean or of an interval's end, in standard errors.
+FROM_DRAWS = {"stated_prior", "skewed_scale", "hurdle", "heaped_quantile", "half_sample", "program"}
+FROM_DRAWS |= {"multilevel", "multilevel_domains", "divided"}
+NOISE = {"mean": 0.063, "lower": 0.17, "upper": 0.17, "design_se": 0.01}
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +49,9 @@ def test_the_answers_are_those_of_the_release(name, design):
             # Standardising takes the rows' scores afresh, and domains are now weighted a little
             # differently.
             close = 0.01 if (name, answer) == ("multilevel_domains", "standardised") else 1e-3
+            if name in FROM_DRAWS:  # a long side of an interval is that much noisier
+                reach = np.nanmax(abs(old[column] - old["mean"]) / errors) * (column != "design_se")
+                close = NOISE[column] * max(reach / 2, 1)
             np.testing.assert_allclose(found, wanted, atol=close, err_msg=f"{answer}: {column}")
 
 

@@ -36,8 +36,8 @@ class Points:
         freedom may differ, and then decide how far along its map an interval reaches.
     linear
         Where that normal posterior puts each of the `tailed` points, if they are paired with it.
-    masses
-        Their probabilities, if these are unequal.
+    masses, linear_masses
+        Their probabilities under the posterior, or else under that normal one, if they are unequal.
     departures
         Columns F such that a quantity departs from the normal by |gradient F|² over its variance.
         None if every quantity follows the points.
@@ -56,6 +56,7 @@ class Points:
     df: float = np.inf
     linear: Floats | None = None
     masses: Floats | None = None
+    linear_masses: Floats | None = None
     departures: Floats | None = None
     size: float = np.inf
     stepped: bool = False
@@ -91,7 +92,8 @@ class Points:
     def shape(self, gradients: Floats, errors: Floats, variance: Floats) -> Shape:
         """Give quantities' maps, from their errors at the `tailed` points and their variance."""
         if self.linear is not None:
-            shape = Shape.of_pairs(self.linear @ gradients.T, errors, variance, self.masses)
+            linear = self.linear @ gradients.T
+            shape = Shape.of_pairs(linear, errors, variance, self.masses, self.linear_masses)
         else:
             own = quadratic(gradients, self.covariance)
             shape = Shape.of_draws(errors, own).rescaled(variance)

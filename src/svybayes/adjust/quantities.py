@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, roots_hermitenorm, stdtr
 
 from svybayes.adjust.draws import AdjustedDraws, t_factors
-from svybayes.adjust.sandwich import Sandwich, Unsupported, satterthwaite
+from svybayes.adjust.sandwich import Sandwich, satterthwaite
 from svybayes.adjust.shape import Shape, even_quantiles, rank_probabilities, t_quantile
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
@@ -65,7 +65,7 @@ class Quantities:
     small_sample_factor: Floats
     sampling_df: Floats
     df: Floats
-    reasons: list[Unsupported | None]
+    reasons: Sequence[str | None]
     link: Link = IDENTITY
     linked: Bools | bool = True
     plug_in: bool = False
@@ -207,7 +207,9 @@ class Quantities:
         """Give the standard error of a quantile as shown. Chains have these effective `sizes`."""
         if self.shape is None or not np.isfinite(self.shape.size):
             return np.zeros(len(self.df))
-        count = self.shape.size if sizes is None or self.unadjusted is None else sizes
+        count: Floats | float = self.shape.size
+        if sizes is not None and self.unadjusted is not None:
+            count = count * sizes / len(self.unadjusted)
         # The draws within three such errors of the quantile give the density there.
         error = np.sqrt(probability * (1 - probability) / count) + np.zeros(len(self.df))
         reach = 3 * np.minimum(error, min(probability, 1 - probability) / 3.5)

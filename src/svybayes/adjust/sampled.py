@@ -5,25 +5,33 @@ by that much, and keep whatever the closed form lacks: their skew, their tails, 
 any change to the program that made them. If the design changes nothing, nor does this.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from svybayes.adjust.points import Points
 from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import quadratic
 
+_EVEN = 0.7  # the share of the draws that must stay effective when they are weighted to a normal
 _NOISE_SEED = 25_000_000_000  # one that no sampler's own draws are likely to share
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """A refinement by draws of θ, whose normal approximation has this mode and curvature."""
+    """A refinement by draws of θ, whose normal approximation has this mode and curvature.
+
+    With their `log_densities`, the same draws can be weighted to stand for that normal, whose
+    quantiles are known. It is a control variate, which cancels most of their Monte Carlo error.
+    """
 
     theta: Floats
     method: str
     mode: Floats
     curvature: Floats
+    log_densities: Floats | None = None
 
     def __call__(self, closed: ClosedForm) -> Refined:
         """Move the draws to the closed form."""
@@ -32,7 +40,23 @@ class Sampled:
         points = Points(
             plain=errors, tailed=errors, covariance=covariance, method=self.method, size=len(errors)
         )
-        return Refined(closed.estimate, points)
+        points = self._controlled(points)
+        noise = 0 if points.linear_masses is None else points.linear_masses @ errors
+        shift = errors.mean(axis=0) - noise
+        estimate = replace(closed.estimate, mean=closed.estimate.mean + shift)
+        return Refined(estimate, replace(points, plain=errors - shift, tailed=errors - shift))
+
+    def _controlled(self, points: Points) -> Points:
+        if self.log_densities is None:
+            return points
+        masses = softmax(
+            -quadratic(self.theta - self.mode, self.curvature) / 2 - self.log_densities
+        )
+        unevenness = len(masses) * float(masses @ masses) - 1
+        if not 1 / (1 + unevenness) > _EVEN:
+            return points
+        size = len(masses) / max(unevenness, 1e-6)
+        return replace(points, linear=points.plain, linear_masses=masses, size=size)
 
 
 def corrected(errors: Floats, before: Floats, after: Floats) -> Floats:

@@ -59,19 +59,22 @@ class Shape:
 
     @classmethod
     def of_pairs(
-        cls, linear: Floats, exact: Floats, variance: Floats, masses: Floats | None = None
+        cls,
+        linear: Floats,
+        exact: Floats,
+        variance: Floats,
+        masses: Floats | None = None,
+        linear_masses: Floats | None = None,
     ) -> Self:
-        """Match equally likely `linear` errors with `exact` ones, which may have unequal masses."""
-        scores = _sorted(linear) / np.sqrt(np.maximum(variance, np.finfo(float).tiny))
-        columns = np.arange(len(variance))
-        if masses is None:
-            return cls(columns, scores, _sorted(exact), variance)
-        order = np.argsort(np.ascontiguousarray(exact.T)).T
-        below = np.cumsum(masses[order], axis=0) - masses[order] / 2
-        place = np.clip(below * len(masses) - 0.5, 0, len(masses) - 1)
-        cell = np.minimum(place.astype(np.intp), len(masses) - 2)
-        low, high = scores[cell, columns], scores[cell + 1, columns]
-        return cls(columns, low + (high - low) * (place - cell), exact[order, columns], variance)
+        """Match `linear` errors with `exact` ones. Either kind may have unequal masses."""
+        if masses is not None:
+            exact, linear = _matched(exact, masses, _sorted(linear))
+        elif linear_masses is not None:
+            linear, exact = _matched(linear, linear_masses, _sorted(exact))
+        else:
+            linear, exact = _sorted(linear), _sorted(exact)
+        scores = linear / np.sqrt(np.maximum(variance, np.finfo(float).tiny))
+        return cls(np.arange(len(variance)), scores, exact, variance)
 
     @classmethod
     def averaged(
@@ -183,6 +186,16 @@ def t_quantile(df: Floats, probability: float | Floats) -> Floats:
     few = df < _MANY_DF
     found[few] = stdtrit(df[few], probability[few])
     return found
+
+
+def _matched(values: Floats, masses: Floats, others: Floats) -> tuple[Floats, Floats]:
+    """Sort values that have masses, and give the same quantiles of as many sorted others."""
+    order, columns = np.argsort(np.ascontiguousarray(values.T)).T, np.arange(values.shape[1])
+    below = np.cumsum(masses[order], axis=0) - masses[order] / 2
+    place = np.clip(below * len(masses) - 0.5, 0, len(masses) - 1)
+    cell = np.minimum(place.astype(np.intp), len(masses) - 2)
+    low, high = others[cell, columns], others[cell + 1, columns]
+    return values[order, columns], low + (high - low) * (place - cell)
 
 
 def _sorted(values: Floats) -> Floats:

@@ -85,7 +85,7 @@ def _points(part: Document, kind: str, adjustment: str) -> Document | None:
     covariance = sandwich["sampling_variance"] + sandwich["other_variance"]
     df = max(sandwich["df"], 1)
     common = {"covariance": covariance, "df": df, "masses": None, "departures": None, "size": None}
-    common |= {"linear": None, "stepped": False}
+    common |= {"linear": None, "linear_masses": None, "stepped": False}
     if sandwich["carried"] is not None:
         linear, exact = sandwich["carried"]
         own = {"linear": linear, "plain": exact, "tailed": exact, "stepped": kind != "program"}

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
-from svybayes.adjust import Quantities
+from svybayes.adjust import AdjustedDraws, Quantities
 from svybayes.adjust.shape import Shape, even_quantiles
 from svybayes.answers.matching import respelled
 from svybayes.errors import InputError
@@ -174,6 +174,7 @@ def realised(
     family.check_simulates()
     scores = ndtri(even_quantiles(posterior.n_draws))[:, None]
     draws = replace(means, small_sample_factor=np.ones(len(means.df))).at(scores)
+    draws = draws if means.drawn is None else means.drawn.plain  # which are joint
     expected = means.shown(draws)
     units = np.repeat(cells.units / clustering, expected.shape[1] // len(cells.units))
     if means.link.support == "probability":
@@ -203,6 +204,7 @@ def from_draws(given: Quantities, values: Floats, adjusted: bool) -> Quantities:
     """Give quantities these draws. The variance that `given` does not explain is the model's."""
     total = values.var(axis=0)
     sampling, mean = np.minimum(given.sampling_variance, total), values.mean(axis=0)
+    tails = np.random.default_rng(0).permutation(even_quantiles(len(values))) if adjusted else None
     own = np.maximum(total - (given.design_variance if adjusted else given.model_variance), 0)
     return replace(
         given,
@@ -211,7 +213,7 @@ def from_draws(given: Quantities, values: Floats, adjusted: bool) -> Quantities:
         other_variance=total - sampling if adjusted else given.other_variance + own,
         model_variance=given.model_variance + own,
         shape=Shape.of_draws(values - mean, total),
-        drawn=None,
+        drawn=AdjustedDraws(values, values, tails),
         unadjusted=None if adjusted else values,
     )
 

@@ -44,7 +44,8 @@ _SANDWICH = (
     *("expected", "retained", "df"),
 )
 _POINTS = (
-    *("plain", "tailed", "covariance", "method", "linear", "masses", "departures", "stepped"),
+    *("plain", "tailed", "covariance", "method", "departures", "stepped"),
+    *("linear", "masses", "linear_masses"),
 )
 _COUNTS = ("df", "size")  # which may be infinite, as JSON has no way to say
 _UNSUPPORTED = {

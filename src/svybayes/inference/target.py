@@ -41,7 +41,13 @@ class Target(ABC):
         )
         mode = expansion.centre if influence.mode is None else influence.mode
         H = expansion.curvature if influence.model_curvature is None else influence.model_curvature
-        return replace(influence, refine=Sampled(own, method, mode, H))
+        return replace(
+            influence, refine=Sampled(own, method, mode, H, self.log_densities_of_draws())
+        )
+
+    def log_densities_of_draws(self) -> Floats | None:
+        """Give the sampler's own log density of θ at each of its draws, if that can be had."""
+        return None
 
     def data_for_seed(self, sample: Sample) -> list[Any]:
         """List what sets this fit apart from others, so that it gets random numbers of its own."""

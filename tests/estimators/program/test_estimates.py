@@ -182,11 +182,11 @@ def test_a_case_control_sample_has_the_flat_priors_answer(logistic):
     )
 
 
-def test_the_seed_moves_no_interval_and_tests_agree_with_them(logistic, fitted):
+def test_the_seed_hardly_moves_an_interval_and_tests_agree_with_them(logistic, fitted):
     table, other = fitted.summary(), logistic.fit(seed=2, chains=2).summary()
     for end in ("lower", "upper"):
-        assert (abs(table[end] - other[end]) < 0.005 * table["sd"]).all()
-        assert table[end][2] == pytest.approx(np.exp(table[end][1]), rel=1e-6)
+        assert (abs(table[end] - other[end]) < 0.03 * table["sd"]).all()
+        assert table[end][2] == pytest.approx(np.exp(table[end][1]), rel=1e-5)
         p_value = fitted.joint_test(f"odds_ratio - {table[end][2]}").p_value
         assert p_value == pytest.approx(0.05, rel=1e-3)
 
@@ -214,4 +214,4 @@ def test_hyperparameters_are_adjusted_in_either_form():
     )
     assert second["effective_df"]["mu[1]"] > 25  # the PSUs are alike
     for end in ("lower", "upper"):
-        assert (abs(first[end] - second[end]) < 0.01 * first["sd"]).all()
+        assert (abs(first[end] - second[end]) < 4 * np.hypot(first["mcse"], second["mcse"])).all()

@@ -42,6 +42,10 @@ class ProgramPosterior(Posterior):
         # The outputs are known only at the adjusted draws, which have the sandwich's covariance.
         assert sandwich.points is not None
         points = replace(sandwich.points, covariance=sandwich.covariance)
+        if points.linear is not None:
+            shift = np.mean(points.linear - points.tailed, axis=0)
+            z = posterior.sandwich.whiten(posterior.adjusted.tailed)
+            points = replace(points, linear=z + shift)
         known = np.vstack([ends, adjusted.tailed])
         limits = np.array([known.min(axis=0), known.max(axis=0)])
         changes: dict[str, Any] = {
@@ -71,7 +75,7 @@ class ProgramPosterior(Posterior):
 
     @override
     def _at(self, points: Points) -> Floats:
-        return self.adjusted.tailed if np.isfinite(points.df) else self.adjusted.plain
+        return self.adjusted.tailed if points.linear is not None else self.adjusted.plain
 
     @override
     def readjusted(self, adjustment: Adjustment) -> Self:

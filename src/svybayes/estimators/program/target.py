@@ -114,6 +114,13 @@ class ProgramTarget(Target, Parameters):
                     return found
             return self._from_draws(once, surface, moments, weights)
 
+    @override
+    def log_densities_of_draws(self) -> Floats | None:
+        if self.latent.any():
+            return None
+        with self.program.running() as evaluator:
+            return evaluator.density(self.points)[0]
+
     def _surface(
         self, once: Evaluator, twice: Evaluator, moments: NormalApproximation
     ) -> tuple[Surface | None, NormalApproximation | None]:
