@@ -36,10 +36,8 @@ def test_the_answers_are_those_of_the_release(name, answer, design):
         assert new["term"].tolist() == old["term"].tolist()
     assert new["lower"].isna().tolist() == old["lower"].isna().tolist()
     np.testing.assert_allclose(new[["design_se", "deff"]], old[["design_se", "deff"]], rtol=1e-6)
-    # That release centred a fitted value, an average and a pooled estimate in its own way. A
-    # category's probability was the mean of its draws, and is now the value at the estimate.
+    # That release centred a fitted value, an average and a pooled estimate in its own way.
     close = 1e-6 if name != "imputations" and answer == "summary" else 0.05
-    close = 0.2 if (name, answer) == ("ordinal", "predict") else close
     assert not (abs(new["mean"] - old["mean"]) > close * old["design_se"]).any()
     # The correction for few PSUs is today's, which has no threshold.
     widths = (new["upper"] - new["lower"]) / (old["upper"] - old["lower"])

@@ -274,6 +274,6 @@ class Quantities:
         if shape.stepped:  # a mean would lie between heaps, so the estimate stands for it
             logs = self.linked & (self.link != IDENTITY)
             mean = np.where(logs, mean, self._limited(shape.rounded(self.estimate)))
-        elif self.plug_in:  # unless these are another method's own draws
-            mean = np.where(np.isfinite(self.sampling_df), self.shown(self.estimate), mean)
+        elif self.plug_in and not shape.are_draws:
+            mean = self.shown(self.estimate)
         return np.array([mean, np.std(values - mean, axis=0, ddof=1)])

@@ -41,6 +41,8 @@ class Shape:
     stepped
         Whether the errors may stay on one value for a range of scores, as a quantile does on a
         heap. The sandwich then says little by itself.
+    are_draws
+        Whether the errors are joint draws, so that their means keep any sum that they share.
     """
 
     columns: Ints
@@ -49,13 +51,15 @@ class Shape:
     variance: Floats
     size: float = np.inf
     stepped: bool = False
+    are_draws: bool = False
 
     @classmethod
     def of_draws(cls, errors: Floats, variance: Floats, df: float = np.inf) -> Self:
         """Give quantities the distribution of some draws, whose tails have these `df`."""
         scores = t_quantile(np.array(df), rank_probabilities(len(errors)))
         scores = np.broadcast_to(scores[:, None], errors.shape)
-        return cls(np.arange(len(variance)), scores, _sorted(errors), variance, len(errors))
+        columns = np.arange(len(variance))
+        return cls(columns, scores, _sorted(errors), variance, len(errors), are_draws=True)
 
     @classmethod
     def of_pairs(
@@ -97,6 +101,7 @@ class Shape:
             np.average(variances, axis=0, weights=shares)[columns],
             sum(shape.size for shape in shapes),
             shapes[0].stepped,
+            all(shape.are_draws for shape in shapes),
         )
 
     def __call__(self, scores: Floats, variance: Floats, design_variance: Floats) -> Floats:
