@@ -42,6 +42,13 @@ def test_tables_say_which_answer_they_count(design):
     assert sb.mean("y", design, by="area").summary()["area"].tolist() == ["Rural", "Urban"]
 
 
+def test_a_contrast_names_groups_by_code_or_by_label(design, codes):
+    texts = ["area[1] - area[0]", "area[Urban] - area[Rural]", "Urban - Rural"]
+    table = sb.mean("y", design, by="area").contrast(texts)
+    assert table["term"].tolist() == texts
+    np.testing.assert_allclose(table["estimate"], codes.groupby("area")["y"].mean().diff()[1])
+
+
 def test_zero_and_one_are_still_numbers(design, codes):
     plain = sb.Design(codes, "w")
     assert sb.mean("smokes", design).summary()["estimate"].item() == pytest.approx(0.8)

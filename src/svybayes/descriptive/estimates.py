@@ -1,5 +1,6 @@
 """``Estimates``: descriptive estimates, and the questions that can be asked of them."""
 
+import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -28,6 +29,7 @@ from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF, TIED
 from svybayes.errors import InputError
 from svybayes.expressions import resolve_name
+from svybayes.frames.labelled import code_text, value_labels
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.tables import Table
 
@@ -75,6 +77,7 @@ class Estimates(Comparable):
         self.notes = list(dict.fromkeys(groups.notes))
         self._rows, self._groups = Rows(blocks, groups.designs), groups.levels
         self._names = {each.name: each.label for each in groups.by}
+        self._value_labels = {each.name: value_labels(each.values[0]) for each in groups.by}
         self._level_name, self._rules = level_name, suppression.Rules()
         self._intervals = np.array([block.interval or interval for block, _ in self._rows.entries])
         self._certainty = exact.exact_notes(self._rows, groups)
@@ -332,7 +335,18 @@ class Estimates(Comparable):
 
     @override
     def _sum(self, text: str) -> WeightedSum:
-        return sum_by_name_or_level(text, self.terms, self._rows.labels(self._groups, "level"))
+        labels = self._rows.labels(self._groups, "level")
+        return replace(sum_by_name_or_level(self._by_labels(text), self.terms, labels), text=text)
+
+    def _by_labels(self, text: str) -> str:
+        """Rewrite groups that are named by their codes, as in ``area[1]``, with their labels."""
+        labelled = {
+            f"{name}[{code_text(code)}]": f"{name}[{label}]"
+            for name, labels in self._value_labels.items()
+            for code, label in labels.items()
+            if code_text(code) not in labels.values()
+        }
+        return re.sub(r"[\w.]+\[[^]]*\]", lambda term: labelled.get(term[0], term[0]), text)
 
     @override
     def _several(self, text: str) -> list[WeightedSum] | None:

@@ -66,7 +66,11 @@ def _finish(column: Column, name: str, options: Options) -> pd.Series:
     if saved := value_labels(values):  # a labelled column that was saved as Parquet
         if not (missing or options.valid_in(name)) and options.labels:
             return values
-        values, stored = codes_of(values), saved
+        # An order that the user gave it since would be lost if it were made again from its codes.
+        if options.labels and values.dtype == "category" and values.cat.ordered:
+            missing = [*missing, *(saved[code] for code in saved if code_text(code) in missing)]
+        else:
+            values, stored = codes_of(values), saved
     values = _plain(values)
     if isinstance(values.dtype, pd.CategoricalDtype):
         kept = [level for level in values.cat.categories if code_text(level) not in missing]
