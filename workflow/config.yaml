@@ -99,6 +99,14 @@ simulations:
       - means
       - proportions
       - medians
+      - replicated_medians
+      - statistic
+      - deviations
+      - correlations
+      - gini
+      - quintile_share
+      - theil
+      - poverty
       - nonresponse
       - propensity
       - second_phase

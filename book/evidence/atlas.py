@@ -39,6 +39,7 @@ publish(
 # The mixed model adds effects for 30 areas that cut across the design, and their standard deviation is
 # scored too; {doc}`/papers/multilevel` has groups that were themselves sampled.
 # The descriptive rows estimate each of the binary predictor's two groups, and their difference.
+# Those of inequality and poverty have lognormal incomes, with a Gini index of 0.35.
 #
 # Outcomes are tied together by normal scores with a correlation of 0.05 within a PSU, which leaves
 # each model exactly right for the population. In every design, people with high scores are likelier

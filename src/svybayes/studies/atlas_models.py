@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, override
 
 import numpy as np
@@ -9,7 +10,17 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
-from svybayes.descriptive import Estimates, mean, proportion, quantile
+from svybayes.descriptive import (
+    Estimates,
+    correlation,
+    inequality,
+    mean,
+    poverty,
+    proportion,
+    quantile,
+    sd,
+    statistic,
+)
 from svybayes.fitting import fit
 from svybayes.models import Normal
 from svybayes.numerics.arrays import Floats
@@ -18,6 +29,7 @@ from svybayes.survey import Design
 
 PRIOR_SD = 0.15
 AREAS, AREA_SD = 30, 0.4
+INCOME_SLOPE = 0.6  # of log income on the normal outcome, which gives a Gini index of 0.35
 GRID = np.linspace(0.05, 0.95, 10)
 
 
@@ -210,6 +222,14 @@ class WithSecondPhase(Row):
         return super().answer(design.second_phase("chosen", strata="y"), truth)
 
 
+class SharedLine(Described):
+    """Groups with one distribution, so that the line is known whatever their shares."""
+
+    @override
+    def parameters(self, rng: np.random.Generator) -> dict[str, float]:
+        return super().parameters(rng) | {"g": 0.0}
+
+
 class RiskDifference(Row):
     """Slopes small enough that every risk stays between 0 and 1."""
 
@@ -249,6 +269,25 @@ def _zero_or_count(eta: Floats, rank: Floats) -> Floats:
 
 def _normal(eta: Floats, rank: Floats) -> Floats:
     return eta + ndtri(rank)
+
+
+def _income(eta: Floats, rank: Floats) -> Floats:
+    return np.exp(INCOME_SLOPE * _normal(eta, rank))
+
+
+def _in_both(value: Callable[[float], Any]) -> Callable[[Floats, float], Floats]:
+    """Give both groups a truth that depends on the spread of their normal scores alone."""
+    return lambda centres, spread: np.full(len(centres), value(spread))
+
+
+def _quintile_share(spread: float) -> Any:
+    low, high = ndtr(ndtri([0.2, 0.8]) - INCOME_SLOPE * spread)  # a lognormal's Lorenz curve
+    return (1 - high) / low
+
+
+def _interquartile_range(rows: pd.DataFrame, weights: Floats) -> float:
+    y = rows["y"].to_numpy()
+    return float(np.ptp(np.quantile(y, [0.25, 0.75], weights=weights, method="inverted_cdf")))
 
 
 def _logistic(eta: Floats, rank: Floats) -> Floats:
@@ -338,6 +377,48 @@ MODELS: dict[str, Row] = {
         truth=lambda centre, spread: ndtr(centre / spread),
     ),
     "medians": Described("Medians by group", _normal, estimate=quantile),
+    "replicated_medians": Described(
+        "Medians, by replicates", _normal, estimate=partial(quantile, interval="replicated")
+    ),
+    "statistic": Described(
+        "Interquartile range, as a function",
+        _normal,
+        estimate=lambda _, design, by: statistic(
+            _interquartile_range, design, by=by, progress=False
+        ),
+        truth=_in_both(lambda spread: 2 * ndtri(0.75) * spread),
+    ),
+    "deviations": Described("Standard deviations", _normal, estimate=sd, truth=_in_both(float)),
+    "correlations": Described(
+        "Correlations",
+        _normal,
+        estimate=lambda y, design, by: correlation([y, "x"], design, by=by),
+        truth=_in_both(lambda spread: np.sqrt(1 - spread**-2)),
+    ),
+    "gini": Described(
+        "Gini index",
+        _income,
+        estimate=inequality,
+        truth=_in_both(lambda spread: 2 * ndtr(INCOME_SLOPE * spread / np.sqrt(2)) - 1),
+    ),
+    "quintile_share": Described(
+        "Quintile share ratio",
+        _income,
+        estimate=partial(inequality, measures="quintile_share"),
+        truth=_in_both(_quintile_share),
+    ),
+    "theil": Described(
+        "Theil index",
+        _income,
+        estimate=partial(inequality, measures="theil"),
+        truth=_in_both(lambda spread: (INCOME_SLOPE * spread) ** 2 / 2),
+    ),
+    "poverty": SharedLine(
+        "Relative poverty rate",
+        _income,
+        estimate=partial(poverty, relative=0.6),
+        truth=_in_both(lambda spread: ndtr(np.log(0.6) / (INCOME_SLOPE * spread))),
+    ),
     "nonresponse": WithNonresponse("Means after nonresponse and raking", _normal, estimate=mean),
     "propensity": WithPropensity("Propensity weights", _normal, formula="y ~ t"),
     "second_phase": WithSecondPhase("Logistic, in a second phase", _logistic, _BERNOULLI, -1.5),
