@@ -9,6 +9,7 @@ from svybayes.errors import InputError
 from svybayes.inference.imputations import IGNORED_TERMS, describe_imputation
 from svybayes.models import Model
 from svybayes.models.stated import SLOPES, by_key, prior_from_plain
+from svybayes.survey import wording
 
 REFERENCES = {
     "Bartlett et al., 2015": "Bartlett JW, Seaman SR, White IR, Carpenter JR. Multiple imputation "
@@ -54,7 +55,11 @@ def _model(fit: Fit) -> Iterator[str]:
         yield f"The model was of the {settings.quantile:g} quantile."
     if rows.incomplete:
         yield f"A further {rows.incomplete:,} with missing values were left out."
+    steps = wording.steps_in_force(settings.design)
+    if rows.zero_weight and wording.has_estimated_weights(steps):
+        yield f"A further {rows.zero_weight:,} had no weight, by design or after the steps below."
     yield fit.parameters.weighting_sentence(settings.design)
+    yield from wording.sentences(steps)
     for label, text in described.items():
         if label not in ("Model", "Design", "Domain", "Rows", "Draws"):
             yield f"{label}: {text}."
@@ -79,16 +84,21 @@ def _adjustment(fit: Fit) -> Iterator[str]:
     if settings.adjustment == "none":
         yield "The posterior was not adjusted for the design, so it ignores strata and clusters."
         return
-    steps = [step["step"] for step in settings.design.get("steps", [])]
-    has_replicates = settings.design["replicates"] or "with_replicates" in steps
+    steps = wording.steps_in_force(settings.design)
+    has_replicates = wording.has_replicates(settings.design)
+    # The steps have had their own sentences.
+    design = settings.design_summary.removesuffix(", ".join(["", *wording.outline(steps)]))
     is_published = settings.adjustment == "half_sample"
     source = "half samples of the PSUs" if is_published else "Taylor linearisation"
     yield (
-        f"We adjusted the posterior for the design ({settings.design_summary}) with a sandwich "
+        f"We adjusted the posterior for the design ({design}) with a sandwich "
         f"variance from {'its replicate weights' if has_replicates else source}"
         f", {'by' if is_published else 'extending'} the published method "
         "(Williams and Savitsky, 2021)."
     )
+    if wording.has_estimated_weights(steps):
+        how = "took them again in each replicate" if has_replicates else "linearised them too"
+        yield f"To allow for the weighting steps' own uncertainty, we {how}."
     if not is_published:
         yield (
             "Priors were weighed against the information in the design, and intervals have t "

@@ -92,6 +92,7 @@ def pool_cycles(
     pooled._declared, pooled._chain = chain.start, chain
     record = {
         "cycles": [str(label) for label in designs],
+        "weights": [design._settings["weights"] for design in designs.values()],
         "shares": pooling.shares.tolist(),
         "strata": strata,
         "steps": [[step.record() for step in design._steps] for design in designs.values()],

@@ -18,6 +18,20 @@ _POPULATIONS = {
 }
 
 
+def steps_in_force(settings: Record) -> list[Record]:
+    """Give the steps in a design's settings, less those whose weights were later made equal."""
+    steps = list(settings.get("steps", []))
+    undone = [k for k, step in enumerate(steps) if step["step"] == "with_equal_weights"]
+    first = undone[-1] if undone else 0
+    return [step for k, step in enumerate(steps) if k >= first or step["step"] == "subset"]
+
+
+def has_replicates(settings: Record) -> bool:
+    """Tell whether a design with these settings takes its variances from replicates."""
+    made = any(step["step"] == "with_replicates" for step in settings.get("steps", []))
+    return made or settings["replicate_type"] is not None
+
+
 def outline(records: Sequence[Record]) -> list[str]:
     """Give a few words for each step that changed the weights."""
     return [phrase for record in records if (phrase := _phrase(record))]
@@ -142,7 +156,9 @@ def _pooling(record: Record) -> Iterator[str]:
         split = f"the shares {_listed([f'{share:.3g}' for share in shares])}"
     strata = "strata and PSUs in common" if record["strata"] == "shared" else "independent samples"
     taken = f"{'with' if record['strata'] == 'shared' else 'as'} {strata}"
-    yield f"pooled {len(cycles)} cycles ({_listed(cycles)}) {taken}, giving their weights {split}"
+    columns = ", ".join(dict.fromkeys(filter(None, record["weights"])))
+    weights = f"their weights ({columns})" if columns else "them"
+    yield f"pooled {len(cycles)} cycles ({_listed(cycles)}) {taken}, giving {weights} {split}"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -174,7 +174,7 @@ def test_the_report_and_the_export(people, variance):
         ),
         (lambda d: d.adjust_nonresponse("answered", classes="gap"), "'gap' is missing in 1 rows"),
         (lambda d: d.adjust_nonresponse("gap > 0 ~ x"), "is missing in 1 rows"),
-        (lambda d: d.adjust_nonresponse("stratum ~ x"), 'such as "stratum == 1"'),
+        (lambda d: d.adjust_nonresponse("stratum ~ x"), 'such as "stratum == 3"'),
         (lambda d: d.adjust_nonresponse("x > 99"), "false in every row"),
         (lambda d: d.adjust_nonresponse("answered ~ x", classes="a"), "not both"),
         (lambda d: d.adjust_nonresponse("answered ~ s(x)"), "rcs"),

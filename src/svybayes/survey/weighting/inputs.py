@@ -39,11 +39,11 @@ def read_marks(frame: pd.DataFrame, condition: str, rows: Ints, who: str) -> Boo
             f"{unknown.sum():,} rows, first in row {rows[unknown.argmax()] + 1}. Fill it in, or "
             "leave those rows out with subset first."
         )
-    found = values.unique().tolist()
+    found = sorted(values.unique().tolist(), key=str)
     if not set(found) <= {0, 1}:
         raise InputError(
             f"{condition!r} must mark {who} by true and false, or 1 and 0, but holds "
-            f'{listed(found)}. Give a condition, such as "{condition} == {shown(found[0])}".'
+            f'{listed(found)}. Give a condition, such as "{condition} == {shown(found[-1])}".'
         )
     if not (marks := values.to_numpy(dtype=bool)).any():
         raise InputError(f"{condition!r} is false in every row of the domain. It must mark {who}.")
