@@ -51,6 +51,11 @@ def test_surveymonkeys_two_rows_become_one(read_export, questions, parts, names)
     assert frame["Age"].tolist() == list(range(20, 40))
 
 
+def test_surveymonkeys_header_is_known_without_its_ids(read_export):
+    frame = read_export([["Code", "Age", "Cycle", "Bus"], ["", "Open-Ended Response", "", ""]])
+    assert frame["Age"].tolist() == list(range(20, 40))
+
+
 def test_a_first_respondent_with_no_id_is_kept(read_export):
     assert len(read_export([["Respondent ID", "Age", "Cycle", "Bus"], ["", 19, "No", "Bus"]])) == 21
 

@@ -32,7 +32,7 @@ def platform_header(rows: Sequence[Row]) -> Header | None:
     for start in range(len(filled) - 2):
         places = filled[start : start + 3]
         three = [rows[i] for i in places]
-        if header := _qualtrics(*three) or _surveymonkey(*three):
+        if header := _qualtrics(*three) or _surveymonkey(*three[:2]):
             return replace(header, rows=places[header.rows - 1] + 1)
     return None
 
@@ -46,13 +46,15 @@ def _qualtrics(names: Row, questions: Row, third: Row) -> Header | None:
     return Header(list(names), wording, 3 if has_ids else 2)
 
 
-def _surveymonkey(questions: Row, parts: Row, first_answers: Row) -> Header | None:
+def _surveymonkey(questions: Row, parts: Row) -> Header | None:
     """Read a row of questions, each written once over its columns, and one that names the parts."""
-    has_gap = _RESPONDENT_ID.fullmatch(questions[0].strip()) and not parts[0].strip()
-    # A respondent may lack an id too, but has none of the platform's words, nor a nameless column.
     pairs = [tuple(map(tidy_name, pair)) for pair in zip_longest(questions, parts, fillvalue="")]
-    is_second_header = any(part and (part in _WHOLE_QUESTION or not name) for name, part in pairs)
-    if not (has_gap and is_second_header and first_answers[0].strip()):
+    lacks_id = any(_RESPONDENT_ID.fullmatch(name) and not part for name, part in pairs)
+    # A respondent may lack an id too, but has none of the platform's words, nor a nameless column.
+    has_parts = any(part and (part in _WHOLE_QUESTION or not name) for name, part in pairs)
+    # The ids are often deleted before a file is shared.
+    is_open_ended = any(name and part == _WHOLE_QUESTION[-1] for name, part in pairs)
+    if not (is_open_ended or (lacks_id and has_parts)):
         return None
     names, question = [], ""
     for name, part in pairs:
