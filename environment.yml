@@ -14,11 +14,13 @@ dependencies:
       - cmdstanpy==2.0.0
       - filelock==4.7.0
       - formulaic==1.2.2
+      - geopandas==1.2.1
       - lazy-loader==0.6
       - narwhals==2.31.0
       - numpy==2.5.5
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - pillow==13.0.0
       - platformdirs==4.16.0
       - plotnine==0.15.9
       - psutil==7.2.2
@@ -134,7 +136,6 @@ dependencies:
       - pathspec==1.1.1
       - patsy==1.0.3
       - pexpect==4.9.0
-      - pillow==13.0.0
       - pluggy==1.7.0
       - polars-runtime-32==2.2.0
       - prompt-toolkit==3.0.53
@@ -147,13 +148,16 @@ dependencies:
       - pydantic-core==2.50.5
       - pydata-sphinx-theme==0.17.1
       - pygments==2.21.1
+      - pyogrio==0.13.0
       - pyparsing==3.3.4
+      - pyproj==3.8.0
       - python-dateutil==4.0.0
       - pyyaml==6.0.5
       - pyzmq==27.3.0
       - referencing==0.37.0
       - rpds-py==2026.12.2
       - setuptools==84.2.1
+      - shapely==2.2.0
       - shellingham==1.5.4
       - smart-open==7.7.1
       - smmap==5.0.3

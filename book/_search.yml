@@ -3,7 +3,9 @@
 how-to/reporting: [credible intervals, confidence intervals, p-values, methods section]
 how-to/from_r: [svyglm, svydesign, R survey package, csSampling]
 tutorials/nhanes2: [logistic regression, odds ratios, getting started, quick start]
-tutorials/small_areas: [small area estimation]
+tutorials/small_areas: [small area estimation, county releases]
+tutorials/dhs: [DHS tables, indicators by background characteristics]
+reference/plots: [choropleth maps, shapefiles, GeoJSON]
 tutorials/mrp: [MRP]
 papers/multilevel: [mixed models, multilevel models, random effects]
 reference/multilevel:
@@ -22,7 +24,7 @@ reference/answers: [marginal effects, predictive margins, predictions, contrasts
 reference/hypotheses:
   [posterior probabilities, trend tests, dose-response curves, model comparison, cross-validation]
 reference/priors: [priors, shrinkage priors, prior predictive checks, sensitivity analysis]
-reference/tables: [regression tables, export to Word, LaTeX tables, subgroup analysis, forest plots]
+reference/tables: [regression tables, export to Word, LaTeX tables, subgroup analysis, forest plots, Excel workbooks]
 reference/describing:
   - descriptive statistics
   - prevalences
@@ -32,6 +34,7 @@ reference/describing:
   - age adjustment
   - chi-squared tests
   - crosstabs
+  - cell suppression
   - Table 1
 reference/calibration: [raking, post-stratification, poststratification, weight trimming, GREG]
 reference/survival: [survival analysis, Cox regression, hazard ratios, Kaplan-Meier]

@@ -8,6 +8,7 @@ parts:
       - file: tutorials/data_briefs
       - file: tutorials/nhanes
       - file: tutorials/paper
+      - file: tutorials/dhs
       - file: tutorials/acs
       - file: tutorials/pisa
       - file: tutorials/small_areas

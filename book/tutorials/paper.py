@@ -4,6 +4,7 @@
 # Do adults with depressive symptoms die sooner? This tutorial makes every table and figure of a
 # cohort study from the raw files of NHANES 2013–14 and their link to death records through 2019: the
 # exclusions, Table 1, survival curves, nested Cox models, a dose-response curve and a forest plot.
+# They end in one Word file.
 
 # %% [markdown]
 # ## Read and join the files
@@ -64,12 +65,11 @@ cohort.exclusions().round().astype(int)
 # %% [markdown]
 # ## Table 1
 #
-# Each table shows itself here, and `save` writes it for Word, LaTeX, HTML or Excel.
+# Each table and figure shows itself here, and is kept for the end.
 
 # %%
 covariates = ["RIDAGEYR", "sex", "race", "INDFMPIR", "smoker", "BMXBMI"]
 table1 = sb.table_one(covariates, cohort, by="depressed")
-table1.titled("Table 1. Adults in NHANES 2013–14, by depression").save("table1.docx")
 table1
 
 # %% [markdown]
@@ -79,25 +79,28 @@ table1
 
 # %% alt="Survival over seven years is lower with mild symptoms or depression than with none."
 curves = sb.kaplan_meier("Surv(years, dead)", cohort, by="symptoms")
-sb.plots.survival(curves) + p9.labs(x="Years since examination")
+figure1 = sb.plots.survival(curves) + p9.labs(x="Years since examination")
+figure1
 
 # %% [markdown]
 # ## Nested Cox models
 #
 # Some people lack an income or a body mass index. We [impute](../reference/missing-data.md) those, so
-# that all three models are of the same people. Age enters as a natural spline.
+# that all three models are of the same people, and tell `impute` of every model to come. Age enters as
+# a natural spline. The test for trend scores each level of symptoms by its median PHQ-9.
 
 # %%
-completed = sb.impute(cohort, ["years", "dead", "phq", *covariates], m=10)
 basic = "ns(RIDAGEYR, df=3) + sex + race"
 full = f"{basic} + INDFMPIR + smoker + ns(BMXBMI, df=3)"
+exposures = ["symptoms", "ns(phq, df=2)", "depressed * (band + sex + race)"]
+to_come = [f"Surv(years, dead) ~ {exposure} + {full}" for exposure in exposures]
+completed = sb.impute(cohort, formula=to_come, family="cox", m=10)
 adjustments = {"Crude": "1", "Demographic": basic, "Full": full}
 fits = {
     name: sb.fit(f"Surv(years, dead) ~ symptoms + {terms}", completed, family="cox")
     for name, terms in adjustments.items()
 }
-table2 = sb.model_table(fits, "symptoms", trend="symptoms")
-table2.titled("Table 2. Depressive symptoms and death from any cause").save("table2.docx")
+table2 = sb.model_table(fits, "symptoms", trend={"symptoms": "phq"})
 table2
 
 # %% [markdown]
@@ -112,9 +115,10 @@ round(fits["Full"].probability("symptoms[T.Depression (10–27)] > 0.223"), 2)  
 #
 # The score itself can enter as a spline, with each value compared with a score of zero.
 
-# %% alt="The hazard ratio rises with the PHQ-9 score, in a band that widens."
+# %% alt="The hazard ratio rises with the PHQ-9 score, in a band that widens. A histogram below shows that most people have low scores."
 smooth = sb.fit(f"Surv(years, dead) ~ ns(phq, df=2) + {full}", completed, family="cox")
-sb.plots.curve(smooth, "phq", reference=0)
+figure2 = sb.plots.curve(smooth, "phq", reference=0)
+figure2
 
 # %% [markdown]
 # ## Subgroups
@@ -124,12 +128,28 @@ sb.plots.curve(smooth, "phq", reference=0)
 # %% alt="A forest plot of the hazard ratio for depression by age, sex and race."
 binary = sb.fit(f"Surv(years, dead) ~ depressed + {full}", completed, family="cox")
 table3 = sb.subgroups(binary, "depressed", by=["band", "sex", "race"])
-sb.plots.forest(table3)
+figure3 = sb.plots.forest(table3)
+figure3
 
 # %% [markdown]
-# Each subgroup has its own fit, without any covariate that is constant in it. `table3.save` would
-# write the same rows as a table, and a figure's `save` writes a PDF, SVG or PNG file.
+# Each subgroup has its own fit, without any covariate that is constant in it.
 #
+# ## One Word file
+#
+# Each table and figure gets a page, under its title. The endings `.xlsx` and `.html` give a workbook
+# or a web page instead, and a figure's own `save` writes a PDF, SVG or PNG file.
+
+# %%
+exhibits = {
+    "Table 1. Adults in NHANES 2013–14, by depression": table1,
+    "Table 2. Depressive symptoms and death from any cause": table2,
+    "Figure 1. Survival, by depressive symptoms": figure1,
+    "Figure 2. PHQ-9 score and death from any cause": figure2,
+    "Figure 3. Depression and death from any cause, in subgroups": figure3,
+}
+sb.save_tables(exhibits, "paper.docx")
+
+# %% [markdown]
 # ## Check the model, and write the methods
 #
 # Cox's model takes each hazard ratio to be constant over time. This tests that, term by term.

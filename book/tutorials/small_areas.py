@@ -67,6 +67,30 @@ areas = sb.fit_areas("estimate ~ meals + ell", direct, covariates=covariates)
 areas.estimates(level=0.9)[["cname", "n", "direct", "mean", "lower", "upper"]].head().round(1)
 
 # %% [markdown]
+# ## A county release, with its workbook and map
+#
+# The counties' boundaries serve twice. They tell `fit_areas` which counties are neighbours, whose
+# effects may then be alike, and they draw the map. Both need the extra `svybayes[maps]`. A direct
+# estimate from one or two schools would come close to publishing their scores, so we suppress it.
+
+# %% alt="Two maps of California. The model gives every county but Alpine a score, lowest in the Central Valley and Imperial County. Few counties have a direct estimate that can be published."
+boundaries = "california-counties.geojson"
+by_county = sb.mean("api00", design.assign(County="cname"), by="County")
+known = covariates.rename(columns={"cname": "County"})
+release = sb.fit_areas("estimate ~ meals + ell", by_county, covariates=known, neighbours=boundaries)
+release = release.suppress(min_n=3)
+figure = sb.plots.map(release, boundaries, on="name", beside="direct") + p9.labs(fill="Mean score")
+figure
+
+# %% [markdown]
+# Alpine County has no school in the population, so it has no estimate. The workbook has a sheet for the
+# table, whose cells are numbers, and one for the map. What is suppressed is in neither.
+
+# %%
+titles = ["Table 1. Mean school score in 2000, by county", "Figure 1. Mean school score in 2000"]
+sb.save_tables(dict(zip(titles, [release.table(), figure], strict=True)), "counties.xlsx")
+
+# %% [markdown]
 # ## Against the truth
 
 # %% alt="Estimates against true county means in three panels. The direct estimates scatter widely about the diagonal, and those of the two models lie close to it."
@@ -134,7 +158,8 @@ results.insert(0, "error", results.pop("square") ** 0.5)
 results.round(2)
 
 # %% [markdown]
-# The data are those of the `survey` package. The models and the comparison are ours.
+# The data are those of the `survey` package, and the boundaries the Los Angeles Times's. The
+# models and the comparison are ours.
 #
 # ## What the result shows
 #

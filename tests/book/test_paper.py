@@ -7,9 +7,13 @@ import jupytext
 NOTEBOOK = Path(__file__).parents[2] / "book" / "tutorials" / "paper.py"
 
 
-def test_the_analysis_is_under_sixty_lines():
+def test_the_analysis_is_under_seventy_lines():
     *cells, _ = (cell.source for cell in jupytext.read(NOTEBOOK).cells if cell.cell_type == "code")
-    assert len([line for cell in cells for line in cell.splitlines() if line]) < 60
+    assert len([line for cell in cells for line in cell.splitlines() if line]) < 70
+
+
+def test_the_paper_is_one_word_file(tutorial):
+    assert "paper.docx" in tutorial("paper").written
 
 
 def test_the_tables_count_the_cohort(tutorial):

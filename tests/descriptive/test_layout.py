@@ -27,7 +27,7 @@ def test_a_wide_table_keeps_the_levels_order_where_a_cell_is_empty(design):
         means.table(across=name, columns="estimate", digits=4) for name in ("g", "ill")
     )
     assert [text.split("\n")[0] for text in by_grade.header] == ["ill", "low", "mid", "high"]
-    assert by_grade.rows[0][:3] == ["ill: False", "–", f"{values[False, 'mid']:.4f}"]
+    assert by_grade.rows[0][:3] == ["False", "–", f"{values[False, 'mid']:.4f}"]
     assert by_illness.rows[0] == ["low", "–", f"{values[True, 'low']:.4f}"]
 
 

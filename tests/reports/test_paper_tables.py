@@ -200,6 +200,18 @@ def test_a_dose_response_plot_passes_through_its_reference(design):
     assert f"non-linearity = {fit.joint_test('nonlinear(age)').p_value:.3f}" in plot.labels.subtitle
 
 
+def test_a_dose_response_plot_shows_its_rows_and_rounds_its_reference(design):
+    plot = sb.plots.curve(logistic("ns(age, df=3)", design), "age", reference=41.003359671056513)
+    assert "against 41 (" in plot.labels.y
+    bars = plot.layers[-1].geom.data
+    counts = [
+        design.frame["age"].between(*ends).sum() for ends in bars[["left", "right"]].to_numpy()
+    ]
+    heights = np.log(bars["top"] / bars["floor"])
+    assert (heights / heights.max()).tolist() == pytest.approx(np.array(counts) / max(counts))
+    assert bars["top"].max() < plot.data["lower"].min()
+
+
 def test_common_rows_are_not_matched_across_a_sort(design):
     resorted = sb.Design(design.frame.sort_values("age", ignore_index=True), "w", psu="psu")
     fits = {"a": logistic("income", design), "b": logistic("income + smokes", resorted)}

@@ -85,7 +85,9 @@ class Comparable(ABC):
         """
         check_flag(exponentiate, "exponentiate")
         summaries.check_level(level)
-        named = {label: self._parsed(each) for label, each in by_name(contrast).items()}
+        named: dict[str, WeightedSum | Function] = {}
+        for label, typed in by_name(contrast).items():
+            named |= self._rows_of(label, typed)
         parts = []
         # Sums are evaluated together, and each function with draws of its own.
         for is_function, run in groupby(named.values(), callable):
@@ -179,6 +181,10 @@ class Comparable(ABC):
             table["estimate"] = np.exp(self._table(quantities, level)["mean"])
             table.insert(0, "ratio", table["estimate"])
         return table
+
+    def _rows_of(self, label: str, contrast: Contrast) -> Mapping[str, WeightedSum | Function]:
+        """Read one contrast, which usually makes one row of the table."""
+        return {label: self._parsed(contrast)}
 
     def _parsed(self, contrast: Contrast) -> WeightedSum | Function:
         if isinstance(contrast, str):

@@ -1,16 +1,17 @@
 """Hypotheses about a term's shape: ``trend(x)`` and ``nonlinear(x)``."""
 
 import re
+from functools import partial
 
 import numpy as np
 from scipy.linalg import orth
 
 from svybayes.answers.contrasts import WeightedSum
+from svybayes.answers.trends import median_scores, refuse_nonresponse, split_arguments
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import resolve_name
 from svybayes.expressions.order import no_order
-from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model, Parameters
 from svybayes.models.predictors import Predictors
@@ -24,7 +25,8 @@ def shape_sums(posterior: Posterior, text: str) -> list[WeightedSum]:
     match = re.fullmatch(r"\s*(trend|nonlinear)\s*\((.+)\)\s*", text)
     if match is None or text in posterior.model.terms:
         return []
-    model, name = posterior.regression, match[2].strip()
+    model = posterior.regression
+    name, scored_by = split_arguments(match[2]) if match[1] == "trend" else (match[2].strip(), None)
     sums = []
     for position, (label, part) in enumerate(zip(model.family.labels, model.parts, strict=True)):
         alone = [term[0] for term in part.predictors.formula.terms if len(term) == 1]
@@ -32,7 +34,7 @@ def shape_sums(posterior: Posterior, text: str) -> list[WeightedSum]:
         texts = [x.text for x in alone if x.text == own or x.columns == [name.strip("`")]]
         if texts:
             names = [column for each in texts for column in part.term_columns[each]]
-            shape = _trend if match[1] == "trend" else _departures
+            shape = partial(_trend, scored_by=scored_by) if match[1] == "trend" else _departures
             for row in shape(posterior, position, texts, names):
                 weights = dict(zip(model.named(label, names), row, strict=True))
                 sums.append(WeightedSum(text, np.array([weights.get(x, 0) for x in model.terms])))
@@ -61,7 +63,9 @@ def refuse_variable_for_term(model: Parameters, text: str) -> None:
         )
 
 
-def _trend(posterior: Posterior, position: int, texts: list[str], names: list[str]) -> Floats:
+def _trend(
+    posterior: Posterior, position: int, texts: list[str], names: list[str], scored_by: str | None
+) -> Floats:
     """Give the generalised least-squares slope of a factor's effects on its levels' scores."""
     model = posterior.regression
     columns = model.parts[position].level_columns(texts[0])
@@ -70,7 +74,17 @@ def _trend(posterior: Posterior, position: int, texts: list[str], names: list[st
             f"A trend runs over the levels of one factor, coded against a reference level, and "
             f"{' + '.join(texts)} is not one. A number's own coefficient is its trend."
         )
-    scores = _scores(model.parts[position].predictors, texts[0])
+    predictors = model.parts[position].predictors
+    if scored_by is None:
+        scores = _scores(predictors, texts[0])
+    else:
+        sample = posterior.sample
+        matrix = predictors.matrix(sample.columns)
+        indicators = {name: matrix.values[:, matrix.names.index(name)] for name in names}
+        at = {name: x > x.min() for name, x in indicators.items()}  # they may have been centred
+        at_reference = ~np.any(list(at.values()), axis=0)
+        levels = (at[name] if name else at_reference for name in columns.values())
+        scores = median_scores(sample.read([scored_by])[scored_by], sample.weights, levels)
     by_column = dict(zip(columns.values(), scores, strict=True))
     line = np.array([[by_column[name] - by_column.get(None, 0)] for name in names])
     line = line if None in by_column else np.hstack([line, np.ones_like(line)])
@@ -98,11 +112,7 @@ def _scores(predictors: Predictors, term: str) -> Floats:
                 f"factor({name}, levels=[...], labels=[...])."
             )
         return scores
-    if strays := [x for x in levels if is_nonresponse(x)]:
-        raise InputError(
-            f"{name} has the level {strays[0]!r}, which has no place in a trend. Leave its rows "
-            "out with a domain; or if it does have one, rename it."
-        )
+    refuse_nonresponse(name, levels)
     if ranks is None:
         raise no_order(name, levels, "A trend")
     return np.array(ranks, dtype=float)

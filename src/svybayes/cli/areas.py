@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+_BOUNDARIES = (".geojson", ".shp", ".gpkg")
+
 
 def areas(
     file: Annotated[
@@ -34,7 +36,7 @@ def areas(
         bool, Option("--no-census", help="Take every standard error of 0 for chance.")
     ] = False,
     neighbours: Annotated[
-        Path | None, Option(metavar="FILE", help="Two columns, of areas that are adjacent.")
+        Path | None, Option(metavar="FILE", help="Pairs of adjacent areas, or their boundaries.")
     ] = None,
     benchmark: Annotated[
         bool, Option("--benchmark", help="Make the areas average to the direct estimate.")
@@ -61,6 +63,7 @@ def areas(
     check_level(level)
     if census and no_census:
         raise sb.InputError("Give --census or --no-census, not both.")
+    has_shapes = neighbours is not None and neighbours.suffix.lower() in _BOUNDARIES
     result = sb.fit_areas(
         formula,
         sb.read_table(file),
@@ -70,7 +73,7 @@ def areas(
         scale=scale,
         smooth=smooth,
         census=False if no_census else census,
-        neighbours=None if neighbours is None else sb.read_table(neighbours),
+        neighbours=sb.read_table(neighbours) if neighbours and not has_shapes else neighbours,
         benchmark=sizes or benchmark,
         draws=draws,
         seed=seed,

@@ -104,8 +104,8 @@ def describe(
 ) -> None:
     """Estimate means, proportions, totals, ratios, quantiles and tables."""
     from svybayes.cli import describing
-    from svybayes.descriptive.suppression import Rules
     from svybayes.files.atomic import refuse_existing
+    from svybayes.tables.rules import Rules
     from svybayes.tables.saving import check_path
 
     # Whatever can be refused without the data is refused before any time is spent.

@@ -15,7 +15,6 @@ from svybayes.cli.inputs import parse_numbers, split_variables
 from svybayes.cli.preparing import parse_counts
 from svybayes.cli.suppressing import suppressed_together
 from svybayes.descriptive.layout import USUAL_COLUMNS
-from svybayes.descriptive.suppression import Rules, is_suppressed
 from svybayes.errors import InputError
 from svybayes.errors.messages import printable
 from svybayes.estimators.survival.kaplan_meier import kaplan_meier
@@ -24,6 +23,7 @@ from svybayes.reports.document import save_tables
 from svybayes.reports.formats import as_csv, as_json, as_text
 from svybayes.survey import Design
 from svybayes.tables import Table, check_digits
+from svybayes.tables.rules import Rules, is_suppressed
 
 _GOES_WITH = {"times": "survival", "probabilities": "quantile", "interval": "proportion"}
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from svybayes.descriptive import Estimates
-from svybayes.descriptive.suppression import Rules, is_suppressed
 from svybayes.errors import InputError
 from svybayes.expressions import columns_of, evaluate
 from svybayes.expressions.values import is_factor
 from svybayes.numerics.arrays import Bools
+from svybayes.tables.rules import Rules, is_suppressed
 
 
 def suppressed_together(
@@ -58,14 +58,14 @@ class _Rows:
         summary, self.by = estimates.summary(), estimates.by
         self.hidden, self.variables = is_suppressed(summary), summary["variable"].to_numpy()
         self._levels = summary.iloc[:, 1 : 1 + len(self.by)].set_axis(self.by, axis=1)
-        self.columns = {}
+        self.columns: dict[str, set[str]] = {}
         for name, own in summary.groupby("variable"):
             texts = str(name).split(" / ") if estimates.measure == "Ratio" else [str(name)]
             is_named = _has_shares(estimates) or ("level" in own and own["level"].notna().any())
-            found = {x for text in texts for x in _classifying(text, frame, is_named)}
+            found = {x for text in texts for x in _classifying(text, frame, bool(is_named))}
             # A measurement's mean and total are one fact too, given the group's size.
             is_sum = estimates.measure in ("Mean", "Total")
-            self.columns[name] = found or ({f"sum({name})"} if is_sum else set())
+            self.columns[str(name)] = found or ({f"sum({name})"} if is_sum else set())
         self.read = set().union(*self.columns.values())
         self.grouping = {x for text in self.by for x in _classifying(text, frame, is_named=True)}
 

@@ -1,7 +1,7 @@
 """``Estimates``: descriptive estimates, and the questions that can be asked of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -12,10 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from svybayes.adjust import Quantities
+from svybayes.adjust import Function, Quantities
 from svybayes.adjust.quantities import t_quantile
 from svybayes.answers.contrasts import (
     Comparable,
+    Contrast,
     Contrasts,
     WeightedSum,
     group_differences,
@@ -23,7 +24,7 @@ from svybayes.answers.contrasts import (
     sum_by_name_or_level,
 )
 from svybayes.answers.summaries import COUNTED, FEW_PSUS, FIXED, check_level, on_few_psus, tested
-from svybayes.descriptive import comparisons, exact, intervals, layout, suppression
+from svybayes.descriptive import comparisons, exact, intervals, layout, suppression, trends
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF, TIED
@@ -32,6 +33,7 @@ from svybayes.expressions import resolve_name
 from svybayes.frames.labelled import code_text, value_labels
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.tables import Table
+from svybayes.tables.rules import SUPPRESSED, Rules
 
 NO_VARIANCE = "no interval: it does not vary between PSUs"
 HEAPED = "many rows share this value, so the interval has no width"
@@ -76,9 +78,10 @@ class Estimates(Comparable):
         self.measure, self.by = measure, [variable.name for variable in groups.by]
         self.notes = list(dict.fromkeys(groups.notes))
         self._rows, self._groups = Rows(blocks, groups.designs), groups.levels
+        self._grouping = groups
         self._names = {each.name: each.label for each in groups.by}
         self._value_labels = {each.name: value_labels(each.values[0]) for each in groups.by}
-        self._level_name, self._rules = level_name, suppression.Rules()
+        self._level_name, self._rules = level_name, Rules()
         self._intervals = np.array([block.interval or interval for block, _ in self._rows.entries])
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
@@ -174,6 +177,8 @@ class Estimates(Comparable):
             A sum of multiples of `terms`, such as ``"sex[Male] - sex[Female]"``, or
             ``"Male - Female"`` where the levels alone tell the rows apart; or a function of a frame
             that has a column for each term. Several go in a list, or in a dict by name.
+            ``"trend(year)"`` is the slope over a variable in `by`, and ``"trend(band, bmi)"``
+            scores its levels by their medians of a column.
         level
             The intervals' probability.
         exponentiate
@@ -230,7 +235,7 @@ class Estimates(Comparable):
         also
             True for any further rows of the summary, such as those that another table suppresses.
         """
-        rules = suppression.Rules(nchs, min_n, min_count, max_cv)
+        rules = Rules(nchs, min_n, min_count, max_cv)
         summary, kept = self.summary(nchs=nchs), copy(self)
         for cached in ("_df", "_corrected", "_reasons", "_completed"):
             vars(kept).pop(cached, None)
@@ -349,7 +354,16 @@ class Estimates(Comparable):
         return re.sub(r"[\w.]+\[[^]]*\]", lambda term: labelled.get(term[0], term[0]), text)
 
     @override
+    def _rows_of(self, label: str, contrast: Contrast) -> Mapping[str, WeightedSum | Function]:
+        text = contrast if isinstance(contrast, str) else ""
+        slopes = trends.trend_sums(text, self._rows, self._grouping, self.terms)
+        named = {label + slope.text.removeprefix(text): slope for slope in slopes}
+        return named or super()._rows_of(label, contrast)
+
+    @override
     def _several(self, text: str) -> list[WeightedSum] | None:
+        if slopes := trends.trend_sums(text, self._rows, self._grouping, self.terms):
+            return slopes
         if (name := resolve_name(text, self._groups.columns)) is None:
             return None
         entries, are_shares = self._rows.entries, self.measure == "Proportion"
@@ -435,7 +449,7 @@ class Estimates(Comparable):
         effective, n, most = self._sizes()
         flags = intervals.nchs_flags(self._rows.pooled.estimate, effective, n, self._df, most)
         notes = pd.Series(self._reasons)
-        flags = np.where(notes.str.startswith(suppression.SUPPRESSED), "suppress", flags)
+        flags = np.where(notes.str.startswith(SUPPRESSED), "suppress", flags)
         return [str(flag) for flag in np.where(self._exact, "", flags)]
 
 

@@ -74,8 +74,8 @@ def row_labels(
 
 def domain_note(design: Design) -> list[str]:
     """Say which subpopulation a table is of."""
-    steps = design.exclusions().index[-len(design.settings()["domain"]) :]
-    return [f"Domain: {'; '.join(steps)}."] if design.settings()["domain"] else []
+    labels = design.domain_labels()
+    return [f"Domain: {'; '.join(labels)}."] if labels else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +141,9 @@ class Layout:
                 spanners = ["" if place is None else start + names[place] for place, _ in slots]
             words[:, top], keys[:, top] = "", 0
 
+        beside = [i for i in range(1, len(self.by) + 1) if i != top]
+        if len(beside) == 1 and title:  # the column's heading names it, so a code needs no more
+            words[:, beside[0]] = self.summary.iloc[:, beside[0]].astype(object).map(str)
         lines: dict[tuple[int, ...], dict[int | None, int]] = {}
         for i in np.lexsort(keys.T[::-1]):
             lines.setdefault(tuple(keys[i]), {None: i})[places[i]] = i
@@ -157,7 +160,7 @@ class Layout:
                 indented.append(len(rows))
             own = (cells[name][line[at]] if at in line else fixed(np.nan) for at, name in slots)
             rows.append([label, *own])
-        stub = ", ".join(x for i, x in enumerate(self.by.values(), start=1) if i != top)
+        stub = ", ".join(list(self.by.values())[i - 1] for i in beside)
         spanners = ["", *spanners] if spanners else []
         table = Table([stub, *header], rows, indented, spanners, title, notes, self.summary)
         return table.with_footnotes()

@@ -1,8 +1,7 @@
-"""Suppression: which estimates a release withholds, and estimates with those taken out."""
+"""Take the suppressed estimates out of descriptive statistics, so that nothing can show them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,72 +9,10 @@ from numpy.typing import ArrayLike
 
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.errors import InputError
-from svybayes.errors.arguments import check_count, check_flag
-from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.arrays import Floats
+from svybayes.tables.rules import SUPPRESSED, Rules, is_suppressed
 
-SUPPRESSED = "suppressed: "
-"""How the note of every suppressed estimate begins."""
-
-_NCHS = f"{SUPPRESSED}it does not meet NCHS's standard of reliability"
 _GIVES_AWAY = f"{SUPPRESSED}it would give away another estimate that is suppressed"
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The rules that an estimate must meet to be published; see `Estimates.suppress`."""
-
-    nchs: bool = False
-    min_n: int | None = None
-    min_count: int | None = None
-    max_cv: float | None = None
-
-    def __post_init__(self) -> None:
-        check_flag(self.nchs, "nchs")
-        for name in ("min_n", "min_count"):
-            if getattr(self, name) is not None:
-                check_count(getattr(self, name), name)
-        cv = self.max_cv
-        if cv is not None and not (isinstance(cv, Real) and 0 < cv <= 1):
-            raise InputError(f"max_cv is a fraction up to 1, such as 0.3 for 30%; not {cv!r}.")
-
-    def __or__(self, other: "Rules") -> "Rules":
-        """Add further rules, keeping the stricter of two of a kind."""
-        return Rules(
-            self.nchs or other.nchs,
-            max(self.min_n or 0, other.min_n or 0) or None,
-            max(self.min_count or 0, other.min_count or 0) or None,
-            min(filter(None, (self.max_cv, other.max_cv)), default=None),
-        )
-
-    def reasons(self, table: pd.DataFrame, counts: Floats) -> list[str]:
-        """Say which rule each row of a table fails, if any.
-
-        The table has the columns ``estimate``, ``design_se`` and ``n``, and for NCHS's standard its
-        verdicts. `counts` holds the sampled rows that each estimate counts.
-        """
-        failures = {"": np.zeros(len(table), dtype=bool)}
-        if self.min_n:
-            reason = f"{SUPPRESSED}it rests on fewer than {self.min_n:,} rows of the sample"
-            failures[reason] = table["n"].to_numpy() < self.min_n
-        if self.min_count:
-            reason = f"{SUPPRESSED}it counts, or leaves out, fewer than {self.min_count:,} rows"
-            failures[reason] = counts < self.min_count
-        if self.nchs:
-            failures[_NCHS] = (table["nchs"] == "suppress").to_numpy()
-        if self.max_cv:
-            reason = f"its coefficient of variation is above {100 * self.max_cv:g}%, or unknown"
-            is_exact = table["lower"] == table["upper"]
-            varies = table["design_se"] > 0  # a variance of 0 may be chance, as with no cases
-            passes = table["design_se"] <= self.max_cv * table["estimate"].abs()
-            failures[SUPPRESSED + reason] = ~(passes & (varies | is_exact)).to_numpy()
-        estimated = table["estimate"].notna().to_numpy()
-        reasons = np.select([each & estimated for each in failures.values()], list(failures), "")
-        return reasons.tolist()
-
-
-def is_suppressed(summary: pd.DataFrame) -> Bools:
-    """Mark the rows of a table whose estimates have been taken out."""
-    return summary["note"].str.startswith(SUPPRESSED).to_numpy(dtype=bool)
 
 
 def suppressed_rows(
@@ -117,7 +54,9 @@ def _by_block(rows: Rows) -> Iterator[tuple[Block, slice]]:
 def _counts(rows: Rows, summary: pd.DataFrame, measure: str) -> Floats:
     """Count the rows that each estimate adds up; for a share, or those that it leaves, if fewer."""
     if measure == "Total":
-        counts = [[(x.values != 0).sum(axis=0) for x in block.copies] for block in rows.blocks]
+        counts = [
+            [abs(x.values).astype(bool).sum(axis=0) for x in block.copies] for block in rows.blocks
+        ]
         return np.concatenate([np.mean(each, axis=0) for each in counts])
     if measure == "Proportion":
         is_alone = np.array([len(block.shown) == 1 for block, _ in rows.entries])

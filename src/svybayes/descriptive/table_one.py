@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -22,7 +22,7 @@ from svybayes.descriptive.variables import Factor, Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
 from svybayes.inference.sample import PlausibleValues
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.tables import Table, bracketed, check_digits, decimals_for, fixed, footnoted, p_value
 
 MAX_COLUMNS = 30
@@ -144,17 +144,20 @@ class _Columns:
         def counted(codes: Any, weights: Floats) -> Floats:
             totals = np.bincount(codes, weights, size)
             shares = totals / totals.sum() if len(codes) else np.nan * totals
-            counts = totals if self.weighted_counts else np.bincount(codes, minlength=size)
-            return np.column_stack([counts, 100 * shares])
+            return np.column_stack([np.bincount(codes, minlength=size), 100 * shares])
 
         present = [codes >= 0 for codes in factor.codes]
         numbers = self._averaged(counted, factor.codes, present).swapaxes(0, 1)
+        if self.weighted_counts:
+            for level in range(size):
+                at_level = [codes == level for codes in factor.codes]
+                numbers[level, :, 0] = self._populations(at_level, present, [variable.name])
         shares = numbers[:, 1:, 1].T / 100
         spreads = [np.diag(p) - np.outer(p, p) for p in shares]
         p = self._rao_scott(factor) if self.tests else np.nan
         levels, statistic, parts = factor.levels, "n (%)", ("count", "percent")
         if self.se:
-            errors = self._errors(lambda *place: proportions_of(variable, *place, factor))
+            errors = self._errors(partial(proportions_of, variable, factor=factor))
             numbers = np.dstack([numbers[:, :, 1], 100 * errors.reshape(-1, size).T])
             statistic, parts = "% (SE)", ("percent", "se")
         if variable.is_binary:
@@ -174,7 +177,7 @@ class _Columns:
             numbers = self._averaged(_quartiles, y, present)
         elif self.se:
             statistic, parts = "mean (SE)", ("mean", "se")
-            errors = self._errors(lambda *place: ratios_of(variable.name, "", y, None, *place))
+            errors = self._errors(partial(ratios_of, variable.name, "", y, None))
             numbers = np.column_stack([moments[:, 0], errors])
         p = self._wald(variable, self._ranks(y) if median else y) if self.tests else np.nan
         is_doubtful = not (median or np.isnan(p)) and self._is_too_skewed(y[0])
@@ -186,16 +189,31 @@ class _Columns:
 
     def sizes(self) -> Floats:
         """Count each column's rows, or the population that they stand for."""
-        counts = [
-            [design.weights[rows].sum() if self.weighted_counts else len(rows) for rows in members]
-            for design, members in zip(self.groups.designs, self.members, strict=True)
-        ]
-        return np.mean(counts, axis=0)
+        if self.weighted_counts:
+            return self._populations(self.groups.eligible, self.groups.eligible, [])
+        return np.mean([list(map(len, members)) for members in self.members], axis=0)
+
+    def _populations(
+        self, marked: list[Bools], present: list[Bools], level_of: list[str]
+    ) -> Floats:
+        """Estimate how many in each column's population are like the marked rows."""
+        totals = np.zeros((len(self.members), len(self.members[0])))
+        for i, design in enumerate(self.groups.designs):
+            for column, members in enumerate(self.members[i]):
+                if len(rows := members[marked[i][members]]):
+                    groups = self.groups if column else self._overall
+                    scale = groups.scale(i, rows, present[i], level_of=level_of)
+                    totals[i, column] = scale * design.weights[rows].sum()
+        return totals.mean(axis=0)
 
     @cached_property
     def _overall(self) -> Groups:
-        pairs = zip(self.groups.designs, self.groups.eligible, strict=True)
-        return Groups([design.subset(eligible) for design, eligible in pairs], [])
+        """The rows of the first column, as one group."""
+        groups = Groups(self.groups.designs, [])
+        for variable in self.groups.by:
+            groups.leave_out(variable, [codes >= 0 for codes in variable.factor().codes])
+        groups.members = [members[:1] for members in self.members]
+        return groups
 
     def _errors(self, estimate: Callable[[Groups, Standard], list[Block]]) -> Floats:
         """Give the standard errors of some estimates, overall and then in each group."""

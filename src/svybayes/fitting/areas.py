@@ -71,7 +71,8 @@ def fit_areas(
         its own. Any other needs this if a standard error is 0.
     neighbours
         The adjacent areas, whose effects may then be alike: pairs, a mapping from each area to its
-        neighbours, or an adjacency matrix with the areas' names on its rows and columns.
+        neighbours, or an adjacency matrix with the areas' names on its rows and columns. Or their
+        boundaries, as `plots.map` takes them, in which areas that touch are neighbours.
     benchmark
         Whether to make the estimates average to the direct estimate for the whole population. With
         True, the sampled areas count by their ``population``. With the name of a column of known
@@ -167,7 +168,7 @@ def fit_areas(
         "Variances": "smoothed" if smooth else "taken as known",
         "Draws": f"{draws:,}{', benchmarked' * bool(benchmark)}; seed {seed}",
     }
-    return AreaFit(parameters, values, labels, shown, lines)
+    return AreaFit(parameters, values, labels, shown, lines, is_proportion=logit)
 
 
 def _parse(formula: str, scale: str) -> Formula:

@@ -6,6 +6,7 @@ from svybayes.plots.distributions import violins
 from svybayes.plots.fits import coefficients, curve, design_effects, draws, predictive_check
 from svybayes.plots.forest import forest
 from svybayes.plots.groups import group_effects, pooling
+from svybayes.plots.maps import map
 from svybayes.plots.matrices import deviation_magnitude, deviation_sign, heatmap
 from svybayes.plots.performance import coverage
 from svybayes.plots.points import intervals, scatter
@@ -28,6 +29,7 @@ __all__ = [
     "intervals",
     "label",
     "lines",
+    "map",
     "pooling",
     "predictive_check",
     "scatter",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # so that the book's notebooks do not depend on the fitting c
 
 _SCATTER_POINTS = 1000
 _CURVE_POINTS = 101
+_BINS = 40
 _FEW_VALUES = 12  # few enough to label each one
 
 
@@ -127,7 +128,8 @@ def curve(
 
     The arguments are those of `FormulaFit.curve`. A categorical outcome gets a panel per category.
     With a `reference` it is a dose-response curve, from the 1st to the 99th percentile of `x`,
-    under the p-values of the whole curve and of its non-linearity.
+    over a histogram of the sample's rows, and under the p-values of the whole curve and of its
+    non-linearity.
     """
     table = fit.curve(x, by, level, at=at, points=_CURVE_POINTS, reference=reference)
 
@@ -163,7 +165,13 @@ def curve(
         return plot + legend
     axis = str(fit.model.family.ratio).capitalize() if is_ratio else "Difference"
     plot += p9.geom_hline(yintercept=int(is_ratio), colour="#777777", linetype="dashed")
-    plot += p9.labs(y=f"{axis} against {reference} ({100 * level:g}% CI)", subtitle=_tests(fit, x))
+    against = f"against {_rounded(reference)} ({100 * level:g}% CI)"
+    plot += p9.labs(y=f"{axis} {against}", subtitle=_tests(fit, x))
+    if is_smooth and data["lower"].notna().any():
+        corners = p9.aes(xmin="left", xmax="right", ymin="floor", ymax="top")
+        bars = _histogram(fit.components[0].sample.columns[x], data, is_ratio)
+        plot += p9.geom_rect(corners, bars, inherit_aes=False, fill="#BBBBBB", colour="white")
+        plot += p9.labs(caption="The bars show where the sample's rows lie.")
     return (
         plot + p9.scale_y_log10(breaks=ratio_breaks, labels=_plainly) if is_ratio else plot
     ) + legend
@@ -173,9 +181,39 @@ def _central_values(fit: "Fit", x: str, reference: float) -> list[float]:
     """Leave out the extremes, whose bands would dwarf the rest, but pass through the reference."""
     sample = fit.components[0].sample
     values = sample.columns[x].to_numpy(dtype=float)
-    ends = np.quantile(values, [0.01, 0.99], weights=sample.weights, method="inverted_cdf")
+    known = ~np.isnan(values)
+    weights = sample.weights[known]
+    ends = np.quantile(values[known], [0.01, 0.99], weights=weights, method="inverted_cdf")
     grid = np.linspace(min(ends[0], reference), max(ends[1], reference), _CURVE_POINTS)
     return np.union1d(grid, [reference]).tolist()
+
+
+def _rounded(reference: Any) -> str:
+    """Write a reference as it was typed, or to four figures if it was computed, as a median is."""
+    if not isinstance(reference, float | np.floating):
+        return str(reference)
+    figures = 7 if float(f"{reference:.7g}") == reference else 4
+    return f"{float(f'{reference:.{figures}g}'):.15g}"
+
+
+def _histogram(values: pd.Series, curve: pd.DataFrame, is_ratio: bool) -> pd.DataFrame:
+    """Count the rows along a curve, as bars that stand below its band."""
+    low, high = curve["x"].min(), curve["x"].max()
+    shown = values[values.between(low, high)].to_numpy(dtype=float)
+    edges = np.linspace(low, high, _BINS + 1)
+    if not (shown % 1).any():  # each bar then holds equally many of the whole numbers
+        step = np.ceil((high - low + 1) / _BINS)
+        edges = np.arange(np.ceil(low) - 0.5, high + step, step)
+    counts = np.histogram(shown, edges)[0]
+    band = curve[["lower", "upper"]].to_numpy(dtype=float)
+    band = np.log(band) if is_ratio else band
+    bottom, height = band[np.isfinite(band)].min(), np.ptp(band[np.isfinite(band)])
+    floor = bottom - 0.2 * height
+    tops = floor + 0.17 * height * counts / max(counts.max(), 1)
+    ends = (
+        {"floor": np.exp(floor), "top": np.exp(tops)} if is_ratio else {"floor": floor, "top": tops}
+    )
+    return pd.DataFrame({"left": edges[:-1], "right": edges[1:], **ends})[counts > 0]
 
 
 def _tests(fit: "Fit", x: str) -> str:

@@ -97,7 +97,9 @@ def _unfolded(table: Table, data: pd.DataFrame) -> tuple[Table, pd.DataFrame]:
     own = list(dict.fromkeys(table.header[i] for _, columns in spans for i in columns))
     before = list(range(1, spans[0][1][0]))
     after = [i for i in range(spans[0][1][0], len(table.header)) if not table.spanners[i]]
-    rows, depths, bold, places = [], [], [], {}
+    rows: list[list[str]] = []
+    places: dict[tuple[int, int], int] = {}  # the new row of each cell
+    depths, bold = [], []
     for i, (depth, row) in enumerate(zip(table.depths(), table.rows, strict=True)):
         places |= {(i, j): len(rows) for j in range(len(row))}
         bold += [len(rows)] * (i in table.headings)

@@ -104,7 +104,7 @@ def ratio_breaks(limits: Any) -> list[float]:
     low, high = limits
     if high < 3 * low:
         return even_breaks(low, high)
-    if high < 8 * low and 0.2 < low < 1:
+    if high < 12 * low and 0.2 < low < 1:
         return [x for x in (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6) if low <= x <= high]
     values = LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=7)
     return [value for value in values.tick_values(low, high) if low <= value <= high]

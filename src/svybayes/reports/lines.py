@@ -14,6 +14,7 @@ from svybayes.answers.fit import Fit
 from svybayes.errors import InputError
 from svybayes.expressions import Expression, resolve_name
 from svybayes.frames.conversion import column_labels
+from svybayes.frames.labelled import is_indicator, value_labels
 from svybayes.models import Model
 from svybayes.models.columns import Level
 from svybayes.models.model import Part
@@ -75,6 +76,7 @@ def lines_of(fit: Fit, labels: Mapping[str, str], others: bool) -> dict[Level | 
     if isinstance(model, Model):
         pairs = zip(model.family.labels, model.parts, strict=True)
         found = {label: _of_part(model, label, part, labels, others) for label, part in pairs}
+    found = {label: [_with_answers(x, fit) for x in lines] for label, lines in found.items()}
     if others:
         listed = {name for lines in found.values() for line in lines for name in line.names}
         rest = [name for name in fit.terms if name not in listed.union(model.spline_terms)]
@@ -84,12 +86,12 @@ def lines_of(fit: Fit, labels: Mapping[str, str], others: bool) -> dict[Level | 
 
 def estimates(fit: Fit, names: list[str], level: float, is_ratio: bool) -> pd.DataFrame:
     """Give some coefficients, or their ratios, with the evidence that each is above no effect."""
-    columns = ["ratio" if is_ratio else "mean", "lower", "upper", "probability", "p_value", "note"]
+    columns = ["estimate", "ratio" if is_ratio else "mean", "lower", "upper"]
+    columns += ["probability", "p_value", "note"]
     if not names:
-        return pd.DataFrame(columns=["estimate", *columns])
+        return pd.DataFrame(columns=columns)
     table = fit.contrast(names, level, exponentiate=is_ratio, against=int(is_ratio))
     table = table.set_index("term")[columns]
-    table.insert(0, "estimate", table[columns[0]])
     table.loc[table.index.isin(_never_zero(fit)), ["probability", "p_value"]] = np.nan
     return table
 
@@ -150,6 +152,27 @@ def model_notes(fit: Fit) -> list[str]:
     on_rows, many_df = row_notes(fit.summary()), np.iinfo(np.int32).max
     on_df = set(fit.parameters.notes(fit.df)) - set(fit.parameters.notes(many_df))
     return [note for note in fit.notes if note not in on_df.union(on_rows)]
+
+
+def answer_labels(fit: Fit, name: str) -> dict[str, str]:
+    """Give the labels of "0" and "1" in a labelled column of those numbers; else nothing."""
+    sample = fit.components[0].attached
+    if (
+        sample is None
+        or name not in (frame := sample.design.frame)
+        or not is_indicator(frame[name])
+    ):
+        return {}
+    return {f"{code:g}": label for code, label in value_labels(frame[name]).items()}
+
+
+def _with_answers(line: Line, fit: Fit) -> Line:
+    """Say which answer a labelled column's 0 or 1 stands for, as in "Residence: Rural"."""
+    if len(line.columns) != 1 or not (answers := answer_labels(fit, line.columns[0])):
+        return line
+    if line.term == line.columns[0] and not line.level and "1" in answers:
+        return replace(line, variable=f"{line.variable}: {answers['1']}")
+    return replace(line, level=answers.get(line.level, line.level))
 
 
 def _of_part(

@@ -44,7 +44,7 @@ def model_table(
     labels: Mapping[str, str] | None = None,
     ratios: bool = True,
     evidence: Evidence = "p_value",
-    trend: str | Sequence[str] | None = None,
+    trend: str | Sequence[str] | Mapping[str, str] | None = None,
     common_rows: bool = False,
     digits: int | None = None,
 ) -> Table:
@@ -68,7 +68,8 @@ def model_table(
         What stands beside each interval: the two-sided p-value, the posterior probability that
         the effect is positive, or nothing.
     trend
-        Factors that are to have a test for a linear trend over their levels.
+        Factors that are to have a test for a linear trend over their levels. A mapping, such as
+        ``{"quartile": "bmi"}``, scores each level by its median of that column.
     common_rows
         Whether to fit the models again on the rows that they all use, so that they differ only in
         their terms.
@@ -88,7 +89,9 @@ def model_table(
     if evidence not in ("p_value", "probability", None):
         raise InputError(f"evidence must be 'p_value', 'probability' or None, not {evidence!r}.")
     named = on_common_rows(named) if common_rows else named
-    wanted, trends = as_names(terms, "terms"), as_names(trend, "trend")
+    wanted, trends = as_names(terms, "terms"), dict.fromkeys(as_names(trend, "trend"), "")
+    if isinstance(trend, Mapping):
+        trends = dict(zip(trend, as_names(trend.values(), "trend"), strict=True))
     columns = []
     for name, fit in named.items():
         is_ratio = ratios and has_ratios(fit)
@@ -113,7 +116,10 @@ def model_table(
             raise InputError(f"No model has the term {typed!r}. {hint}")
     if all(column.results.empty for column in columns):
         raise InputError("No model has a term with a ratio. Pass ratios=False for the intercept.")
-    return _laid_out(columns, evidence, digits, labels, _notes(columns, evidence, common_rows))
+    medians = [labels_of(columns[0].fit, labels).get(x, x) for x in trends.values() if x]
+    return _laid_out(
+        columns, evidence, digits, labels, _notes(columns, evidence, common_rows, medians)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +134,7 @@ class _Column:
 
 
 def _records(
-    fit: Fit, lines: list[Line], trends: list[str], level: float, is_ratio: bool
+    fit: Fit, lines: list[Line], trends: Mapping[str, str], level: float, is_ratio: bool
 ) -> list[dict[str, Any]]:
     names = [line.names[0] for line in lines if line.kind == "coefficient"]
     table, records = estimates(fit, names, level, is_ratio), []
@@ -146,8 +152,9 @@ def _records(
                 record["p_value"] = fit.joint_test(line.names).p_value
         records.append(record)
         is_last = following is None or following.term != line.term
-        if is_last and any(map(line.answers_to, trends)):
-            test = fit.contrast(f"trend({line.term})", against=0).iloc[0]
+        if is_last and (typed := next(filter(line.answers_to, trends), None)):
+            scored_by = f", `{trends[typed]}`" if trends[typed] else ""
+            test = fit.contrast(f"trend({line.term}{scored_by})", against=0).iloc[0]
             records.append({"variable": line.variable, "level": _TREND, "kind": "trend"})
             records[-1] |= {"p_value": test["p_value"], "note": test["note"]}
     return records
@@ -184,8 +191,8 @@ def _laid_out(
             rows.append(row)
     footer = _counts([each.fit for each in columns], labels)
     for label, values in footer.items():
-        cells = ["" if value is None else fixed(value, 0) for value in values]
-        rows.append([label, *(text for cell in cells for text in (cell, "")[:width])])
+        counts = ["" if value is None else fixed(value, 0) for value in values]
+        rows.append([label, *(text for count in counts for text in (count, "")[:width])])
 
     header, spanners = [""], [""]
     for column in columns:
@@ -224,13 +231,17 @@ def _cells(cell: pd.Series, is_ratio: bool, decimals: int, evidence: Evidence) -
     return [interval, "" if is_untested else p_value(cell[evidence or "p_value"])]
 
 
-def _notes(columns: list[_Column], evidence: Evidence, common_rows: bool) -> list[str]:
+def _notes(
+    columns: list[_Column], evidence: Evidence, common_rows: bool, medians: list[str]
+) -> list[str]:
     notes = [interval_note([column.fit for column in columns]) + " Counts are unweighted."]
     kinds = {kind for column in columns for kind in column.results["kind"]}
     if "curve" in kinds:
         notes.append("Curve: a spline or polynomial. Its P tests all of its coefficients together.")
     if "trend" in kinds:
-        notes.append(f"{_TREND} tests the slope over the levels, taken in order.")
+        scores = f"scored by their medians of {' or '.join(dict.fromkeys(medians))}"
+        how = scores if medians else "taken in order"
+        notes.append(f"{_TREND} tests the slope over the levels, {how}.")
     estimated = (
         each.results.query("kind == 'coefficient'").dropna(subset="lower") for each in columns
     )

@@ -15,11 +15,13 @@ from svybayes.errors.arguments import as_names
 from svybayes.errors.messages import suggestion
 from svybayes.expressions import Expression
 from svybayes.fitting.again import designs_of, refit
+from svybayes.inference.imputations import IGNORED_TERMS
 from svybayes.models.columns import levels_of, plain
 from svybayes.models.stated import assigned, by_key, prior_from_plain
 from svybayes.numerics.arrays import Bools
 from svybayes.reports.lines import (
     Line,
+    answer_labels,
     count_events,
     decimals_of,
     estimates,
@@ -35,6 +37,10 @@ from svybayes.tables import Table, check_digits, fixed, p_value, with_interval
 
 MAX_LEVELS = 60
 """The most subgroups that one variable may make."""
+
+_NOT_IMPUTED = (
+    "The imputations did not allow for it, so P may be too large. Give impute a formula with {}."
+)
 
 
 def subgroups(
@@ -98,7 +104,8 @@ def subgroups(
         p, doubt = _interaction(fit, exposure, name)
         for code, value in enumerate(levels_of(plain(levels[name]), name)):
             found = _within(fit, exposure, [each == code for each in codes], level, labels)
-            parts.append(found.assign(variable=name, level=str(value), p_interaction=p))
+            answer = answer_labels(fit, name).get(str(value), str(value))
+            parts.append(found.assign(variable=name, level=answer, p_interaction=p))
             parts[-1]["interaction_note"] = doubt
     return _laid_out(fit, exposure, parts, level, labels, digits)
 
@@ -198,7 +205,7 @@ def _refitted(fit: Fit, marked: list[Bools], constant: Mapping[str, Expression])
 
 
 def _interaction(fit: Fit, exposure: list[Line], name: str) -> tuple[float, str]:
-    """Test the exposure's products with a variable; or say why they cannot be tested."""
+    """Test the exposure's products with a variable, and say why not, or why to doubt it."""
     model, formula = fit.model, fit.settings.formula
     factors = {factor.text: factor for factor in model.formula.factors}
     count = fit.components[0].sample.read([name])[name].nunique()
@@ -216,7 +223,9 @@ def _interaction(fit: Fit, exposure: list[Line], name: str) -> tuple[float, str]
             for member in larger.model.members(product)
             if any(f":{line.names[0]}:" in f":{member}:" for line in exposure)
         ]
-        return larger.joint_test(tested).p_value, ""
+        before, after = (each.settings.options.get(IGNORED_TERMS, []) for each in (fit, larger))
+        doubt = _NOT_IMPUTED.format(product) if set(after) - set(before) else ""
+        return larger.joint_test(tested).p_value, doubt
     except InputError as error:
         return np.nan, str(error)
 
@@ -248,7 +257,8 @@ def _laid_out(
             blanks, variable = [""] * (len(counts) + len(exposure)), first["variable"]
             rows.append([label, *blanks, p_value(first["p_interaction"])])
             if first["interaction_note"]:
-                notes.append(f"{label} has no test of interaction. {first['interaction_note']}")
+                verb = "has no" if np.isnan(first["p_interaction"]) else "has a doubtful"
+                notes.append(f"{label} {verb} test of interaction. {first['interaction_note']}")
         cells = part[["estimate", "lower", "upper"]].to_numpy(dtype=float)
         intervals = [with_interval(x, low, high, decimals, is_ratio) for x, low, high in cells]
         part["row"], part["column"] = len(rows), 1 + len(counts) + np.arange(len(exposure))

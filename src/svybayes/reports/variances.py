@@ -27,7 +27,7 @@ def variance_records(fit: Fit, labels: Mapping[str, str], level: float) -> list[
     rows = pd.concat(tables, names=["variable", "term"]).reset_index()
     named = {**labels, _RESIDUAL: "Residual"}
     rows["level"] = [named.get(term, term) for term in rows["term"]]
-    rows = rows.assign(kind="variance", estimate=rows["mean"])
+    rows = rows.assign(kind="variance")
     kept = ["variable", "level", "kind", "term", "estimate", "lower", "upper", "note"]
     return [dict(zip(kept, row, strict=True)) for row in rows[kept].to_numpy().tolist()]
 
@@ -51,7 +51,7 @@ def variance_note(fit: Fit) -> str:
         return ""
     note = f"Variances are on the {fit.model.family.link.name} scale"
     if _has_latent_residual(fit):
-        residual = fit.variance_components()["mean"].iloc[-1]
+        residual = fit.variance_components()["estimate"].iloc[-1]
         note += f", where the intraclass correlation takes the residual's to be {residual:.2f}"
     return f"{note}."
 

@@ -32,7 +32,7 @@ _WIDEST = 60  # characters
 _PIXELS_PER_INCH, _LINE_HEIGHT = 96, 15
 _BOLD, _RULE = Font(name="Calibri", bold=True), Border(bottom=Side("thin"))
 _HEADING = Alignment(horizontal="center", vertical="bottom", wrap_text=True)
-_CENTRED, _RIGHT = Alignment(horizontal="center"), Alignment(horizontal="right")
+_LEFT, _CENTRED, _RIGHT = (Alignment(horizontal=side) for side in ("left", "center", "right"))
 
 
 def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
@@ -56,7 +56,7 @@ def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
         if isinstance(each, Table) and len(each.data):
             sheet = book.create_sheet(f"{name} numbers" if several else "Numbers")
             _write_data(sheet, each.data)
-            contents.append((sheet.title, f"The numbers behind {name}, with a row for each"))
+            contents.append((sheet.title, f"The numbers behind {name}, unrounded"))
     if several:
         _write_contents(book.create_sheet("Contents", 0), contents)
     book.save(path)
@@ -127,7 +127,13 @@ def _write_table(sheet: Any, table: Table) -> None:
             for cell in across(row, cells, _HEADING):
                 cell.font = _BOLD
             row += 1
-    sheet.cell(row - 1, 1).alignment = Alignment(vertical="bottom", wrap_text=True)
+    for start, count in zip(starts, counts, strict=False):
+        if count == 1:  # a heading lines up with the one column below it
+            side = "left" if start == 1 else "right"
+            sheet.cell(row - 1, start).alignment = Alignment(side, "bottom", wrap_text=True)
+    for text, first, last in table.spans():
+        for column in range(starts[first], starts[last + 1]) if text else ():
+            sheet.cell(row - 2, column).border = _RULE
     sheet.freeze_panes, sheet.print_title_rows = f"A{row}", f"1:{row - 1}"
     for ruled in (row - 1, row - 1 + len(table.rows)):
         for column in range(1, starts[-1]):
@@ -186,7 +192,7 @@ def _put_cell(sheet: Any, row: int, start: int, count: int, text: str) -> None:
             cell.number_format = _number_format(number)
         else:
             cell = _put_text(sheet, row, column, number.before + number.text + number.after)
-        cell.alignment = _RIGHT
+        cell.alignment = _LEFT if number.after.startswith(")") else _RIGHT
 
 
 def _number_format(number: Number) -> str:

@@ -42,7 +42,7 @@ _OTHER_ALPHABETS = (
 
 def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
     r"""Write floating tables, for a document to ``\input``."""
-    floats = []
+    floats: list[str] = []
     for each in exhibits:
         if isinstance(each, Picture):
             raise InputError(

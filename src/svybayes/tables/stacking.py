@@ -1,5 +1,6 @@
 """``stack``: tables under one another."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -55,6 +56,8 @@ def stack(tables: Sequence[Any] | Mapping[str, Any]) -> Table:
             bold.append(len(rows))
         if heading and len(body) == 1:  # a total, or an exposure's one coefficient
             body = [[_relabelled(body[0][0], heading), *body[0][1:]]]
+        elif heading and _is_headed_by(part, heading):
+            body = [[heading, *body[0][1:]], *body[1:]]
         elif heading:
             rows.append([heading, *[""] * len(keys)])
             indented += range(len(rows), len(rows) + len(body))
@@ -89,8 +92,18 @@ def _heading(table: Table, title: str, stub: str) -> str:
 def _relabelled(label: str, heading: str) -> str:
     """Put a heading in place of a lone row's label, keeping the label if it says something more."""
     words, footnote = (label.unmarked, label.footnote) if isinstance(label, Cell) else (label, "")
-    is_said = words == "Overall" or words.casefold() in heading.casefold()
+    is_said = words == "Overall" or _repeats(heading, words)
     return footnoted(heading if is_said else f"{heading}: {words}", footnote)
+
+
+def _is_headed_by(table: Table, heading: str) -> bool:
+    """Tell whether a table is one factor's levels, under a label that the heading repeats."""
+    depths = table.depths()[: len(table.rows) - table.footer]
+    return bool(depths) and all(depths[1:]) and _repeats(heading, table.rows[0][0])
+
+
+def _repeats(heading: str, label: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(label)}(?!\w)", heading, re.IGNORECASE))
 
 
 def _keys(table: Table) -> list[_Key]:

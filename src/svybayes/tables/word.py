@@ -20,7 +20,8 @@ from svybayes.tables.widths import INDENT, Widths, split_columns
 
 _TYPE = 10  # points to the em
 _SHORT_SIDE, _LONG_SIDE, _MARGIN = 8.5, 11, 1  # inches
-_UPRIGHT, _SIDEWAYS = ((side - 2 * _MARGIN) * 72 / _TYPE for side in (_SHORT_SIDE, _LONG_SIDE))
+_EM = 1.05 * _TYPE  # with room to spare, since Word would break a number that only just fits
+_UPRIGHT, _SIDEWAYS = ((side - 2 * _MARGIN) * 72 / _EM for side in (_SHORT_SIDE, _LONG_SIDE))
 
 
 def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
@@ -40,7 +41,7 @@ def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
         widths = Widths.of(each, bold_header=True)
         upright = widths.fit(_UPRIGHT)
         _set_page(section, upright)
-        # No part comes near Word's limit of 63 columns: a page has room for 45 empty ones.
+        # No part comes near Word's limit of 63 columns: a page has room for 40 empty ones.
         room = _UPRIGHT if upright else _SIDEWAYS
         for i, part in enumerate(split_columns(each, widths, room)):
             _add_title(document, f"{part.title or 'Table'} (continued)" if i else part.title)
@@ -77,7 +78,7 @@ def _add_table(document: Any, table: Table, room: float) -> None:
     grid = document.add_table(0, len(widths))
     grid.autofit = False
     for column, width in zip(grid.columns, widths * room / widths.sum(), strict=True):
-        column.width = Pt(_TYPE * width)
+        column.width = Pt(_EM * width)
     head = [_add_spanners(grid, table)] if table.spanners else []
     head.append(_add_row(grid, table.header, is_header=True))
     body = [_add_row(grid, [row[0], *map(typeset, row[1:])]) for row in table.rows]

@@ -1,1 +1,1 @@
-CHAPTERS["small_areas"] = Tutorial(data=["api.rda"])
+CHAPTERS["small_areas"] = Tutorial(data=["api.rda", "california-counties.geojson"])

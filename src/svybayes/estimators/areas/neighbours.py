@@ -1,6 +1,7 @@
 """Read which areas are adjacent. Every form is matched to the areas by label."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,17 @@ from scipy.sparse import issparse
 from svybayes.answers.matching import respelled
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.files.boundaries import Boundaries, is_boundaries
 from svybayes.frames.conversion import as_pandas
 from svybayes.frames.spelling import bare_id
 from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import as_text
 
-type Neighbours = Mapping[Any, Any] | Sequence[Sequence[Any]] | pd.DataFrame | pd.Series
+type Neighbours = Mapping[Any, Any] | Sequence[Sequence[Any]] | pd.DataFrame | pd.Series | Path
 
 _USAGE = (
-    "Give the neighbours as pairs of areas, as a mapping from each area to a list, or as a square "
-    "adjacency matrix whose rows and columns are named by area."
+    "Give the neighbours as a file of boundaries, as pairs of areas, as a mapping from each area "
+    "to a list, or as a square adjacency matrix whose rows and columns are named by area."
 )
 _UNLABELLED = (
     "An adjacency matrix is matched to the areas by name, never by position. Label it, as in "
@@ -34,7 +36,10 @@ def read_neighbours(neighbours: Neighbours | None, labels: pd.DataFrame) -> Ints
         return np.zeros((0, 2), dtype=np.intp)
     if labels.shape[1] != 1:
         raise InputError("To give neighbours, name the one column of the areas in area.")
-    pairs, known = _as_pairs(neighbours), labels.iloc[:, 0]
+    known = labels.iloc[:, 0]
+    if is_boundaries(neighbours):
+        neighbours = Boundaries.read(neighbours).adjacent(known)
+    pairs = _as_pairs(neighbours)
     if pairs.shape[1] != 2 or pairs.empty or pairs.isna().any(axis=None):
         raise InputError(_USAGE)
     sides = (respelled(pairs.iloc[:, side].rename(str(known.name)), known) for side in (0, 1))

@@ -1,0 +1,1 @@
+CHAPTERS["dhs"] = Tutorial(data=["ZZMR61FL.DTA"])
