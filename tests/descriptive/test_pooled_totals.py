@@ -107,3 +107,8 @@ def test_a_cycles_interval_is_its_own(cycles, pooled):
     found = sb.total("y", pooled, domain="cycle == 'b'").summary()
     columns = ["lower", "upper", "df", "deff"]
     assert_allclose(found[columns], sb.total("y", cycles["b"]).summary()[columns], rtol=1e-3)
+
+
+def test_respondents_can_stand_for_a_cycle_that_has_none(pooled):
+    adjusted = pooled.adjust_nonresponse("not is.na(asked)")
+    assert_allclose(total(adjusted, "asked > 0")[0, [0, 2]], pooled.weights.sum())

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.sparse import csc_array, issparse
+from scipy.sparse import csc_array, csr_array
 from scipy.sparse.linalg import splu
 
 from svybayes.errors import ConvergenceError
@@ -16,7 +16,7 @@ class Smooth(Protocol):
     def expansion(self, theta: Floats) -> tuple[float, Floats, Any]:
         """Give the log density up to a constant, its gradient, and its negative Hessian.
 
-        The Hessian of a concave density may be a sparse matrix.
+        The Hessian of a concave density may be a `csr_array`.
         """
 
 
@@ -61,7 +61,7 @@ def find_mode(
 
 
 def _newton_step(gradient: Floats, curvature: Any) -> Floats:
-    if issparse(curvature):
+    if isinstance(curvature, csr_array):
         return splu(csc_array(curvature)).solve(gradient)
     units = 1 / np.sqrt(np.maximum(np.abs(np.diag(curvature)), 1e-300))
     values, vectors = np.linalg.eigh(curvature * units * units[:, None])
@@ -71,4 +71,5 @@ def _newton_step(gradient: Floats, curvature: Any) -> Floats:
 
 
 def _is_finite(curvature: Any) -> bool:
-    return bool(np.isfinite(curvature.data if issparse(curvature) else curvature).all())
+    numbers = curvature.data if isinstance(curvature, csr_array) else curvature
+    return bool(np.isfinite(numbers).all())

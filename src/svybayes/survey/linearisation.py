@@ -217,7 +217,7 @@ class _Totals:
         units = np.flatnonzero(place[stage.stratum] >= 0)
         home = place[stage.stratum[units]]
         root = np.zeros((len(stage.stratum), self.values.shape[1]))
-        root[self.units] = self.values
+        root[self.units] = dense(self.values)
         root[units] -= (dense(self.sums) / self.size[:, None])[home]
         root[units] *= np.sqrt(self.scale)[home, None]
         if len(self.lonely_deviations):

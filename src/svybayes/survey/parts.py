@@ -83,6 +83,13 @@ class Parts:
         """
         if (self.holding(rows[treated]) & self.holding(rows[~treated])).any():
             return self
+        return self._merged()
+
+    def selected(self, kept: Ints) -> "Parts":
+        """Follow a step whose kept rows stand for the rest, even for a part that has none."""
+        return self._merged() if (self.named & ~self.holding(kept)).any() else self
+
+    def _merged(self) -> "Parts":
         return Parts(self.noun, 0 * self.codes, np.array([1 / self.scale]), np.array([True]))
 
 

@@ -72,7 +72,8 @@ def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any])
                     design = design.assign(**{record["name"]: record["expression"]})
             case "calibrate":
                 totals = recorded_totals(arguments.pop("margins"))
-                design = design.calibrate(totals, **{"rescale": False} | arguments)
+                arguments.setdefault("rescale", False)  # it is recorded only where it was done
+                design = design.calibrate(totals, **arguments)
             case "impute":
                 pass  # imputed values are data, and are not made again
             case "pool_cycles":
@@ -109,7 +110,7 @@ def count_exclusions(steps: Sequence[Step], weights: Floats) -> pd.DataFrame:
         if step.name == "subset":
             rows = lines[-1].rows & step.result
             label = step.arguments["label"] or step.arguments["condition"]
-            lines.append(_Line(label, rows, step.scale * (weights @ rows)))
+            lines.append(_Line(label, rows, step.scale * float(weights @ rows)))
             current.append(lines[-1])
         elif isinstance(step.result, Weighting):
             dropped, weights = (weights > 0) & (step.result.after == 0), step.result.after
@@ -119,7 +120,7 @@ def count_exclusions(steps: Sequence[Step], weights: Floats) -> pd.DataFrame:
                 lines.append(_Line(label, lines[-1].rows & ~dropped, 0))
                 current = [lines[-1]]
             for line in current if step.name != "trim" else ():  # which keeps every sum
-                line.population = step.scale * (weights @ line.rows)
+                line.population = step.scale * float(weights @ line.rows)
     counts = np.array([line.rows.sum() for line in lines])
     return pd.DataFrame(
         {

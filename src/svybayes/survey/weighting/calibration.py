@@ -156,7 +156,7 @@ class Calibration(Weighting):
         return earlier.extended(
             in_rows(scale_rows(x, after), self.rows, count),
             in_rows(scale_rows(x, inverse), self.rows, count),
-            by_unit.T @ scale_rows(by_unit, held),
+            csr_array(by_unit.T @ scale_rows(by_unit, held)),
         )
 
     def _calibrated(self, weights: Floats, replicate: int | None) -> tuple[Floats, Floats]:
@@ -232,7 +232,7 @@ class _Dual:
         if len(theta) <= _FEW_TOTALS:
             curvature = dense(curvature) + np.diag(self._ridge)
         else:
-            curvature = csr_array(curvature) + diags_array(self._ridge)
+            curvature = csr_array(curvature + diags_array(self._ridge))
         return height, self._totals - (weights * factors) @ x, curvature
 
 

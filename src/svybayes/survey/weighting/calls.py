@@ -337,6 +337,8 @@ class WeightedDesign(DesignCore):
         weighting: Weighting,
         parts: tuple[Parts, ...] | None = None,
     ) -> Self:
+        if weighting.kept:
+            parts = tuple(each.selected(np.flatnonzero(weighting.after)) for each in self._parts)
         design = self._after(Step(name, arguments, weighting), parts)
         design._chain = self._chain.then(weighting)
         return design
