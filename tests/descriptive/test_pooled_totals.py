@@ -112,3 +112,9 @@ def test_a_cycles_interval_is_its_own(cycles, pooled):
 def test_respondents_can_stand_for_a_cycle_that_has_none(pooled):
     adjusted = pooled.adjust_nonresponse("not is.na(asked)")
     assert_allclose(total(adjusted, "asked > 0")[0, [0, 2]], pooled.weights.sum())
+
+
+def test_table_ones_weighted_counts(cycles, pooled):
+    table = sb.table_one(["sex"], pooled, by="cycle", weighted_counts=True)
+    expected = [total(each, "sex")[0, 0] for each in (pooled, *cycles.values())]
+    assert_allclose(table.data["count"], expected)

@@ -147,7 +147,6 @@ class Groups:
         *,
         level_of: Sequence[str] = (),
         counted: Sequence[str] = (),
-        overall: bool = False,
     ) -> float:
         """Give what turns a sum of weights over one group's rows into a total of its population.
 
@@ -159,10 +158,8 @@ class Groups:
             The rows of the sample that have the variable: some cycles may not have asked it.
         level_of, counted
             Any further variable that has one value in `rows`, and any that is summed.
-        overall
-            Whether `rows` are of all the groups together.
         """
-        by = [*(variable.name for variable in self.by if not overall), *level_of]
+        by = [*(variable.name for variable in self.by), *level_of]
         return self.populations[imputation].scale(rows, by, self._needed, counted, present)
 
     def _count_missing(self, name: str, present: Sequence[Bools]) -> None:
