@@ -197,6 +197,53 @@ _PROGRAM = (
 )
 
 
+def _measures(rows: int) -> Iterator[Row]:
+    """Time the named measures, and a function of the user's.
+
+    R's survey package has an error for most of them only by replicates: here, Fay's 128.
+    """
+    data = f"wide_{rows}"
+
+    def row(work: str, code: str, in_r: str, in_svy: str = "") -> Iterator[Row]:
+        job, work = Job("svybayes", data, f"{code}.summary()"), f"{work}, {rows:,} rows"
+        yield Row(work, job, (r(data, in_r),), 1)
+        if in_svy:
+            peer = Job("svy", data, f"design().estimation.{in_svy}", name="`svy`")
+            yield Row("The same, beside `svy`", job, (peer,), 0.5)
+
+    def replicated(body: str, before: str = "") -> str:
+        fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.5)"
+        return f"withReplicates({fay}, local({{{before}function(w, d) {{{body}}}}}))"
+
+    ranked = "o <- order(d$cost); y <- d$cost[o]; "
+    yield from row(
+        "A standard deviation",
+        "sb.sd('cost', design())",
+        "svyvar(~cost, design())",
+    )
+    yield from row(
+        "A correlation",
+        "sb.correlation(['cost', 'x0'], design())",
+        replicated("cov.wt(cbind(d$cost, d$x0), w, cor = TRUE)$cor[1, 2]"),
+        "corr(('cost', 'x0'))",
+    )
+    yield from row(
+        "Gini's index",
+        "sb.inequality('cost', design())",
+        replicated("p <- w[o] / sum(w); sum(p * y * (2 * cumsum(p) - p)) / sum(p * y) - 1", ranked),
+    )
+    yield from row(
+        "A relative poverty rate",
+        "sb.poverty('cost', design(), relative=0.6)",
+        replicated("p <- w[o] / sum(w); sum(p[y < 0.6 * y[which.max(cumsum(p) >= 0.5)]])", ranked),
+    )
+    yield from row(
+        "A function of the rows",
+        "sb.statistic(lambda rows, w: w @ rows['cost'] / w.sum(), design(), progress=False)",
+        replicated("sum(w * d$cost) / sum(w)"),
+    )
+
+
 def _estimated_weights(rows: int) -> Iterator[Row]:
     """Time each weighting step with a mean after it.
 
@@ -238,6 +285,8 @@ def _estimated_weights(rows: int) -> Iterator[Row]:
 
 
 OTHERS = [
+    *_measures(10_000),
+    *_measures(100_000),
     *_estimated_weights(1000),
     *_estimated_weights(10_000),
     Row(

@@ -25,6 +25,8 @@ reference/hypotheses:
   [posterior probabilities, trend tests, dose-response curves, model comparison, cross-validation]
 reference/priors: [priors, shrinkage priors, prior predictive checks, sensitivity analysis]
 reference/tables: [regression tables, export to Word, LaTeX tables, subgroup analysis, forest plots, Excel workbooks]
+reference/measures:
+  [Gini coefficient, concentration index, poverty rate, correlations, standard deviations, bootstrap]
 reference/describing:
   - descriptive statistics
   - prevalences

@@ -10,6 +10,7 @@ parts:
       - file: tutorials/paper
       - file: tutorials/dhs
       - file: tutorials/acs
+      - file: tutorials/release
       - file: tutorials/pisa
       - file: tutorials/small_areas
       - file: tutorials/mrp
@@ -71,6 +72,8 @@ parts:
       - file: reference/weights
       - file: reference/expressions
       - file: reference/describing
+      - file: reference/measures
+        title: Inequality, poverty and any statistic
       - file: reference/models
       - file: reference/survival
       - file: reference/priors

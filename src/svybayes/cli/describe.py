@@ -10,6 +10,7 @@ from svybayes.cli.survey import SurveyOptions, reads_a_survey
 from svybayes.errors import InputError
 
 Ask = partial(Option, rich_help_panel="Tables (ask for as many as you like)", metavar="VARIABLES")
+Income = partial(Option, rich_help_panel="Inequality and poverty")
 Detail = partial(Option, rich_help_panel="Groups and comparisons")
 Hide = partial(Option, rich_help_panel="Suppression (from every table and file)")
 Output = partial(Option, rich_help_panel="Output")
@@ -32,7 +33,8 @@ def describe(
     ] = None,
     quantile: Annotated[list[str] | None, Ask(help="Quantiles at --probabilities.")] = None,
     probabilities: Annotated[
-        str | None, Ask(metavar="NUMBERS", help="For --quantile; else 0.25,0.5,0.75.")
+        str | None,
+        Ask(metavar="NUMBERS", help="For --quantile, else 0.25,0.5,0.75; or a Lorenz curve."),
     ] = None,
     crosstab: Annotated[
         list[str] | None,
@@ -46,6 +48,32 @@ def describe(
     ] = None,
     times: Annotated[
         str | None, Ask(metavar="NUMBERS", help="For --survival, as in 12,60.")
+    ] = None,
+    sd: Annotated[list[str] | None, Ask(help="Standard deviations.")] = None,
+    correlation: Annotated[list[str] | None, Ask(help="The correlation of each pair.")] = None,
+    inequality: Annotated[list[str] | None, Ask(help="Gini's index, or each --measure.")] = None,
+    poverty: Annotated[list[str] | None, Ask(help="The poverty rate, or each --measure.")] = None,
+    measure: Annotated[
+        list[str] | None,
+        Income(
+            metavar="NAMES",
+            help="Of inequality: gini, quintile_share, palma, 'share(0.9,1)', theil, "
+            "mean_log_deviation, 'atkinson(1)', concentration, lorenz. Of poverty: rate, gap, "
+            "severity, line.",
+        ),
+    ] = None,
+    rank_by: Annotated[
+        str | None, Income(metavar="VARIABLE", help="What the concentration index ranks by.")
+    ] = None,
+    line: Annotated[
+        str | None, Income(metavar="AMOUNT", help="A fixed poverty line, or a column of them.")
+    ] = None,
+    relative: Annotated[
+        float | None, Income(metavar="SHARE", help="The line as a share of the median, as in 0.6.")
+    ] = None,
+    median_of: Annotated[
+        Literal["sample", "domain", "group"] | None,
+        Income(help="Whose median that is; needed with --domain."),
     ] = None,
     by: Annotated[
         list[str] | None, Detail(metavar="VARIABLES", help="The groups of every table.")
@@ -65,8 +93,8 @@ def describe(
     ] = None,
     level: Annotated[float, Output(help="The intervals' probability.")] = 0.95,
     interval: Annotated[
-        Literal["korn_graubard", "logit", "wald"] | None,
-        Output(help="For --proportion; else korn_graubard."),
+        Literal["korn_graubard", "logit", "wald", "replicated"] | None,
+        Output(help="For --proportion, else korn_graubard; 'replicated' is for quantiles."),
     ] = None,
     moe: Annotated[bool, Output("--moe", help="Add margins of error.")] = False,
     cv: Annotated[bool, Output("--cv", help="Add coefficients of variation.")] = False,
@@ -102,8 +130,9 @@ def describe(
         Output(help="The laid-out tables' format in --out; else html."),
     ] = None,
 ) -> None:
-    """Estimate means, proportions, totals, ratios, quantiles and tables."""
+    """Estimate means, proportions, totals, ratios, quantiles, inequality, poverty and tables."""
     from svybayes.cli import describing
+    from svybayes.cli.measuring import Measures
     from svybayes.files.atomic import refuse_existing
     from svybayes.tables.rules import Rules
     from svybayes.tables.saving import check_path
@@ -127,6 +156,17 @@ def describe(
         table_one=table_one or [],
         survival=survival,
         times=times,
+        measures=Measures(
+            sd=sd or [],
+            correlation=correlation or [],
+            inequality=inequality or [],
+            poverty=poverty or [],
+            measure=measure or [],
+            rank_by=rank_by,
+            line=line,
+            relative=relative,
+            median_of=median_of,
+        ),
         by=by or [],
         standardise=standardise or [],
         contrast=contrast or [],

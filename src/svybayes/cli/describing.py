@@ -12,6 +12,7 @@ import pandas as pd
 from svybayes import descriptive
 from svybayes.answers.summaries import DETAILS, check_level
 from svybayes.cli.inputs import parse_numbers, split_variables
+from svybayes.cli.measuring import Measures
 from svybayes.cli.preparing import parse_counts
 from svybayes.cli.suppressing import suppressed_together
 from svybayes.descriptive.layout import USUAL_COLUMNS
@@ -24,8 +25,6 @@ from svybayes.reports.formats import as_csv, as_json, as_text
 from svybayes.survey import Design
 from svybayes.tables import Table, check_digits
 from svybayes.tables.rules import Rules, is_suppressed
-
-_GOES_WITH = {"times": "survival", "probabilities": "quantile", "interval": "proportion"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +61,7 @@ class Request:
     table_one: list[str]
     survival: str | None
     times: str | None
+    measures: Measures
     by: list[str]
     standardise: list[str]
     contrast: list[str]
@@ -78,12 +78,9 @@ class Request:
         check_level(self.level)
         check_digits(self.digits)
         averages = self.mean or self.proportion or self.ratio
-        others = self.total or self.median or self.quantile or self.crosstab or self.table_one
-        if self.survival:
-            others = [self.survival]
-        for detail, table in _GOES_WITH.items():
-            if getattr(self, detail) is not None and not getattr(self, table):
-                raise InputError(f"--{detail} goes with --{table}.")
+        listed = self.total or self.median or self.quantile or self.crosstab or self.table_one
+        others = listed or self.survival or self.measures.are_asked
+        self._refuse_unused_details()
         if not (averages or others):
             raise InputError("Ask for a table, as with --mean, --proportion or --table-one.")
         if self.standardise and others:
@@ -91,13 +88,23 @@ class Request:
                 "--standardise is for --mean, --proportion and --ratio. Ask for the other tables "
                 "in a command of their own."
             )
-        if self.rules.nchs and not (self.proportion or self.crosstab):
-            raise InputError("--nchs goes with --proportion or --crosstab.")
+        if self.rules.nchs and not (self.proportion or self.crosstab or self.measures.poverty):
+            raise InputError("--nchs goes with --proportion, --crosstab or --poverty.")
         if self.table_one and replace(self.rules, nchs=False) != Rules():
             raise InputError(
                 "--min-n, --min-count and --max-cv cannot suppress the cells of --table-one. Ask "
                 "for its variables with --mean and --proportion."
             )
+
+    def _refuse_unused_details(self) -> None:
+        if self.times is not None and not self.survival:
+            raise InputError("--times goes with --survival.")
+        if self.probabilities is not None and not (self.quantile or self.measures.has_lorenz):
+            raise InputError("--probabilities goes with --quantile, or with --measure lorenz.")
+        if self.interval == "replicated" and not (self.median or self.quantile):
+            raise InputError("--interval replicated goes with --median or --quantile.")
+        if self.interval not in (None, "replicated") and not self.proportion:
+            raise InputError("--interval goes with --proportion.")
 
     def answer(self, designs: list[Design], plausible: dict[str, list[str]]) -> list[Section]:
         """Make every table, so that a refusal comes before any is printed."""
@@ -135,10 +142,12 @@ class Request:
         averaged: dict[str, Any] = shared | {
             "standardise": dict(map(_standard, self.standardise)) or None
         }
+        replicated = self.interval == "replicated"
+        ranked: dict[str, Any] = shared | {"interval": "replicated" if replicated else "woodruff"}
         if names := split_variables(self.mean, frame):
             yield "mean", descriptive.mean(names, designs, **averaged)
         if names := split_variables(self.proportion, frame):
-            interval = self.interval or "korn_graubard"
+            interval = "korn_graubard" if replicated or self.interval is None else self.interval
             yield (
                 "proportion",
                 descriptive.proportion(names, designs, interval=interval, **averaged),
@@ -148,11 +157,12 @@ class Request:
         for name, a, b in _pairs("ratio", self.ratio, frame):
             yield name, descriptive.ratio(a, b, designs, **averaged)
         if medians:
-            yield "median", descriptive.quantile(medians, designs, **shared)
+            yield "median", descriptive.quantile(medians, designs, **ranked)
         if names := split_variables(self.quantile, frame):
             typed = "0.25,0.5,0.75" if self.probabilities is None else self.probabilities
             probabilities = parse_numbers(typed, "--probabilities")
-            yield "quantile", descriptive.quantile(names, designs, probabilities, **shared)
+            yield "quantile", descriptive.quantile(names, designs, probabilities, **ranked)
+        yield from self.measures.estimates(designs, shared, self.probabilities)
         for name, a, b in _pairs("crosstab", self.crosstab, frame):
             yield name, descriptive.crosstab(a, b, designs, **shared)
         if self.survival:

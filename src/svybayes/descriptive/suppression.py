@@ -58,10 +58,11 @@ def _counts(rows: Rows, summary: pd.DataFrame, measure: str) -> Floats:
             [abs(x.values).astype(bool).sum(axis=0) for x in block.copies] for block in rows.blocks
         ]
         return np.concatenate([np.mean(each, axis=0) for each in counts])
-    if measure == "Proportion":
+    # A proportion counts the rows that meet its condition, and a measure of poverty the poor.
+    if measure != "Survival" and all(len(block.copies[0].counts) for block in rows.blocks):
         is_alone = np.array([len(block.shown) == 1 for block, _ in rows.entries])
-        others = np.where(is_alone, summary["n"] - summary["count"], np.inf)
-        return np.minimum(summary["count"].to_numpy(float), others)
+        met = rows.mean("counts")
+        return np.minimum(met, np.where(is_alone, rows.mean("n") - met, np.inf))
     return summary["at_risk" if measure == "Survival" else "n"].to_numpy(float)
 
 

@@ -33,7 +33,7 @@ from svybayes.survey import Design
 MAX_POINTS = 200
 """The most points at which a Lorenz curve may be asked for."""
 
-_KINDS = {
+MEASURES = {
     "gini": Kind("Gini index", "logit"),
     "quintile_share": Kind("Quintile share ratio (S80/S20)", "log"),
     "palma": Kind("Palma ratio", "log"),
@@ -83,7 +83,7 @@ def inequality(
     >>> sb.inequality("income", design, ["gini", "quintile_share"], by="region").summary()
     >>> sb.inequality("stunted", design, "concentration", rank_by="wealth").summary()
     """
-    chosen = _checked(read_measures(measures, _KINDS), rank_by, probabilities)
+    chosen = _checked(read_measures(measures, MEASURES), rank_by, probabilities)
     used = [*as_names(variables, "The variables"), *as_names(rank_by, "rank_by")]
     groups = Groups.of(used, design, by, domain, plausible_values)
     ranking = None if rank_by is None else _read_ranking(rank_by, groups)
@@ -92,7 +92,7 @@ def inequality(
         for variable in read_variables(variables, groups)
         for block in _blocks(variable, chosen, ranking, groups)
     ]
-    measure = _KINDS["lorenz"].title if chosen[0].name == "lorenz" else "Estimate"
+    measure = MEASURES["lorenz"].title if chosen[0].name == "lorenz" else "Estimate"
     return Estimates(measure, groups, blocks, level_name="population_share")
 
 
@@ -160,7 +160,7 @@ def _blocks(
             design, rows, _indices(measures, y[i][rows], shares_of(design, rows), ranks)
         )
 
-    kinds = _KINDS
+    kinds = MEASURES
     if any((each < 0).any() for each in counted):  # with debts, an index or share can pass 0 or 1
         kinds = {name: replace(kind, interval="wald") for name, kind in kinds.items()}
     by_group = groups.each(variable.name, [~np.isnan(each) for each in y], estimate)

@@ -26,7 +26,7 @@ from svybayes.survey.columns import choice
 MAX_INFLUENCES = 200_000_000
 """The most rows times groups times measures, when every row moves the groups' shared line."""
 
-_KINDS = {
+MEASURES = {
     "rate": Kind("Poverty rate", "korn_graubard"),
     "gap": Kind("Poverty gap", "log"),
     "severity": Kind("Poverty severity", "log"),
@@ -71,7 +71,7 @@ def poverty(
     >>> sb.poverty("income", design, ["rate", "gap"], line=10_000).summary()
     >>> sb.poverty("income", design, relative=0.6, by="region").summary()
     """
-    names = [measure.name for measure in read_measures(measures, _KINDS)]
+    names = [measure.name for measure in read_measures(measures, MEASURES)]
     _check_line(names, line, relative, median_of)
     used = [*as_names(variables, "The variables"), *([line] if isinstance(line, str) else [])]
     groups = Groups.of(used, design, by, domain, plausible_values)
@@ -134,7 +134,7 @@ def _at_fixed_lines(
         return _with_rates(as_statistic(design, rows, found), names, amounts < lines[i][rows])
 
     by_group = groups.each(variable.name, [~np.isnan(each) for each in y], estimate)
-    return blocks_of(variable, by_group, list(map(Measure, names)), _KINDS)
+    return blocks_of(variable, by_group, list(map(Measure, names)), MEASURES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +185,7 @@ def _at_relative_line(
         value = np.mean([shared_line(i).value.estimate for i in range(len(y))])
         note += f", which puts the line at {value:,.{0 if value >= 1000 else 2}f}"
     groups.notes.append(f"{note}. The median's own error is counted.")
-    return blocks_of(variable, by_group, list(map(Measure, names)), _KINDS)
+    return blocks_of(variable, by_group, list(map(Measure, names)), MEASURES)
 
 
 def _implied_population(designs: list[Design], present: list[Bools]) -> str:

@@ -1,0 +1,1 @@
+CHAPTERS["release"] = Tutorial(data=["eusilc.RData"])
