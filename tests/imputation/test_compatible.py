@@ -90,7 +90,7 @@ def test_without_the_formula_the_square_shrinks_and_the_fit_says_so(capsys, tmp_
 
 
 @pytest.mark.parametrize(
-    "formula", ["y ~ x * g", "y ~ ns(x, df=4) + g", "y ~ s(x, by=g)", "y ~ I(x * z) + g"]
+    "formula", ["y ~ x * g", "y ~ ns(x, df=4) + g", "y ~ s(x, by=g, knots=4)", "y ~ I(x * z) + g"]
 )
 def test_interactions_and_splines_of_several_incomplete_columns(formula):
     rng, frame = people(2)
@@ -155,16 +155,18 @@ def test_cox_strata_and_late_entry():
 
 
 def test_chains_run_on_until_they_settle_and_say_if_they_have_not(capsys):
-    # With so little noise, few candidates suit a row's outcome, and the chains move slowly.
+    # The chains start with no interaction, and with so much missing they find it only slowly.
     rng, frame = people(7)
-    full = frame.assign(y=frame["x"] ** 2 + rng.normal(0, 0.05, N))[:1000]
-    gaps = design(masked(rng, full, ["x"], full["z"]))
-    short = sb.impute(gaps, m=10, formula="y ~ I(x**2)", sweeps=10)
-    fit = sb.fit("y ~ I(x**2)", short)
+    y = frame["x"] * frame["z"] / 2 + rng.normal(size=N)
+    gaps = design(frame.assign(y=y, x=frame["x"].mask(rng.random(N) < 0.9)))
+    short = sb.impute(gaps, m=4, formula="y ~ x * z", sweeps=10)
+    fit = sb.fit("y ~ x * z", short)
     for text in (capsys.readouterr().err, repr(short), *fit.notes, sb.methods(fit)):
         assert "had not settled after 10 sweeps" in text
-    longer = sb.impute(gaps, m=10, formula="y ~ I(x**2)")
+    longer = sb.impute(gaps, m=4, formula="y ~ x * z")
     assert longer[0].settings()["steps"][-1]["sweeps"] > 10
+    found = sb.fit("y ~ x * z", longer).summary().set_index("term").loc["x:z"]
+    assert found["mean"] == pytest.approx(0.5, abs=2.5 * found["design_se"])
 
 
 def test_only_the_listed_columns_are_filled():
@@ -193,3 +195,22 @@ def test_only_the_listed_columns_are_filled():
 def test_refusals(options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.impute(design(people(9)[1]), **options)
+
+
+@pytest.mark.parametrize("formula", [None, "y ~ income + x + (1 | home)"])
+def test_a_household_shares_one_value(formula):
+    rng, frame = people(10)
+    home = np.arange(N) // 3
+    full = frame.assign(home=home, psu=home if formula is None else home % 100)
+    full["income"] = rng.normal(size=N // 3)[home]
+    full["y"] = full["income"] + full["x"] + rng.normal(size=N // 3)[home] + rng.normal(size=N)
+    refused = (rng.random(N // 3) < 0.3)[home]
+    gaps = masked(rng, full, ["x"], full["z"])
+    gaps["income"] = gaps["income"].mask(refused | (rng.random(N) < 0.1))
+    completed = sb.impute(design(gaps), ["y", "x", "z", "income"], 5, formula=formula)
+    incomes = completed[0].frame["income"]
+    assert (incomes.groupby(home).nunique() == 1).all()
+    was_told = gaps["income"].groupby(home).transform("count") > 0
+    assert incomes[was_told].equals(full["income"][was_told])
+    assert distances(formula or "y ~ income + x", full, completed).max() < 2.5
+    assert "income:x (imputed for whole groups)" in sb.fit("y ~ income * x", completed).notes[0]

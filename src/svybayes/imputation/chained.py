@@ -40,6 +40,7 @@ class Equations:
         further: Floats | None = None,
     ) -> None:
         self._variables, self._frame, self._sources, self._rng = variables, rows.frame, sources, rng
+        self._clusters = rows.clusters
         blocks = [np.ones((len(rows.frame), 1))]
         blocks += [x.coded[sources.get(x.name, slice(None))] for x in variables]
         ends = np.cumsum([block.shape[1] for block in blocks])
@@ -51,6 +52,9 @@ class Equations:
     def match(self, move: Move) -> None:
         """Fill each gap from a row that answered, and that the other variables make similar."""
         for place, variable in enumerate(move.variables):
+            if variable.leaders is not None:
+                self._match_clusters(variable, variable.leaders, move.variables[place:])
+                continue
             rows = move.rows[variable.gaps[move.rows]]
             draw = self._regress(variable, move.variables[place:], variable.answered)
             wanted = draw.means.take(rows, axis=0)[:, None]
@@ -88,7 +92,29 @@ class Equations:
         for variable in move.variables:
             self._assign(variable, rows, candidates[variable.name][np.arange(len(rows)), chosen])
 
-    def _regress(self, variable: Variable, excluded: Sequence[Variable], used: Bools) -> Draw:
+    def _match_clusters(
+        self, variable: Variable, leaders: Ints, excluded: Sequence[Variable]
+    ) -> None:
+        """Copy a cluster's own value where a row has it, or else that of a similar cluster."""
+        gaps = np.flatnonzero(variable.gaps)
+        self._assign(variable, gaps, leaders[gaps])
+        heads = leaders[np.unique(self._clusters, return_index=True)[1]]
+        known = variable.answered[heads]
+        if known.all():
+            return
+        draw = self._regress(variable, excluded, known, self.regressions.of_clusters())
+        values = variable.coded[heads[known], : variable.width]
+        donors = Donors(heads[known], draw.means[known], values)
+        heads[~known] = donors.match(draw.means[~known, None], 1, self._rng)[:, 0]
+        self._assign(variable, gaps, heads[self._clusters[gaps]])
+
+    def _regress(
+        self,
+        variable: Variable,
+        excluded: Sequence[Variable],
+        used: Bools,
+        regressions: Regressions | None = None,
+    ) -> Draw:
         is_predictor = np.ones(self._width, dtype=bool)
         for each in excluded:
             is_predictor[self.columns[each]] = False
@@ -96,7 +122,8 @@ class Equations:
             self.columns[variable][: variable.width],
             np.flatnonzero(is_predictor),
         )
-        return self.regressions.draw(responses, predictors, np.flatnonzero(~used), self._rng)
+        regressions = regressions or self.regressions
+        return regressions.draw(responses, predictors, np.flatnonzero(~used), self._rng)
 
     def _donors(
         self, variable: Variable, draw: Draw, pool: Bools, rows: Ints, wanted: Floats, count: int

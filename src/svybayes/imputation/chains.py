@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from svybayes.imputation.chained import Equations, Rows
-from svybayes.imputation.moves import Move, in_order, is_monotone, plan_sweep
+from svybayes.imputation.moves import Move, followers, in_order, is_monotone, plan_sweep
 from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
 from svybayes.imputation.variables import Sources, Variable, standardised
 from svybayes.numerics.arrays import Bools, Floats
@@ -19,6 +19,7 @@ COEFFICIENTS = "the model's coefficients"
 
 _MATERIAL = 0.25  # a drift, in standard errors
 _FALSE_ALARM = 0.01  # the chance of finding a drift in chains that have settled
+_MEMORY = 0.05  # the most of its distance from its goal that a chain may keep to the end
 
 
 @dataclass
@@ -59,19 +60,24 @@ class Chains:
         self._predictors, self._outcomes, self._rows = predictors, outcomes, rows
         self._model, self._every_row = model, np.arange(len(rows.frame))
         self._incomplete = in_order([*predictors, *outcomes])
-        self._moves = plan_sweep(in_order(predictors))
-        if model is None and is_monotone(self._incomplete):
-            self._moves = []
+        ordered = in_order(predictors)
+        self._moves = plan_sweep([x for x in ordered if x.leaders is None])
+        self._cluster_moves = [
+            Move([x, *followers(x, ordered)], self._every_row)
+            for x in ordered
+            if x.leaders is not None
+        ]
+        self._has_sweeps = bool(ordered) and not (model is None and is_monotone(ordered))
 
     def run(
         self, m: int, most_sweeps: int, rng: np.random.Generator, report: Callable[[str], None]
     ) -> Completed:
         """Make `m` imputations, and `report` how far they have come."""
-        chains, unsettled, sweeps = [], [], 0
+        chains, unsettled, sweeps = [], list[str](), 0
         for number, own in enumerate(rng.spawn(m)):
             report(f"{number} of {m} imputations started")
             chains.append(self._start(own))
-        while self._moves and sweeps < most_sweeps and (unsettled or not sweeps):
+        while self._has_sweeps and sweeps < most_sweeps and (unsettled or not sweeps):
             sweeps = min(max(LEAST_SWEEPS, 2 * sweeps), most_sweeps)
             for number, chain in enumerate(chains):
                 report(f"{number} of {m} imputations at {sweeps} sweeps")
@@ -92,11 +98,24 @@ class Chains:
         equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
         while len(chain.trace) < sweeps:
             watched = []
+            if self._cluster_moves:
+                # No row's likelihood can weigh a whole cluster's value, so it is matched on the
+                # outcome too.
+                variables = [*self._predictors, *self._outcomes]
+                with_outcomes = Equations(variables, self._rows, chain.sources, chain.rng)
+                for move in self._cluster_moves:
+                    with_outcomes.match(move)
+                equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
             if self._model is None:
                 for move in self._moves:
                     equations.match(move)
             else:
-                chain.parameters = self._model.draw(chain.sources, chain.parameters, chain.rng)
+                chain.parameters = self._model.draw(
+                    chain.sources,
+                    chain.parameters,
+                    chain.rng,
+                    clusters_changed=bool(self._cluster_moves),
+                )
                 for move in self._moves:
                     equations.weigh(move, self._model, chain.parameters)
                 watched = [chain.parameters.likelihood.regression.mode]
@@ -113,7 +132,7 @@ class Chains:
             equations.match(move)
 
     def _drifting(self, chains: Sequence[Chain]) -> list[str]:
-        """Name the columns whose means or products with others still drift, and so on."""
+        """Name the columns whose means or products with others still drift, and any model."""
         traces = np.array([chain.trace for chain in chains])
         owners = np.array([None, *(x for x in self._predictors for _ in x.coded.T)])
         size = len(owners)
@@ -124,7 +143,10 @@ class Chains:
         drifts = drifting(traces, errors)
         moved = set(owners[drifts[: size**2].reshape(size, size).any(axis=1)])
         names = [variable.name for variable in self._incomplete if variable in moved]
-        return names + [COEFFICIENTS] * bool(drifts[size**2 :].any())
+        is_slow = (
+            drifts[size**2 :].any() or remembering(traces[..., size**2 :], errors[size**2 :]).any()
+        )
+        return names + [COEFFICIENTS] * bool(is_slow)
 
 
 def drifting(traces: Floats, errors: Floats) -> Bools:
@@ -139,3 +161,15 @@ def drifting(traces: Floats, errors: Floats) -> Bools:
     drifts = traces[:, -fifth:].mean(axis=1) - middle.mean(axis=1)
     noise = drifts.std(axis=0, ddof=1) / np.sqrt(m) * stdtrit(m - 1, 1 - _FALSE_ALARM / count / 2)
     return np.abs(drifts.mean(axis=0)) > np.maximum(noise, _MATERIAL * errors)
+
+
+def remembering(traces: Floats, errors: Floats) -> Bools:
+    """Mark the statistics that move too slowly to have forgotten where they started.
+
+    A slow drift is hard to see in a few chains. But in an autoregression with coefficient ρ, the
+    mean squared change over k sweeps is 1 + ρ + ... + ρᵏ⁻¹ times that over one.
+    """
+    sweeps = traces.shape[1]
+    lag, later, most = sweeps // 2, traces[:, sweeps // 5 :], _MEMORY ** (1 / sweeps)
+    short, long = (np.mean((later[:, k:] - later[:, :-k]) ** 2, axis=(0, 1)) for k in (1, lag))
+    return np.asarray(long > np.maximum(short * (1 - most**lag) / (1 - most), errors**2))

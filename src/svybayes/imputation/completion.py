@@ -10,7 +10,7 @@ import pandas as pd
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.engine.progress import watching
 from svybayes.errors import InputError
-from svybayes.errors.arguments import check_count
+from svybayes.errors.arguments import as_names, check_count
 from svybayes.errors.messages import listed
 from svybayes.estimators.families import family_named
 from svybayes.expressions.gaps import merged
@@ -101,6 +101,7 @@ def impute(
     positions = np.flatnonzero(design.in_domain & (design.weights > 0))
     frame, variables = _read(design.frame, positions, columns, formulas, asked)
     groups, clusters = _clusters(design, positions, formulas)
+    variables = [each.shared_within(clusters) for each in variables]
     weights = design.weights[positions]
     rows = Rows(frame, standardised(weights[:, None])[:, 0], clusters)
     outcome_names = formulas[0].outcome.columns if formulas else []
@@ -123,6 +124,9 @@ def impute(
         "family": family if formulas else None,
         "asked": {x.name: asked[x.name] for x in variables if x.skip and not x.skip.asked.all()},
         "groups": groups,
+        "whole_groups": [
+            x.name for x in predictors if x.leaders is not None and x.gaps[x.leaders].any()
+        ],
         "sweeps": found.sweeps,
         "unsettled": found.unsettled,
         "seed": int(seed),
@@ -134,8 +138,7 @@ def impute(
 
 
 def _formulas(given: str | Sequence[str] | None) -> list[Formula]:
-    texts = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
-    formulas = [parse_formula(text) for text in texts]
+    formulas = [parse_formula(text) for text in as_names(given, "The formula")]
     if len(outcomes := dict.fromkeys(each.outcome.text for each in formulas)) > 1:
         raise InputError(
             f"One set of imputations suits models of one outcome, not of {listed(outcomes)}. "
@@ -172,7 +175,6 @@ def _read(
     if strangers := [name for name in asked if name not in listed_columns]:
         raise InputError(f"asked names {listed(strangers)}, which is not among the columns.")
 
-    whole = whole.assign(**dict(read_columns(whole, names).items()))
     skips = {name: Skip.read(name, condition, whole, rows) for name, condition in asked.items()}
     filters = [name for skip in skips.values() for name in skip.condition.columns]
     frame = read_columns(whole, [*names, *filters]).iloc[rows].reset_index(drop=True)
@@ -223,7 +225,7 @@ def _clusters(
         groupings[term.groups] = groups.ngroup().to_numpy()
     if groupings:
         finest = max(groupings, key=lambda names: groupings[names].max())
-        return list(finest), groupings[finest]
+        return list(finest), groupings[finest].astype(np.intp)
     units, strata = pd.factorize(design.variance_units(rows))[0], design.settings()["strata"]
     if np.bincount(units).max() > 1:
         return None, units

@@ -15,7 +15,7 @@ from svybayes.errors import InputError
 from svybayes.expressions.expression import columns_of
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Variable, standardised
-from svybayes.inference.imputations import imputation_record
+from svybayes.inference.imputations import WHOLE_GROUPS, imputation_record
 from svybayes.inference.sample import Sample
 from svybayes.models import Formula, Model, parse_formula
 from svybayes.models.formula import Varying
@@ -42,6 +42,7 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     if not known.issuperset(outcome.columns) or (model.family.outcome_columns and not formulas):
         ignored.append(outcome.text)
     ignored += _fixed_terms(model, sample, record, formulas)
+    ignored += [f"{term} {WHOLE_GROUPS}" for term in _curves_of_whole_groups(model, record)]
     ignored += [x.text for x in model.formula.varying if not _had_effects(x, sample, record)]
     return list(dict.fromkeys(ignored))
 
@@ -88,6 +89,16 @@ def _fixed_terms(
                     yield term
         others = [*formula.strata, *(name for each in formula.offsets for name in each.columns)]
         yield from (name for name in others if name not in kinds)
+
+
+def _curves_of_whole_groups(model: Model, record: Mapping[str, Any]) -> Iterator[str]:
+    """List the terms, other than plain ones, in a column that was imputed for whole groups."""
+    for term in model.formula.terms:
+        text = ":".join(factor.text for factor in term)
+        for name in record["whole_groups"]:
+            is_plain = len(term) == 1 and (text == name or text.startswith(f"C({name}"))
+            if not is_plain and any(name in factor.columns for factor in term):
+                yield text
 
 
 def _allowed_for(sample: Sample, kinds: Mapping[str, str], formulas: Sequence[Formula]) -> Floats:

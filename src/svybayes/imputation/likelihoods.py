@@ -117,7 +117,9 @@ class OfFamily(Likelihood):
     def drawn(
         cls, outcome: Outcome, X: Floats, last: Self | None, rng: np.random.Generator
     ) -> Self:
-        return cls(outcome, Regression.drawn(outcome.density(X), last and last.regression, rng))
+        return cls(
+            outcome, Regression.drawn(outcome.density(X), last.regression if last else None, rng)
+        )
 
     @override
     def logs(self, rows: Ints, eta: Floats) -> Floats:
@@ -144,7 +146,7 @@ class ProportionalHazards(Likelihood):
     ) -> Self:
         density = outcome.density(X)
         assert isinstance(density, PartialPosterior)
-        regression = Regression.drawn(density, last and last.regression, rng)
+        regression = Regression.drawn(density, last.regression if last else None, rng)
         partial = density.at(regression.betas[:, 0])
         hazards = np.maximum(partial.sets.exposure(partial.hazards), 0)
         return cls(outcome, regression, hazards, partial.origin)
@@ -171,15 +173,17 @@ class LocationAndSpread(Likelihood):
     def drawn(
         cls, outcome: Outcome, X: Floats, last: Self | None, rng: np.random.Generator
     ) -> Self:
-        mean = Regression.drawn(outcome.density(X), last and last.regression, rng)
+        mean = Regression.drawn(outcome.density(X), last.regression if last else None, rng)
         residuals = outcome.y - X @ mean.mode[: X.shape[1]]
         # Poisson's quasi-likelihood is a log-linear model of the mean size, here in units of it.
         unit = np.average(np.abs(residuals), weights=outcome.weights)
         sizes = Outcome(family_named("poisson"), np.abs(residuals) / unit, outcome.weights)
-        spread = Regression.drawn(sizes.density(X, _SPREAD_PRIOR_SD), last and last.spread, rng)
+        spread = Regression.drawn(
+            sizes.density(X, _SPREAD_PRIOR_SD), last.spread if last else None, rng
+        )
         spread.betas[0] += np.log(unit)
         scaled = residuals / (unit * np.exp(X @ spread.mode))
-        shape = ResidualShape.fitted(scaled, outcome.weights, last and last.shape)
+        shape = ResidualShape.fitted(scaled, outcome.weights, last.shape if last else None)
         return cls(outcome, mean, spread, shape)
 
     @property

@@ -68,18 +68,28 @@ class OutcomeModel:
         self._log_weights = standardised(np.log(weights)[:, None])
 
     def draw(
-        self, sources: Sources, last: OutcomeDraw | None, rng: np.random.Generator
+        self,
+        sources: Sources,
+        last: OutcomeDraw | None,
+        rng: np.random.Generator,
+        *,
+        clusters_changed: bool,
     ) -> OutcomeDraw:
-        """Fit the completed rows, and draw the parameters. The `last` draw gives a start."""
+        """Fit the completed rows, and draw the parameters. The `last` draw gives a start.
+
+        The clusters' effects take a fit of their own, so they are kept from the last draw unless
+        values of whole clusters have changed.
+        """
         family, columns = self._outcome.family, self.terms.matrix(sources)
         columns = columns if len(self._rows) == len(columns) else columns[self._rows]
         constant = np.ones((len(columns), int(family.has_intercept)))
         fixed = [constant, columns - columns.mean(axis=0), self._log_weights]
-        # The clusters' effects are predicted once, from a fit without them. Renewed at each sweep,
-        # they would slowly trade places with whatever else is constant in a cluster.
-        effects = self._cluster_effects(fixed, rng) if last is None else last.cluster_effects
+        if last is None or clusters_changed:
+            effects = self._cluster_effects(fixed, rng)
+        else:
+            effects = last.cluster_effects
         X = np.hstack([*fixed, effects])
-        likelihood = self._kind.drawn(self._outcome, X, last and last.likelihood, rng)
+        likelihood = self._kind.drawn(self._outcome, X, last.likelihood if last else None, rng)
         eta = np.zeros((len(self._position), likelihood.betas.shape[1]))
         eta[self._rows] = X @ likelihood.betas
         slopes = likelihood.betas[constant.shape[1] :][: self.terms.width]
@@ -119,7 +129,8 @@ class OutcomeModel:
     def _cluster_effects(self, fixed: list[Floats], rng: np.random.Generator) -> Floats:
         """Predict each row's cluster effect from the other rows' residuals, on the link's scale.
 
-        As a predictor this does the work of a random intercept, in any family.
+        As a predictor this does the work of a random intercept, in any family. The residuals are
+        those of a fit without it, or it would slowly trade places with the terms.
         """
         clusters, count = self._clusters, len(self._outcome.family.labels)
         effects = np.zeros((len(clusters), count))

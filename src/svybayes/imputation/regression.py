@@ -61,6 +61,12 @@ class Regressions:
         """The mean product of each pair of columns."""
         return self._gram[: self._width, : self._width] / len(self._values)
 
+    def of_clusters(self) -> "Regressions":
+        """Give the regressions among the clusters' means, with a row for each cluster."""
+        means = self._totals / self._totals[:, :1]
+        together = np.zeros(self._count, dtype=np.intp)
+        return Regressions(means[:, : self._width], means[:, self._width], together)
+
     def assign(self, rows: Ints, columns: Ints, values: Floats) -> None:
         """Change some columns in some rows."""
         columns = np.concatenate([columns, self._width + columns])
@@ -133,4 +139,4 @@ def variance_ratio(squares: float, means: Floats, sizes: Floats, predictors: int
     if within * _CONSTANT_WITHIN <= between / n:  # as a household's income is
         return _CONSTANT_WITHIN
     typical = (n - sizes @ sizes / n) / (groups - 1)
-    return float(max((between / (groups - 1) / within - 1) / typical, 0.0))
+    return max(float((between / (groups - 1) / within - 1) / typical), 0.0)

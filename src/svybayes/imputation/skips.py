@@ -12,7 +12,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.expressions import Expression, evaluate
 from svybayes.expressions.operations import truth
-from svybayes.models.columns import is_factor, numbers, plain
+from svybayes.models.columns import is_factor, numbers, plain, read_columns
 from svybayes.numerics.arrays import Bools, Ints
 
 _FEWEST_SKIPPED = 20  # rows, for a group with no answer to be taken for a skip
@@ -51,7 +51,7 @@ class Skip:
         expression = Expression(condition)
         if name in expression.columns:
             raise InputError(f"Whether {name} was asked cannot depend on {name} itself.")
-        values = frame[name].iloc[rows]
+        values = read_columns(frame, [name])[name].iloc[rows]
         held = values[skipped].unique()
         has_filler = len(held) == 1 and not pd.isna(held[0])
         is_filler = values.isin(held if has_filler else []).to_numpy()

@@ -28,6 +28,7 @@ from svybayes.numerics.arrays import Bools, Floats, Ints
 
 type Sources = dict[str, Ints]
 
+_CHANCE = 1e-9  # at most, that the rows of every cluster agree by accident
 _FEWEST_FOR_CURVE = 5  # distinct values
 _FARTHEST = 3  # standard deviations, beyond which a square would give a few rows all the leverage
 
@@ -52,6 +53,9 @@ class Variable:
         The rows to fill in, if the question applies to them.
     skip
         Who was asked, if not everybody.
+    leaders
+        If a cluster's rows all share one value, a row that stands for each row's cluster. It is
+        one that answered, where any did.
     """
 
     name: str
@@ -62,6 +66,7 @@ class Variable:
     answered: Bools
     gaps: Bools
     skip: Skip | None = None
+    leaders: Ints | None = None
 
     @classmethod
     def read(
@@ -87,6 +92,21 @@ class Variable:
         if skip is not None or not (answered | gaps).all():
             coded = np.column_stack([coded, answered])
         return cls(name, values, coded, known.shape[1], as_levels, answered, gaps, skip)
+
+    def shared_within(self, clusters: Ints) -> "Variable":
+        """Find whether this belongs to whole clusters, as a household's income does."""
+        if self.skip is not None or not self.gaps.any():
+            return self
+        answered_first = np.argsort(~self.answered, kind="stable")
+        leaders = answered_first[np.unique(clusters[answered_first], return_index=True)[1]][
+            clusters
+        ]
+        codes = pd.factorize(self.values)[0]
+        repeats = self.answered & (leaders != np.arange(len(leaders)))
+        if (codes != codes[leaders])[repeats].any():
+            return self
+        agreement = np.sum((np.bincount(codes[self.answered]) / self.answered.sum()) ** 2)
+        return replace(self, leaders=leaders) if agreement ** repeats.sum() < _CHANCE else self
 
     def with_curve(self) -> "Variable":
         """Give a complete number its square too, since little is linear in age or income."""

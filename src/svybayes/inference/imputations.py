@@ -17,6 +17,9 @@ from svybayes.models.predictors import Predictors
 IGNORED_TERMS = "ignored_by_imputations"
 """The key, among a fit's options, of the terms that its imputations did not allow for."""
 
+WHOLE_GROUPS = "(imputed for whole groups)"
+"""What follows such a term, if giving the formula would not help."""
+
 
 def build_models(
     formula: Formula,
@@ -74,8 +77,11 @@ def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> 
 def ignored_note(terms: Sequence[str]) -> str:
     """Say that the imputations did not allow for some terms, and what to do."""
     remedy = "Give impute this model's formula and family."
-    if all(term.startswith("(") and "|" in term for term in terms):
-        remedy = "Given the formula, impute allows for the intercepts of its finest groups alone."
+    if all(term.endswith(WHOLE_GROUPS) or (term[0] == "(" and "|" in term) for term in terms):
+        remedy = (
+            "Given the formula, impute allows only for the intercepts of its finest groups, and "
+            "for straight lines in a value that a whole group lacks."
+        )
     return (
         f"The imputations did not allow for {', '.join(terms)}, so the estimates may be biased, "
         f"most often towards zero. {remedy}"
