@@ -130,7 +130,8 @@ def quantile_groups(
     if len(tied := ends[1:][np.diff(ends) == 0]):
         raise InputError(
             f"So much of the population has the value {shown(float(tied[0]))} that one of the "
-            f"{count} groups would be empty. Ask for fewer, or choose the breaks with cut()."
+            f"{count} groups would be empty. Ask for fewer, or choose the breaks with cut(); "
+            f"the quantiles are {listed(ends[:-1].tolist(), 10)}."
         )
     labels = list(range(1, count + 1)) if labels is None else labels
     return cut(x, [-np.inf, *ends[:-1], np.inf], labels, include_lowest=True)

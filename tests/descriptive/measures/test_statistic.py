@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -107,6 +108,11 @@ def test_a_missing_value_is_never_skipped_unnoticed(jackknife):
     assert sb.statistic(lambda rows, w: w @ rows["age"], design).summary()["n"][0] == n
 
 
+def test_a_groups_rows_line_up_with_a_series_of_its_weights(jackknife):
+    found = sb.statistic(lambda rows, w: (rows["age"] * pd.Series(w)).sum(), jackknife, by="sex")
+    assert_allclose(found.covariance(), sb.total("age", jackknife, by="sex").covariance())
+
+
 def failing_without(*psus):
     def fragile(rows, weights):
         if not weights[rows["psu"].isin(psus)].all():
@@ -143,7 +149,7 @@ def test_one_group_or_number_that_fails_spoils_no_other(jackknife):
         table.loc[("mean", 1), "note"] == "not estimable: the function raised ValueError: too few"
     )
     assert "no finite number" in table.loc[("none", 0), "note"]
-    assert "same under every replicate" in table.loc[("top", 0), "note"]
+    assert "same in every replicate" in table.loc[("top", 0), "note"]
 
 
 @pytest.mark.parametrize(

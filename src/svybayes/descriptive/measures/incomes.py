@@ -60,7 +60,8 @@ class Incomes:
 
     def theil(self) -> Functional:
         """Give Theil's T, the mean of r log r for relative incomes r. Its limit at 0 is 0."""
-        found = Functional.mean(xlogy(self.relative, self.relative), self.shares)
+        terms = np.asarray(xlogy(self.relative, self.relative), dtype=np.float64)
+        found = Functional.mean(terms, self.shares)
         through_mean = (found.estimate + 1) * self._mean.influence
         return Functional(found.estimate, found.influence - through_mean)
 

@@ -165,7 +165,7 @@ def _at_relative_line(
     def shared_line(i: int) -> _RelativeLine:
         design = groups.designs[i]
         counted = present[i] & (design.weights > 0) & (design.in_domain | (whose == "sample"))
-        _refuse_too_many(np.count_nonzero(counted), len(groups.levels), len(names))
+        _refuse_too_many(int(counted.sum()), len(groups.levels), len(names))
         return _RelativeLine.of(design, np.flatnonzero(counted), y[i], relative)
 
     def estimate(i: int, design: Design, rows: Ints) -> Statistic:

@@ -25,7 +25,7 @@ from svybayes.inference.sample import PlausibleValues, as_plausible_values
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
-UNMOVED = "no interval: it is the same under every replicate weight"
+UNMOVED = "no interval: it is the same in every replicate, as if it ignored its weights argument"
 UNDEFINED = "not estimable: the function gave no finite number"
 
 
@@ -74,7 +74,7 @@ def statistic(
         groups.leave_out(variable, [values.notna().to_numpy() for values in variable.values])
     if complete is None:
         first, rows = groups.designs[0], np.flatnonzero(groups.eligible[0])
-        checked.refuse_unnoticed_gaps(first.frame.iloc[rows], first.weights[rows])
+        checked.refuse_unnoticed_gaps(_rows_of(first, rows), first.weights[rows])
 
     runs = _Runs(checked)
     calls = len(groups.levels) * sum(len(np.asarray(x.multipliers)) for x in groups.designs)
@@ -142,7 +142,7 @@ class _Runs:
         if not len(rows):
             return _Run(design, rows, 1)
         scale = groups.scale(imputation, rows)  # so that a sum of weights is the group's size
-        frame = design.frame.iloc[rows].set_axis(design.index[rows])
+        frame = _rows_of(design, rows)
         try:
             estimate = self.function(frame, scale * design.weights[rows])
         except FunctionFailedError as error:
@@ -176,6 +176,11 @@ class _Runs:
             f"counting from 1. In replicate {numbers[0]} it {self.failures[numbers[0]]}. Where it "
             "failed, the standard error is from the other replicates, and may be too small."
         ]
+
+
+def _rows_of(design: Design, rows: Ints) -> pd.DataFrame:
+    """Give the rows numbered from 0, so that pandas lines them up with a Series of the weights."""
+    return design.frame.iloc[rows].reset_index(drop=True)
 
 
 def _refuse_failure(runs: list[_Run]) -> NoReturn:
