@@ -40,3 +40,4 @@ reference/describing:
   - Table 1
 reference/calibration: [raking, post-stratification, poststratification, weight trimming, GREG]
 reference/survival: [survival analysis, Cox regression, hazard ratios, Kaplan-Meier]
+reference/missing-data: [skip patterns, skipped questions, mice, smcfcs, chained equations]

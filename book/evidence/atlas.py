@@ -41,6 +41,11 @@ publish(
 # The descriptive rows estimate each of the binary predictor's two groups, and their difference.
 # Those of inequality and poverty have lognormal incomes, with a Gini index of 0.35.
 #
+# In the imputed rows, about 30% of the continuous predictor is missing, more often at high outcomes. It is
+# [imputed](../reference/missing-data.md) five times rather than the default twenty, and only the slopes
+# are scored. In a block, two measurements that nearly determine it are missing with it. `impute` is given
+# the formula, except for the linear block.
+#
 # Outcomes are tied together by normal scores with a correlation of 0.05 within a PSU, which leaves
 # each model exactly right for the population. In every design, people with high scores are likelier
 # to be selected, so the weights are informative.

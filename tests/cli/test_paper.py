@@ -129,3 +129,20 @@ def test_a_trend_over_text_needs_its_order(fit_files, people):
         return fit_files(people, *options, **LOGISTIC | {"formula": formula}).table["mean"][0]
 
     assert slope("abc") == pytest.approx(-slope("cba"), rel=0.05)
+
+
+def test_imputations_suit_the_subgroups_and_leave_skipped_questions(fit_files, people):
+    asked = people["age"] > people["age"].median()
+    gaps = people.assign(
+        asked=asked * 1, dose=people["id"].mod(5).where(asked & (people["id"] % 7 > 0))
+    )
+    options = ["--impute", "dose", "--imputations", "2", "--term", "dose", "--subgroups", "group"]
+    options += ["--asked", "dose=asked == 1"]
+    table = fit_files(gaps, *options, formula="y ~ dose").table
+    design = sb.Design(gaps, "w", "stratum", "psu")
+    models = ["y ~ dose", "y ~ dose * C(group)"]
+    completed = sb.impute(design, ["dose"], 2, formula=models, asked={"dose": "asked == 1"})
+    expected = sb.subgroups(sb.fit("y ~ dose", completed), "dose", "group")
+    assert table["n"][0] == asked.sum()
+    np.testing.assert_allclose(table["upper"], expected.data["upper"])
+    assert not any("did not allow" in note for note in expected.notes)

@@ -71,3 +71,16 @@ def test_a_time_to_an_event_needs_the_formula(design):
     paragraph = sb.methods(sb.fit(formula, given, family="cox"))
     assert f"compatible with the cox model {formula}" in paragraph
     assert "Missing values of x (58)" in paragraph
+
+
+def test_an_estimate_by_a_column_that_took_no_part(design):
+    completed = sb.impute(design, ["y", "x"], 2).assign(high="x > 0")
+    for variable, by, is_noted in [
+        ("x", "code", True),
+        ("other", "high", True),
+        ("y", "high", False),
+        ("y", "code", False),
+        ("x", "psu", False),
+    ]:
+        notes = sb.mean(variable, completed, by=by).notes
+        assert any("did not allow" in note for note in notes) == is_noted

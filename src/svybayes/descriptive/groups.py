@@ -13,6 +13,8 @@ from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.errors.messages import listed
+from svybayes.imputation import ignored_variables
+from svybayes.inference.imputations import imputation_notes
 from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
 from svybayes.numerics.arrays import Bools, Ints
 from svybayes.survey import Design
@@ -45,11 +47,11 @@ class Groups:
     """
 
     def __init__(self, designs: list[Design], by: Sequence[str]) -> None:
-        self.designs, self.notes = designs, list[str]()
+        self.designs, self.notes = designs, imputation_notes(designs[0].settings())
         self.eligible = [design.in_domain & (design.weights > 0) for design in designs]
         self.populations = [design.populations() for design in designs]
         self._needed: list[str] = []
-        self.by = [self.variable(text) for text in by]
+        self.by = [Variable(text, designs, self.eligible) for text in by]
         if len({each.name for each in self.by}) < len(by):
             raise InputError(f"The groups name a variable twice: {listed(by)}.")
         factors = [variable.factor() for variable in self.by]
@@ -107,7 +109,16 @@ class Groups:
 
     def variable(self, text: str) -> Variable:
         """Read a column or an expression."""
-        return Variable(text, self.designs, self.eligible)
+        variable = Variable(text, self.designs, self.eligible)
+        related = [variable, *self.by]
+        ignored = ignored_variables(self.designs[0], [each.name for each in related])
+        differ = (not x.equals(each.values[0]) for each in related for x in each.values)
+        if self.by and ignored and any(differ):
+            self.notes.append(
+                f"The imputations did not allow for {', '.join(ignored)}, so differences between "
+                "the groups may be too small. List it among impute's columns."
+            )
+        return variable
 
     def leave_out(self, variable: Variable, present: Sequence[Bools]) -> None:
         """Leave out of every estimate the rows in which a variable is missing."""

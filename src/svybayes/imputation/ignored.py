@@ -20,6 +20,7 @@ from svybayes.inference.sample import Sample
 from svybayes.models import Formula, Model, parse_formula
 from svybayes.models.formula import Varying
 from svybayes.numerics.arrays import Floats
+from svybayes.survey import Design
 
 _SPANNED = 1e-8  # the share of a term's variance that may be left over, for rounding
 
@@ -45,6 +46,16 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     ignored += [f"{term} {WHOLE_GROUPS}" for term in _curves_of_whole_groups(model, record)]
     ignored += [x.text for x in model.formula.varying if not _had_effects(x, sample, record)]
     return list(dict.fromkeys(ignored))
+
+
+def ignored_variables(design: Design, texts: Sequence[str]) -> list[str]:
+    """List the columns or expressions that read a column which took no part in the imputation."""
+    settings = design.settings()
+    if (record := imputation_record(settings)) is None:
+        return []
+    known = _known_columns(record, settings["steps"], design.frame)
+    known |= {settings["strata"], *(settings["psu"] or [])[:1]}
+    return [text for text in texts if not known.issuperset(columns_of(text, design.frame))]
 
 
 def _reads_imputed_values(samples: Sequence[Sample], record: Mapping[str, Any]) -> bool:

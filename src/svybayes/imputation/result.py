@@ -44,6 +44,15 @@ class Imputations(list[Design]):
         """Adjust the weights to known totals, which may be of imputed columns."""
         return Imputations(design.calibrate(totals, method, bounds=bounds) for design in self)
 
+    def balance(
+        self, formula: str, estimand: str = "ate", *, least_probability: float | None = None
+    ) -> "Imputations":
+        """Weight by a propensity score, which each imputation estimates for itself."""
+        return Imputations(
+            design.balance(formula, estimand, least_probability=least_probability)
+            for design in self
+        )
+
     def __repr__(self) -> str:
         if not self:
             return "<0 imputations>"

@@ -22,6 +22,7 @@ from svybayes.descriptive import (
     statistic,
 )
 from svybayes.fitting import fit
+from svybayes.imputation import impute
 from svybayes.models import Normal
 from svybayes.numerics.arrays import Floats
 from svybayes.simulation.performance import LEVEL
@@ -30,6 +31,7 @@ from svybayes.survey import Design
 PRIOR_SD = 0.15
 AREAS, AREA_SD = 30, 0.4
 INCOME_SLOPE = 0.6  # of log income on the normal outcome, which gives a Gini index of 0.35
+IMPUTATIONS = 5
 GRID = np.linspace(0.05, 0.95, 10)
 
 
@@ -249,8 +251,72 @@ class Censored(Row):
     def with_outcome(
         self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator
     ) -> pd.DataFrame:
-        time, end = super().with_outcome(people, beta, rng)["y"], 2 * people["z"]
-        return people.assign(time=np.minimum(time, end), event=time <= end)
+        return _censored(super().with_outcome(people, beta, rng))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imputed(Row):
+    """A model whose ``x`` is missing for about 30%, more often at high outcomes, and is imputed.
+
+    Attributes
+    ----------
+    slopes
+        The true coefficient of each term.
+    together
+        Whether two measurements that nearly determine ``x`` are missing with it, as an
+        examination's are, and for a few other people too.
+    given_formula
+        Whether `impute` is told the model, or only the columns.
+    """
+
+    slopes: Mapping[str, float]
+    together: bool = False
+    given_formula: bool = True
+
+    @override
+    def parameters(self, rng: np.random.Generator) -> dict[str, float]:
+        return {"Intercept": self.intercept, **self.slopes}
+
+    @override
+    def estimands(self, beta: pd.Series) -> pd.DataFrame:
+        return pd.DataFrame({"target": [*self.slopes], "truth": [*self.slopes.values()]})
+
+    @override
+    def eta(self, people: pd.DataFrame, beta: pd.Series) -> Floats:
+        x, g = people["x"].to_numpy(), people["g"].to_numpy()
+        terms = {"x": x, "g": g, "I(x ** 2)": x**2, "x:g": x * g}
+        return np.asarray(beta["Intercept"] + sum(beta[name] * terms[name] for name in self.slopes))
+
+    @override
+    def with_outcome(
+        self, people: pd.DataFrame, beta: pd.Series, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        people, n = super().with_outcome(people, beta, rng), len(people)
+        outcome = people["y"]
+        if self.formula == _SURVIVAL:
+            people = _censored(people)
+            outcome = people["event"]
+        lost = rng.random(n) < expit(-0.9 + 0.5 * (outcome - outcome.mean()) / outcome.std())
+        if self.together:
+            a, noise = rng.standard_normal((2, n))
+            others = pd.DataFrame({"a": a, "b": people["x"] + a + 0.1 * noise})
+            people = people.join(
+                others.mask(lost.to_numpy()[:, None] | (rng.random((n, 2)) < 0.02))
+            )
+        return people.assign(x=people["x"].mask(lost))
+
+    @override
+    def answer(self, design: Design, truth: pd.DataFrame) -> pd.DataFrame:
+        columns = ["y", "x", "g", "a", "b"] if self.together else None
+        model = {"formula": self.formula, **self.options} if self.given_formula else {}
+        completed = impute(design, columns, IMPUTATIONS, progress=False, **model)
+        return fit(self.formula, completed, **self.options).contrast([*self.slopes], LEVEL)
+
+
+def _censored(people: pd.DataFrame) -> pd.DataFrame:
+    """Follow the time to an event, ``y``, until ``2 z``."""
+    time, end = people["y"], 2 * people["z"]
+    return people.drop(columns="y").assign(time=np.minimum(time, end), event=time <= end)
 
 
 def _hazard(eta: Floats, rank: Floats) -> Floats:
@@ -422,5 +488,33 @@ MODELS: dict[str, Row] = {
     "nonresponse": WithNonresponse("Means after nonresponse and raking", _normal, estimate=mean),
     "propensity": WithPropensity("Propensity weights", _normal, formula="y ~ t"),
     "second_phase": WithSecondPhase("Logistic, in a second phase", _logistic, _BERNOULLI, -1.5),
+    "imputed_square": Imputed(
+        "Imputed, a square",
+        _normal,
+        formula="y ~ x + g + I(x**2)",
+        slopes={"x": 0.4, "g": 0.3, "I(x ** 2)": 0.3},
+    ),
+    "imputed_cox": Imputed(
+        "Imputed, Cox",
+        _hazard,
+        {"family": "cox"},
+        -0.5,
+        formula=_SURVIVAL,
+        slopes={"x": 0.7, "g": 0.3},
+    ),
+    "imputed_block": Imputed(
+        "Imputed block, linear",
+        _normal,
+        slopes={"x": 0.4, "g": 0.3},
+        together=True,
+        given_formula=False,
+    ),
+    "imputed_interaction": Imputed(
+        "Imputed block, interaction",
+        _normal,
+        formula="y ~ x * g",
+        slopes={"x": 0.4, "g": 0.3, "x:g": 0.5},
+        together=True,
+    ),
 }
 """To add a row, add it here, and its name to the study's rule file and configuration."""

@@ -38,6 +38,10 @@ SIMULATIONS["atlas"] = Simulation(
         "nonresponse",
         "propensity",
         "second_phase",
+        "imputed_square",
+        "imputed_cox",
+        "imputed_block",
+        "imputed_interaction",
     ],
     programs=[],
     settings={
