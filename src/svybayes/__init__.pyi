@@ -6,6 +6,8 @@ from . import populations as populations
 from . import sampling as sampling
 from .answers.comparison import compare as compare
 from .answers.predictive_margins import Margins as Margins
+from .answers.together import Together as Together
+from .answers.together import together as together
 from .descriptive import Crosstab as Crosstab
 from .descriptive import Estimates as Estimates
 from .descriptive import correlation as correlation
@@ -27,6 +29,8 @@ from .errors import StanError as StanError
 from .errors import SvybayesError as SvybayesError
 from .estimators.areas.result import AreaFit as AreaFit
 from .estimators.glm.formula_fit import FormulaFit as FormulaFit
+from .estimators.glm.mediation import Mediation as Mediation
+from .estimators.glm.mediation import mediation as mediation
 from .estimators.glm.result import RegressionFit as RegressionFit
 from .estimators.quantile.result import QuantileFits as QuantileFits
 from .estimators.survival.kaplan_meier import kaplan_meier as kaplan_meier

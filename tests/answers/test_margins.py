@@ -155,3 +155,40 @@ def test_binned_and_ordered_levels_can_be_set(frame, fit_to):
 def test_a_step_has_no_slope(fitted):
     with pytest.raises(sb.InputError, match="no slope"):
         fitted("gaussian", "y ~ I(x > 0)").marginal_effects()
+
+
+@pytest.mark.parametrize("term", ["sqrt(count)", "I(count ** 0.8)", "x:sqrt(count)"])
+def test_an_infinite_slope_is_refused(frame, fit_to, term):
+    fit = fit_to(f"y ~ {term}", frame)
+    with pytest.raises(sb.InputError, match="infinite where count is 0"):
+        fit.marginal_effects("count")
+    assert fit.marginal_effects({"count": (0, 1)})["lower"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "term", ["sqrt(count + 1)", "I(count ** 2)", "abs(count - 1)", "s(count, knots=2)"]
+)
+def test_a_finite_slope_is_not(frame, fit_to, term):
+    assert fit_to(f"y ~ {term}", frame).marginal_effects()["lower"].notna().all()
+
+
+def test_margins_can_be_contrasted_and_tested(fitted):
+    fit, columns = fitted("bernoulli"), ["estimate", "design_se", "lower", "upper"]
+    margins = fit.margins("g")
+    pd.testing.assert_frame_equal(margins.summary(), fit.means("g", standardised=True))
+    found = margins.contrast(["b - a", "g[c] - g[a]"])
+    np.testing.assert_allclose(found[columns], fit.marginal_effects("g")[columns], rtol=1e-6)
+    ratio = fit.margins({"x": [0, 1]}).contrast(
+        lambda d: np.log(d["x[1]"] / d["x[0]"]), exponentiate=True
+    )
+    np.testing.assert_allclose(
+        ratio[columns], fit.marginal_effects({"x": (0, 1)}, ratio=True)[columns], rtol=0.01
+    )
+    assert margins.joint_test("g").df_numerator == 2
+
+
+def test_a_variable_given_for_its_term_is_told_the_term(frame, fit_to):
+    fit = fit_to("y ~ rcs(x, 4)", frame)
+    with pytest.raises(sb.InputError, match=r"joint_test\('rcs\(x, 4\)'\)"):
+        fit.joint_test("x")
+    assert fit.joint_test("rcs(x, 4)").df_numerator == 3

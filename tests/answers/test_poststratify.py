@@ -87,3 +87,10 @@ def test_a_fraction_does_not_get_the_scatter_of_a_count(design, family):
     assert fit.poststratify(CELLS, counts="N")["mean"][0] == pytest.approx(13 / 18, abs=0.02)
     with pytest.raises(sb.InputError, match="only its mean"):
         fit.poststratify(CELLS, counts="N", finite=True)
+
+
+@pytest.mark.parametrize("share", [0.333, 0.3334, 33.3, 33.4])
+def test_rounded_shares_are_not_units(fitted, share):
+    cells = pd.DataFrame({"g": list("abc"), "x": 0.0, "share": share})
+    with pytest.raises(sb.InputError, match="not shares or percentages"):
+        fitted("bernoulli").poststratify(cells, counts="share", finite=True)

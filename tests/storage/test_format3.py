@@ -46,12 +46,10 @@ def test_the_answers_are_those_of_the_release(name, design):
             columns = columns[:2]
         for column in columns:
             found, wanted = new[column].to_numpy() / errors, old[column].to_numpy() / errors
-            # Standardising takes the rows' scores afresh, and domains are now weighted a little
-            # differently.
+            # An average takes the rows' scores afresh, and its degrees of freedom by today's rule.
             close = 0.01 if (name, answer) == ("multilevel_domains", "standardised") else 1e-3
-            if name in FROM_DRAWS:  # a long side of an interval is that much noisier
-                reach = np.nanmax(abs(old[column] - old["mean"]) / errors) * (column != "design_se")
-                close = NOISE[column] * max(reach / 2, 1) ** 2
+            if answer in ("standardised", "survival") and column in ("lower", "upper"):
+                close = 0.1
             np.testing.assert_allclose(found, wanted, atol=close, err_msg=f"{answer}: {column}")
 
 

@@ -68,6 +68,12 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
     return replace(pooled, drawn=together)
 
 
+def rubin_covariance(estimates: Floats, covariances: Floats) -> Floats:
+    """Add the covariance between imputations to the mean of that within them."""
+    m, deviations = len(estimates), estimates - estimates.mean(axis=0)
+    return covariances.mean(axis=0) + (1 + 1 / m) * deviations.T @ deviations / max(m - 1, 1)
+
+
 def total_covariance(estimates: Floats, covariances: Floats, df: float) -> tuple[Floats, float]:
     """Pool the covariance of a vector, and give its df at the mean missing information.
 

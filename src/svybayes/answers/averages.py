@@ -16,10 +16,11 @@ from scipy.sparse import csc_array, csr_array, eye_array, hstack
 from svybayes.adjust import Quantities, Unsupported, sums
 from svybayes.adjust.means import CellMeans
 from svybayes.adjust.sums import Part
-from svybayes.answers.terms import Linearised, Terms, through_parameters
+from svybayes.answers.terms import Linearised, Terms, adjusted_design, through_parameters
 from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey import Design
 from svybayes.survey.grouping import dense
 
 _AT_ONCE = 32  # columns of rows' influences, which bounds the memory
@@ -39,6 +40,14 @@ class Averaging:
         """How far each row moves z, for each unit of its weight."""
         return self.posterior.moves()
 
+    @cached_property
+    def shares(self) -> csr_array:
+        """Each row's share of each group's weight, with a row for each group."""
+        inside, weights = np.flatnonzero(self.codes >= 0), self.posterior.sample.weights
+        own, shape = self.codes[inside], (self.codes.max() + 1, len(self.codes))
+        shares = weights[inside] / np.bincount(own, weights[inside])[own]
+        return csr_array((shares, (own, inside)), shape)
+
     def few_psus(self, group: int) -> tuple[float, float]:
         """Give the correction for few PSUs of a mean over one group's predictors.
 
@@ -52,9 +61,11 @@ class Averaging:
             if len(members) > 1:
                 residuals, ones = values - weights @ values / weights.sum(), np.ones(len(members))
                 model = CellMeans(sample.rows[members], 0 * members, residuals, ones)
-                sandwich, gradient = model.sandwich(sample.design, sample.df)
-                factor, df = sandwich.few_psus(gradient)
-                correction = factor.item(), df.item()
+                correction = 1.0, sample.design.degrees_of_freedom(model.rows)
+                if not model.is_negligible(sample.design, correction[1]):
+                    sandwich, gradient = model.sandwich(sample.design, sample.df)
+                    factor, df = sandwich.few_psus(gradient)
+                    correction = factor.item(), df.item()
             self._corrections[group] = correction
         return self._corrections[group]
 
@@ -90,6 +101,28 @@ class Averages(Terms):
     direct: Floats | csc_array
     baseline: Floats | None = None
     reasons: list[str | None]
+
+    @classmethod
+    def of_rows(cls, averaging: Averaging, values: Floats, gradients: Floats) -> "Averages":
+        """Average each column of the rows' values by group, given the means' gradients by θ."""
+        codes, posterior = averaging.codes, averaging.posterior
+        means, width, inside = (
+            averaging.shares @ values,
+            values.shape[1],
+            np.flatnonzero(codes >= 0),
+        )
+        own = codes[inside]
+        sizes = np.bincount(own, posterior.sample.weights[inside])[own]
+        deviations = (values[inside] - means[own]) / sizes[:, None]
+        places = np.repeat(inside, width), (own[:, None] * width + np.arange(width)).ravel()
+        return cls(
+            averaging=averaging,
+            groups=np.repeat(np.arange(len(means)), width),
+            values=means.ravel(),
+            gradients=gradients.reshape(means.size, -1) @ posterior.sandwich.root,
+            direct=csc_array((deviations.ravel(), places), (len(codes), means.size)),
+            reasons=[None] * means.size,
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Averages"]) -> "Averages":
@@ -128,6 +161,11 @@ class Averages(Terms):
     @override
     def scales(self) -> Floats:
         return np.linalg.norm(self.gradients, axis=1)
+
+    @property
+    @override
+    def design(self) -> Design:
+        return adjusted_design(self.averaging.posterior)
 
     @override
     def df(self, used: Ints) -> float:
@@ -181,13 +219,15 @@ class Averages(Terms):
         with np.errstate(divide="ignore", invalid="ignore"):
             variance /= slopes**2
         # In a group whose outcome is constant, the errors in θ and in the covariates cancel.
-        cancelled = variance < _CANCELLED * found.sampling_variance
+        cancelled = variance <= _CANCELLED * found.sampling_variance
+        # One that θ does not move is estimable whatever θ's own troubles.
+        of_theta = np.where(gradients.any(axis=1), np.array(found.reasons, dtype=object), None)
         reasons = [
             next(filter(None, (self.reasons[k] for k in used)), None)
             or through_theta
             or (Unsupported.NO_VARIATION if flat else None)
             for used, through_theta, flat in zip(
-                np.split(chosen.indices, chosen.indptr[1:-1]), found.reasons, cancelled, strict=True
+                np.split(chosen.indices, chosen.indptr[1:-1]), of_theta, cancelled, strict=True
             )
         ]
         found = replace(found, sampling_variance=variance, reasons=reasons, plug_in=True)

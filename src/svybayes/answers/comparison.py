@@ -9,6 +9,7 @@ import pandas as pd
 from svybayes.adjust import Unsupported, score_variance
 from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import pooled_df
+from svybayes.answers.contrasts import Comparable
 from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
@@ -82,6 +83,13 @@ def compare(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:
 def check_fits(fits: object, caller: str, least: int = 1) -> None:
     """Refuse anything but a mapping from names to enough fits."""
     given = list(fits.values()) if isinstance(fits, Mapping) else []
+    if others := [
+        each for each in given if isinstance(each, Comparable) and not isinstance(each, Fit)
+    ]:
+        raise InputError(
+            f"{caller} takes models of a sample's rows, from fit(), and this "
+            f"{type(others[0]).__name__} is not one. Its own summary() and contrast() tabulate it."
+        )
     if len(given) < least or not all(isinstance(fit, Fit) for fit in given):
         raise InputError(f"{caller} takes fits by name, as in {{'Crude': a, 'Adjusted': b}}.")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 from scipy.linalg import orth
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from svybayes.adjust import Quantities, Unsupported
 from svybayes.answers.averages import Averages, Averaging
@@ -115,32 +115,37 @@ def effect_margins(
     return margins
 
 
+def two_values(posterior: Posterior, exposure: object) -> tuple[str, tuple[Any, Any]]:
+    """Read an exposure, and the values without it and with it."""
+    names = list(exposure) if isinstance(exposure, Mapping) else [exposure]
+    if len(names) != 1:
+        raise InputError(f"Name one exposure, as in 'poor' or {{'age': (40, 70)}}; not {names!r}.")
+    (name,) = predictor_names(posterior.regression.variables, names)
+    if isinstance(exposure, Mapping):
+        return name, _pair(name, exposure[name])
+    values = plain(posterior.sample.columns[name])
+    if values.nunique() != 2:
+        raise InputError(
+            f"{name} has more than two values. Give the one without the exposure and then the one "
+            f"with it, as in {{{name!r}: {tuple(values.dropna().unique()[:2].tolist())!r}}}."
+        )
+    first, second = levels_of(values, name)
+    return name, (first, second)
+
+
 def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averages]:
     """Compute each margin in turn: in each group, and there for each category of the outcome."""
     posterior, codes = averaging.posterior, averaging.codes
     sample, sandwich = posterior.sample, posterior.sandwich
-    inside = np.flatnonzero(codes >= 0)
-    own, count = codes[inside], codes.max() + 1
-    sizes = np.bincount(own, sample.weights[inside])[own]
-    shares = csr_array((sample.weights[inside] / sizes, (own, inside)), (count, len(codes)))
+    shares = averaging.shares
     counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.centre, shares)
     for margin in margins:
         if margin.is_ratio:
             values, gradient = _log_ratio(counterfactuals, margin, shares, codes)
         else:
             values, gradient = _fitted(counterfactuals, margin, sample.columns)
-        means, width = shares @ values, values.shape[1]
-        deviations = (values[inside] - means[own]) / sizes[:, None]
-        places = np.repeat(inside, width), (own[:, None] * width + np.arange(width)).ravel()
-        gradients = gradient.reshape(-1, len(sandwich.root)) @ sandwich.root
-        yield Averages(
-            averaging=averaging,
-            groups=np.repeat(np.arange(count), width),
-            values=means.ravel(),
-            gradients=gradients,
-            direct=csc_array((deviations.ravel(), places), (len(codes), means.size)),
-            reasons=[None] * means.size,
-        ).withheld_beyond(_shift_by_one_outcome(posterior, gradients) / _MAX_SHIFT)
+        found = Averages.of_rows(averaging, values, gradient)
+        yield found.withheld_beyond(_shift_by_one_outcome(posterior, found.gradients) / _MAX_SHIFT)
 
 
 def as_quantities(averages: Averages, margin: Margin) -> Quantities:

@@ -12,6 +12,7 @@ from svybayes.adjust.sums import Part
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey import Design
 
 NO_VARIANCE = "not estimable: it has no sampling variance"
 
@@ -66,6 +67,11 @@ class Terms(ABC):
     @abstractmethod
     def scales(self) -> Floats:
         """Roughly, their standard errors."""
+
+    @property
+    @abstractmethod
+    def design(self) -> Design:
+        """The design whose sampling error they have."""
 
     @abstractmethod
     def df(self, used: Ints) -> float:
@@ -154,6 +160,11 @@ class ParameterTerms(Terms):
     def scales(self) -> Floats:
         return np.linalg.norm(self._gradients, axis=1)
 
+    @property
+    @override
+    def design(self) -> Design:
+        return adjusted_design(self.posterior)
+
     @override
     def df(self, used: Ints) -> float:
         return self.posterior.sandwich.df
@@ -190,6 +201,16 @@ class ParameterTerms(Terms):
     @cached_property
     def _moves(self) -> Floats:
         return self.posterior.moves()
+
+
+def adjusted_design(posterior: Posterior) -> Design:
+    """Give a posterior's design, refusing one whose variance is not that design's own."""
+    if posterior.adjustment != "sandwich":
+        raise InputError(
+            "This needs the design's own variance, so it takes fits with the default adjustment. "
+            "Use fit.readjust('sandwich')."
+        )
+    return posterior.sample.design
 
 
 def through_parameters(posterior: Posterior, moves: Floats, gradients: Floats) -> Linearised:

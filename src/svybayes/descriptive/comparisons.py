@@ -81,7 +81,7 @@ class EstimateTerms(Terms):
         parts = [self._part(some, weights[:, some]) for some in self._alike(used)]
         simple = [self._entries[k][0].simple_variance[self._entries[k][1]] for k in used]
         model = weights[:, used] * simple @ weights[:, used].T
-        df = self._design.degrees_of_freedom(self._described(used))
+        df = self.design.degrees_of_freedom(self._described(used))
         reason = next(filter(None, map(_unsupported, parts)), None)
         return Linearised(parts, none, model, max(df, 1), reason)
 
@@ -96,7 +96,8 @@ class EstimateTerms(Terms):
         return factor.item(), df.item(), _unsupported(part) or ""
 
     @property
-    def _design(self) -> Design:
+    @override
+    def design(self) -> Design:
         return self.rows.designs[self.imputation]
 
     @cached_property
@@ -105,14 +106,14 @@ class EstimateTerms(Terms):
 
     def _described(self, chosen: Sequence[int] | Ints) -> Ints:
         rows = np.concatenate([self._entries[k][0].described for k in chosen])
-        return distinct(rows, len(self._design.weights))
+        return distinct(rows, len(self.design.weights))
 
     def _domain_df(self, name: str) -> int:
         """Give the design's degrees of freedom in all the groups of one variable."""
         if name not in self._domain_dfs:
             own = {id(b): k for k, (b, _) in enumerate(self.rows.entries) if b.name == name}
             rows = self._described(list(own.values()))
-            self._domain_dfs[name] = self._design.degrees_of_freedom(rows)
+            self._domain_dfs[name] = self.design.degrees_of_freedom(rows)
         return self._domain_dfs[name]
 
     def _alike(self, used: Ints) -> Iterator[list[int]]:
@@ -134,18 +135,18 @@ class EstimateTerms(Terms):
             return replace(part, df=min(statistic.df for statistic, _ in entries))
         models, slopes = zip(*found, strict=True)
         if all(
-            m.is_negligible(self._design, s.df) for m, (s, _) in zip(models, entries, strict=True)
+            m.is_negligible(self.design, s.df) for m, (s, _) in zip(models, entries, strict=True)
         ):
             rows = self._described(chosen) if len(chosen) > 1 else None
-            df = entries[0][0].df if rows is None else self._design.degrees_of_freedom(rows)
+            df = entries[0][0].df if rows is None else self.design.degrees_of_freedom(rows)
             return replace(part, df=df)
         df = self._domain_df(self.rows.entries[chosen[0]][0].name)
-        sandwich, by_cell = CellMeans.stacked(models).sandwich(self._design, df)
+        sandwich, by_cell = CellMeans.stacked(models).sandwich(self.design, df)
         gradients = np.hstack(list(map(np.outer, weights.T, slopes))) @ by_cell
         return replace(part, sandwich=sandwich, gradients=gradients)
 
     def _errors(self, chosen: Sequence[int] | Ints, weights: Floats) -> Part:
-        entries, design = [self._entries[k] for k in chosen], self._design
+        entries, design = [self._entries[k] for k in chosen], self.design
         values: Matrix
         if len(entries) == 1:
             rows, values = entries[0][0].rows, entries[0][0].influence(entries[0][1])[:, None]
@@ -170,9 +171,3 @@ def _unsupported(part: Part) -> str | None:
     if len(gradients) == 1:
         return part.sandwich.reasons(gradients)[0]
     return part.sandwich.joint_reason(gradients)
-
-
-def rubin_covariance(estimates: Floats, covariances: Floats) -> Floats:
-    """Add the covariance between imputations to the mean of that within them."""
-    m, deviations = len(estimates), estimates - estimates.mean(axis=0)
-    return covariances.mean(axis=0) + (1 + 1 / m) * deviations.T @ deviations / max(m - 1, 1)

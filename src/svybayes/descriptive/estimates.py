@@ -14,6 +14,7 @@ from scipy.special import ndtr
 
 from svybayes.adjust import Function, Quantities
 from svybayes.adjust.quantities import t_quantile
+from svybayes.adjust.rubin import rubin_covariance
 from svybayes.answers.contrasts import (
     Comparable,
     Contrast,
@@ -204,7 +205,7 @@ class Estimates(Comparable):
         if len(known):
             within = np.array([each.covariance(known) for each in self._completed])
             estimates = self._rows.collect("estimate")[:, known]
-            whole[np.ix_(known, known)] = comparisons.rubin_covariance(estimates, within)
+            whole[np.ix_(known, known)] = rubin_covariance(estimates, within)
         return pd.DataFrame(whole, self.terms, self.terms)
 
     def suppress(

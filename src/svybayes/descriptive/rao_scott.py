@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from svybayes.adjust.rubin import pooled_df
+from svybayes.adjust.rubin import pooled_df, rubin_covariance
 from svybayes.answers.wald import JointTest
 from svybayes.descriptive import statistics
-from svybayes.descriptive.comparisons import rubin_covariance
 from svybayes.descriptive.variables import Factor
 from svybayes.errors import InputError
 from svybayes.numerics.arrays import Floats, Ints

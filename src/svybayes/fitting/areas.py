@@ -17,6 +17,7 @@ from svybayes.estimators.areas.neighbours import Neighbours, read_neighbours
 from svybayes.estimators.areas.result import AreaFit
 from svybayes.estimators.glm.scaling import orthonormaliser
 from svybayes.frames.conversion import as_pandas
+from svybayes.inference.settings import Settings, software_versions
 from svybayes.models import Formula, formula_columns, parse_formula
 from svybayes.models.columns import numbers, read_columns
 from svybayes.models.predictors import Predictors, read_outcome
@@ -168,7 +169,21 @@ def fit_areas(
         "Variances": "smoothed" if smooth else "taken as known",
         "Draws": f"{draws:,}{', benchmarked' * bool(benchmark)}; seed {seed}",
     }
-    return AreaFit(parameters, values, labels, shown, lines, is_proportion=logit)
+    settings = Settings(
+        formula=formula,
+        family="area-level",
+        quantile=None,
+        prior="default",
+        plausible_values={},
+        adjustment="none",
+        seed=int(seed),
+        chains=1,
+        draws=int(draws),
+        design={},
+        design_summary=lines["Areas"],
+        versions=dict(software_versions()),
+    )
+    return AreaFit(settings, parameters, values, labels, shown, lines, is_proportion=logit)
 
 
 def _parse(formula: str, scale: str) -> Formula:

@@ -28,8 +28,8 @@ def run(
     for number, sample in enumerate(samples):
         with one_blas_thread():
             target = build(number, sample)
-            identity = [number, _model_of(settings, sample), *target.data_for_seed(sample)]
-            rng = generator(settings.seed, identity)
+            label = f"{number}: {_model_of(settings, sample)}"
+            rng = generator(settings.seed, target.data_for_seed(sample), label)
             posterior = estimate(target, sample, sampler, rng)
             if posterior.sampled and len(samples) > 1:
                 sampler.announce(f"Fitted imputation {number + 1} of {len(samples)}.")
@@ -42,11 +42,11 @@ def run(
     return tuple(posteriors)
 
 
-def _model_of(settings: Settings, sample: Sample) -> list[int]:
-    """Spell the model as numbers, whatever its columns are called."""
+def _model_of(settings: Settings, sample: Sample) -> str:
+    """Spell the model, whatever its columns are called."""
     words = [x for x in re.findall(r"\w+|\S", settings.formula) if x not in sample.columns]
     options = (settings.family, settings.quantile, settings.options.get("link"))
-    return list(str([words, options]).encode())
+    return str([words, options])
 
 
 def check_df(settings: Settings, samples: Sequence[Sample]) -> None:

@@ -10,6 +10,7 @@ from svybayes.plots.maps import map
 from svybayes.plots.matrices import deviation_magnitude, deviation_sign, heatmap
 from svybayes.plots.performance import coverage
 from svybayes.plots.points import intervals, scatter
+from svybayes.plots.roc import roc
 from svybayes.plots.style import label, theme_svybayes
 from svybayes.plots.survival_curves import survival
 
@@ -32,6 +33,7 @@ __all__ = [
     "map",
     "pooling",
     "predictive_check",
+    "roc",
     "scatter",
     "survival",
     "theme_svybayes",

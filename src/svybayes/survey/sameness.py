@@ -1,10 +1,16 @@
 """Tell whether two designs are of one sample, so that their estimates share their errors."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
+from svybayes.survey.columns import as_text, names
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.weighting.chain import Variance
+
+if TYPE_CHECKING:
+    from svybayes.survey.design import Design
 
 
 def same_rows(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -23,6 +29,31 @@ def same_rows(one: pd.DataFrame, other: pd.DataFrame) -> bool:
         if not one[name].equals(one[name].iloc[::-1].set_axis(one.index))  # as a constant does
     ]
     return 2 * sum(votes) > len(votes)
+
+
+def overlap(one: "Design", other: "Design") -> str | None:
+    """Say what suggests that two designs which are not of the `same_sample` share some units."""
+    a, b = one.frame, other.frame
+    if same_rows(a, b):
+        return "the same rows"
+    if one.settings()["psu"] and other.settings()["psu"]:
+        return "PSUs with the same labels" if _psu_labels(one) & _psu_labels(other) else None
+    common = a.columns.drop_duplicates(keep=False).intersection(
+        b.columns.drop_duplicates(keep=False)
+    )
+    for name in common:
+        # A column that tells all the rows apart is an id, or a measurement as good as one.
+        is_id = a[name].dtype.kind in "iufO" and a[name].is_unique and b[name].is_unique
+        if is_id and a[name].isin(b[name]).mean() > 0.01:
+            return f"rows with the same {name}"
+    return None
+
+
+def _psu_labels(design: "Design") -> set[tuple[str, ...]]:
+    settings = design.settings()
+    columns = [*names(settings["strata"])[:1], names(settings["psu"])[0]]
+    labels = design.frame[columns].drop_duplicates()
+    return set(zip(*(as_text(labels[name]) for name in columns), strict=True))
 
 
 def same_units(one: Variance, other: Variance) -> bool:

@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from pathlib import Path
+from typing import Self, override
 
 import numpy as np
 import pandas as pd
 
-from svybayes.answers.summaries import check_level, labelled
-from svybayes.estimators.areas import release
+from svybayes.adjust import Quantities
+from svybayes.answers import storage
+from svybayes.answers.contrasts import Comparable, WeightedSum, sum_by_name_or_level
+from svybayes.answers.drawn import DrawnTerms, of_draws
+from svybayes.answers.summaries import for_reading, labelled
+from svybayes.errors.arguments import as_path
+from svybayes.estimators.areas import release, saved
+from svybayes.inference.settings import Settings
 from svybayes.numerics.arrays import Floats
 from svybayes.tables import Table
 from svybayes.tables.rules import Rules
@@ -16,13 +24,17 @@ from svybayes.tables.rules import Rules
 NO_SAMPLE = "no direct estimate: it comes from the model alone"
 EXACT = "exact: it keeps its direct estimate"
 
+_VALUES_AT_ONCE = 2_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AreaFit:
+class AreaFit(Comparable):
     """The fit of an area-level (Fay–Herriot) model. `fit_areas` makes one.
 
     Attributes
     ----------
+    settings
+        The formula, the seed and the versions of the software.
     draws
         Independent posterior draws of the parameters, with a column per term.
     area_draws
@@ -39,6 +51,7 @@ class AreaFit:
         Why each area's direct estimate, and the model's, is suppressed; none before `suppress`.
     """
 
+    settings: Settings
     draws: pd.DataFrame
     area_draws: Floats
     areas: pd.DataFrame
@@ -51,15 +64,27 @@ class AreaFit:
         """Say what was fitted: a line each on the model, areas, variances and draws."""
         return dict(self.description)
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    @cached_property
+    @override
+    def terms(self) -> list[str]:
+        """The names that a contrast knows: the parameters', and areas' such as ``county[Kern]``."""
+        records = self.areas.astype(object).to_dict("records")
+        areas = [":".join(f"{name}[{x}]" for name, x in row.items()) for row in records]
+        return [*self.draws.columns, *areas]
+
+    @override
+    def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
         """Tabulate the coefficients, ``sd(area)`` and, with neighbours, ``spatial_share``."""
-        table = _tabulate(self.draws.to_numpy(), level)
+        table = self._tabulate(self.draws.to_numpy(), level, against)
         table.insert(0, "term", self.draws.columns)
         return table
 
-    def estimates(self, level: float = 0.95) -> pd.DataFrame:
-        """Tabulate each area's posterior, beside its direct estimate."""
-        table = pd.concat([self.direct, _tabulate(self.area_draws, level)], axis=1)
+    def estimates(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
+        """Tabulate each area's posterior, beside its direct estimate.
+
+        With `against`, the table gains the ``probability`` that each area is above that value.
+        """
+        table = pd.concat([self.direct, self._tabulate(self.area_draws, level, against)], axis=1)
         table["note"] = np.select(
             [table["direct"].isna(), table["sd"] == 0], [NO_SAMPLE, EXACT], ""
         )
@@ -80,7 +105,7 @@ class AreaFit:
         max_cv
             The largest coefficient of variation of either estimate, such as 0.3.
         """
-        table = pd.concat([self.direct, _tabulate(self.area_draws, 0.95)], axis=1)
+        table = pd.concat([self.direct, self._tabulate(self.area_draws, 0.95)], axis=1)
         reasons = release.suppression_reasons(table, Rules(min_n=min_n, max_cv=max_cv))
         if self.suppressed:
             reasons = np.where(np.array(self.suppressed) != "", self.suppressed, reasons)
@@ -96,14 +121,48 @@ class AreaFit:
         estimates = self.estimates(level)
         return release.laid_out(estimates, self.areas, level, digits, self.is_proportion, notes)
 
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the fit to one ZIP file, with its direct estimates. `load` reads it."""
+        storage.write(as_path(path), saved.KIND, self.settings, [saved.describe(self)], overwrite)
+
     def __repr__(self) -> str:
         head = [f"{label}: {text}" for label, text in self.description.items()]
-        return "\n".join([*head, "", self.summary().to_string(index=False, float_format="%.4g")])
+        table = for_reading(self.summary()).to_string(index=False, float_format="%.4g")
+        return "\n".join([*head, "", table])
 
+    @cached_property
+    @override
+    def _completed(self) -> list[DrawnTerms]:
+        reasons = [reason or None for _, reason in self.suppressed] or [None] * len(self.areas)
+        draws = np.hstack([self.draws.to_numpy(), self.area_draws])
+        return [DrawnTerms(draws, [None] * self.draws.shape[1] + reasons)]
 
-def _tabulate(draws: Floats, level: float) -> pd.DataFrame:
-    check_level(level)
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    shifted = draws - draws[0]  # so that a constant suffers no rounding
-    mean, sd = draws[0] + shifted.mean(axis=0), shifted.std(axis=0, ddof=1)
-    return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper})
+    @override
+    def _sum(self, text: str) -> WeightedSum:
+        if self.areas.shape[1] > 1:
+            return super()._sum(text)
+        names = pd.DataFrame({"name": [*self.draws.columns, *self.areas.iloc[:, 0]]})
+        return sum_by_name_or_level(text, self.terms, names)
+
+    @override
+    def _table(
+        self,
+        quantities: Quantities,
+        level: float,
+        against: float | None = None,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        # Nothing here is a design's variance, so those columns would mean nothing.
+        table = super()._table(quantities, level, against, exponentiate)
+        return table.drop(columns=["design_se", "unadjusted_sd", "deff", "df", "effective_df"])
+
+    def _tabulate(self, draws: Floats, level: float, against: float | None = None) -> pd.DataFrame:
+        blocks = np.array_split(draws, draws.size // _VALUES_AT_ONCE + 1, axis=1)
+        found = (of_draws(block, [None] * block.shape[1]) for block in blocks)
+        table = pd.concat([self._table(each, level, against) for each in found], ignore_index=True)
+        exact = np.ptp(draws, axis=0) == 0  # these must suffer no rounding
+        table.loc[exact, ["estimate", "mean", "lower", "upper"]] = draws[0, exact, None].repeat(
+            4, 1
+        )
+        table.loc[exact, "sd"] = 0
+        return table.drop(columns=["mcse", "note"])

@@ -1,7 +1,8 @@
 """``FormulaFit``: the ratios, predictions and curves of any model with a formula."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,18 @@ from svybayes.answers import (
     predictions,
     summaries,
 )
+from svybayes.answers.averages import Averaging
+from svybayes.answers.collinearity import variance_inflation
+from svybayes.answers.derived import in_brief
 from svybayes.answers.fit import Fit
+from svybayes.answers.groups import groups_of
 from svybayes.answers.outcomes import prediction_intervals
+from svybayes.answers.performance import Measure, on_one_scale, performance
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
 from svybayes.frames.conversion import as_pandas
+from svybayes.models import Model, ModelMatrix
+from svybayes.numerics.arrays import Floats, Ints
 
 _VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a prediction
 
@@ -138,3 +147,42 @@ class FormulaFit(Fit):
         )
         outcomes = predictions.predicted_outcomes(model, "link")
         return summaries.labelled(grid, table, outcomes).reset_index(drop=True)
+
+    def variance_inflation(self) -> pd.DataFrame:
+        """Tabulate each term's variance inflation factor (VIF), a check for collinearity.
+
+        Returns
+        -------
+        DataFrame
+            For each ``term``, its number of ``coefficients``; ``vif``, Fox and Monette's
+            generalised factor, from the predictors' weighted correlations; and ``se_factor``, by
+            which the other terms multiply its standard errors.
+        """
+        tables = [variance_inflation(each) for each in self.components]
+        mean = pd.concat(tables).groupby("term", sort=False).mean()
+        return mean.astype({"coefficients": int}).reset_index()
+
+    def _averagings(self, by: str | Sequence[str] | None) -> tuple[pd.DataFrame, list[Averaging]]:
+        """Label the groups that some columns make, and give them in each imputation."""
+        groups, codes = groups_of([each.sample for each in self.components], as_names(by, "by"))
+        return groups, list(map(Averaging, self.components, codes))
+
+    def _performance(
+        self,
+        name: str,
+        measure_of: Callable[[Floats, Ints], Measure],
+        scores_of: Callable[[Model, Floats, Sequence[ModelMatrix]], Floats],
+        by: str | Sequence[str] | None,
+        level: float,
+    ) -> pd.DataFrame:
+        """Tabulate a measure, given its maker from outcomes and rows, and the rows' scores."""
+        summaries.check_level(level)
+        groups, averagings = self._averagings(by)
+        found = []
+        for each in averagings:
+            model, columns = each.posterior.regression, each.posterior.sample.columns
+            measure = partial(measure_of, model.outcome(columns))
+            found.append(performance(each, measure, partial(scores_of, model)))
+        table = in_brief(self._table(self._pool(on_one_scale(found)), level))
+        table.insert(0, "measure", name)
+        return summaries.labelled(groups, table, ()).reset_index(drop=True)

@@ -1,6 +1,6 @@
 """``RegressionFit``: the population's averages and simulated outcomes, under a regression."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -16,7 +16,8 @@ from svybayes.answers import (
     storage,
     summaries,
 )
-from svybayes.answers.averages import Averages, Averaging
+from svybayes.answers.attribution import check_setting, fractions, log_ratios
+from svybayes.answers.averages import Averages
 from svybayes.answers.groups import groups_of
 from svybayes.answers.margins import (
     Margin,
@@ -28,7 +29,10 @@ from svybayes.answers.margins import (
     standardised_margins,
 )
 from svybayes.answers.outcomes import PriorSampler, refuse_groups, simulated
+from svybayes.answers.performance import Explained, fitted_value, linear_predictor, roc_curve
+from svybayes.answers.predictions import predictor_names
 from svybayes.answers.predictive_margins import Margins
+from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_count, check_flag
 from svybayes.estimators.families import regression
 from svybayes.estimators.glm.formula_fit import FormulaFit
@@ -38,6 +42,7 @@ from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
 from svybayes.models.stated import prior_from_plain
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.concordance import Pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,6 +150,76 @@ class RegressionFit(FormulaFit):
         wanted = effect_margins(self.components[0], variables, names, ratio)
         return self._under(adjusted)._margins(wanted, names, level, against)
 
+    def attributable_fraction(
+        self,
+        setting: Mapping[str, Any],
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Tabulate the share of the population's outcome that a change of exposures would remove.
+
+        It is 1 less the mean fitted value with everyone at these values, over that with everyone
+        as they are. It is causal if the model is right, and holds every common cause of the
+        exposures and the outcome but nothing that they cause.
+
+        Parameters
+        ----------
+        setting
+            The value that everyone would have of some predictors, such as ``{"smokes": 0}``.
+        by
+            Any of the design's columns that define groups to average within.
+        level
+            The intervals' probability.
+        """
+        summaries.check_level(level)
+        check_setting(setting)
+        predictor_names(self.model.variables, list(setting))
+        self.model.family.check_averages()
+        groups, averagings = self._averagings(by)
+        wanted = [Margin({}, {}), Margin({}, dict(setting))]
+        ratios = self._pool(log_ratios(*averaged(each, wanted)) for each in averagings)
+        table = summaries.labelled(groups, fractions(ratios, level), self.model.family.outcomes)
+        return table.reset_index(drop=True)
+
+    def performance(
+        self, by: str | Sequence[str] | None = None, level: float = 0.95, *, curve: bool = False
+    ) -> pd.DataFrame:
+        """Tabulate how well the model tells the population's outcomes apart.
+
+        That is the area under the ROC curve (AUC) for a 0/1 outcome, the concordance for an
+        ordinal one, and otherwise R². It is measured on the rows that were fitted, so a model with
+        many terms for its sample does better here than it would on new rows. A mixed model is
+        judged without its groups' effects.
+
+        Parameters
+        ----------
+        by
+            Any of the design's columns that define groups to measure within.
+        level
+            The intervals' probability. They count the error in the coefficients too.
+        curve
+            Whether to give the ROC curve instead: the ``sensitivity`` and ``specificity`` of
+            calling a fitted probability of at least each ``threshold`` a case.
+        """
+        check_flag(curve, "curve")
+        family = self.model.family
+        outcomes = [each.regression.outcome(each.sample.columns) for each in self.components]
+        is_binary = not family.outcomes and np.isin(np.hstack(outcomes), (0, 1)).all()
+        if self.settings.quantile is not None or len(family.labels) > 1 < len(family.outcomes):
+            raise InputError(
+                f"The {family.name} family has no R² or AUC. Rank such models with compare."
+            )
+        if curve:
+            if not is_binary:
+                raise InputError("An ROC curve needs an outcome with two values.")
+            return self._roc_curves(outcomes, by)
+        if is_binary or family.outcomes:
+            name = "auc" if is_binary else "concordance"
+            return self._performance(
+                name, lambda y, rows: Pairs.of_outcomes(y[rows]), linear_predictor, by, level
+            )
+        return self._performance("r2", lambda y, rows: Explained(y[rows]), fitted_value, by, level)
+
     def poststratify(
         self,
         cells: pd.DataFrame,
@@ -226,6 +301,28 @@ class RegressionFit(FormulaFit):
         summaries.check_level(level)
         return check.predictive_check(self.components, level, self._prior_sampler(prior))
 
+    def _roc_curves(self, outcomes: list[Floats], by: str | Sequence[str] | None) -> pd.DataFrame:
+        groups, averagings = self._averagings(by)
+        columns = [
+            (
+                fitted_value(
+                    c.regression, c.sandwich.centre, c.regression.matrices(c.sample.columns)
+                ),
+                y,
+                c.sample.weights,
+            )
+            for c, y in zip(self.components, outcomes, strict=True)
+        ]
+        curves = []
+        for group in range(len(groups)):
+            chosen = (
+                [x[each.codes == group] for x in own]
+                for own, each in zip(columns, averagings, strict=True)
+            )
+            curve = roc_curve(*zip(*chosen, strict=True))
+            curves.append(summaries.labelled(groups.iloc[[group] * len(curve)], curve, ()))
+        return pd.concat(curves, ignore_index=True)
+
     def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         return population.spelt_as_fitted(frame, self.model.variables, self.components)
 
@@ -285,8 +382,8 @@ class RegressionFit(FormulaFit):
         self, wanted: list[Margin], by: list[str]
     ) -> tuple[pd.DataFrame, list[Iterator[Averages]]]:
         """Label each margin in each group, and compute them one by one in each imputation."""
-        groups, codes = groups_of([each.sample for each in self.components], by)
+        groups, averagings = self._averagings(by)
         labels = pd.DataFrame([margin.label for margin in wanted], index=range(len(wanted)))
         groups = groups.rename(columns={name: f"{name}_data" for name in labels})
         labels = labels.merge(groups, how="cross")[[*groups, *labels]]
-        return labels, [averaged(each, wanted) for each in map(Averaging, self.components, codes)]
+        return labels, [averaged(each, wanted) for each in averagings]

@@ -25,7 +25,14 @@ class StanFit(Fit):
     _instead = dict.fromkeys(
         (
             *("ratios", "predict", "curve", "means", "marginal_effects", "poststratify"),
-            *("margins", "attributable_fraction", "performance", "simulate", "predictive_check"),
+            *(
+                "margins",
+                "attributable_fraction",
+                "performance",
+                "variance_inflation",
+                "simulate",
+                "predictive_check",
+            ),
         ),
         "This needs a formula, and the fit is of a Stan program. Compute the quantity in its "
         "generated quantities, or as a contrast.",

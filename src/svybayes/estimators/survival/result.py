@@ -1,6 +1,6 @@
 """``SurvivalFit``: survival curves from a fit, and a test of proportional hazards."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from numbers import Real
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from svybayes.adjust import score_variance
 from svybayes.answers import summaries
+from svybayes.answers.attribution import check_setting, fractions, log_ratios
 from svybayes.answers.averages import Averages
 from svybayes.answers.margins import Settings, settings_grid
+from svybayes.answers.performance import linear_predictor
 from svybayes.answers.predictive_margins import Margins
 from svybayes.answers.wald import wald_test
 from svybayes.errors import InputError
@@ -24,8 +26,10 @@ from svybayes.estimators.survival.families import Cox
 from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, choose_times
 from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
+from svybayes.models import Model, ModelMatrix
 from svybayes.models.links import CLOGLOG
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.concordance import Pairs
 
 _VALUES_AT_ONCE = 8_000_000  # of the rows' influences, which bounds the memory
 _CURVE_TIMES = 100
@@ -37,6 +41,7 @@ class SurvivalFit(FormulaFit):
 
     _saved_form = replace(SAVED_REGRESSION, kind="survival")
     _curves: ClassVar[type[Curves]] = WeibullCurves
+    _risk_sign: ClassVar[int] = -1  # the linear predictor is that of the time, not of the hazard
     _instead: ClassVar[Mapping[str, str]] = {
         "means": "Censored times have no mean. Use the fit's survival(), or kaplan_meier().",
         "marginal_effects": "For a time to an event, average the curves with survival(by=...).",
@@ -121,6 +126,42 @@ class SurvivalFit(FormulaFit):
 
         return Margins(self, labels, averages, tabulate)
 
+    def attributable_fraction(
+        self, setting: Mapping[str, Any], times: ArrayLike, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Tabulate the share of the events by each time that a change of exposures would prevent.
+
+        `setting` and what it assumes are as in `RegressionFit.attributable_fraction`.
+        """
+        summaries.check_level(level)
+        check_setting(setting)
+        chosen, rows = self._times(times), (self._settings(None), self._settings(setting))
+        ratios = self._pool(
+            log_ratios(*(curves.average(row, chosen) for row in rows))
+            for curves in map(self._curves, self.components)
+        )
+        return pd.concat([pd.DataFrame({"time": chosen}), fractions(ratios, level)], axis=1)
+
+    def performance(
+        self, by: str | Sequence[str] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Tabulate Harrell's concordance, as `RegressionFit.performance` does the AUC.
+
+        It is the chance that the model puts the earlier of two times first, among the pairs in the
+        population whose order would be seen. With ``strata()``, pairs are within strata.
+        """
+
+        def pairs(y: Floats, rows: Ints) -> Pairs:
+            entry, time, event, *strata = y[rows].T
+            return Pairs.of_times(
+                entry, time, event == 1, np.astype(strata[0] if strata else 0 * time, np.intp)
+            )
+
+        def risk(model: Model, theta: Floats, matrices: Sequence[ModelMatrix]) -> Floats:
+            return self._risk_sign * linear_predictor(model, theta, matrices)
+
+        return self._performance("concordance", pairs, risk, by, level)
+
     def _times(self, times: ArrayLike | None) -> Floats:
         y = self.model.outcome(self.components[0].sample.columns)
         return choose_times(times, y, _CURVE_TIMES)
@@ -135,6 +176,7 @@ class CoxFit(SurvivalFit):
     """A fit of Cox's proportional hazards model."""
 
     _curves = CoxCurves
+    _risk_sign = 1
 
     def proportional_hazards(self) -> pd.DataFrame:
         """Test whether each term's hazard ratio changes with time, and then all terms together.
