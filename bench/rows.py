@@ -212,7 +212,7 @@ def _measures(rows: int) -> Iterator[Row]:
             yield Row("The same, beside `svy`", job, (peer,), 0.5)
 
     def replicated(body: str, before: str = "") -> str:
-        fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.5)"
+        fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.3)"
         return f"withReplicates({fay}, local({{{before}function(w, d) {{{body}}}}}))"
 
     ranked = "o <- order(d$cost); y <- d$cost[o]; "

@@ -142,7 +142,7 @@ def median_gap(rows, weights):
     return 1 - median(income, weights * (income < line)) / line
 
 
-replicated = design.with_replicates("bootstrap", count=200, fay_rho=0.5)
+replicated = design.with_replicates("bootstrap", count=200, fay_rho=0.3)
 depth = sb.statistic(median_gap, replicated)
 depth
 

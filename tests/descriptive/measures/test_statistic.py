@@ -80,7 +80,7 @@ def test_calibration_is_repeated_in_the_replicates_that_are_made(paired, househo
 def test_imputations_and_plausible_values_are_pooled(paired, households):
     values = {f"pv{k}": households["income"] * (1 + k / 20) for k in range(3)}
     design, options = paired.assign(**values), {"plausible_values": {"income": list(values)}}
-    expected = sb.mean("income", design.with_replicates("fay"), **options)
+    expected = sb.mean("income", design.with_replicates("fay", fay_rho=0.3), **options)
     for found in (
         sb.statistic(average, design, **options),
         sb.statistic(average, [design.assign(income=column) for column in values]),

@@ -17,7 +17,7 @@ MOST_FAILED = 0.1
 
 _REPLICATES, _FEWEST_REPLICATES = 500, 100
 _WEIGHTS = 50_000_000  # in all the replicates, beyond which fewer are made
-_DAMPING = 0.5
+_DAMPING = 0.3  # more would magnify the steps of a quantile, and so overstate its error
 _ROUNDING = 1e-12  # relative to the estimate
 
 
