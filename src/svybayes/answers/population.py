@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,11 +36,14 @@ class Cells:
         The columns that the model reads.
     areas, counts
         Each cell's area, numbered from 0, and its number of units.
+    by
+        The columns whose values make the areas.
     """
 
     rows: pd.DataFrame
     areas: Ints
     counts: Floats
+    by: tuple[str, ...] = ()
 
     @cached_property
     def units(self) -> Floats:
@@ -57,7 +61,12 @@ class Cells:
         starts = np.searchsorted(self.areas, np.arange(0, len(self.units) + size, size))
         runs = (slice(*pair) for pair in pairwise(starts))
         return [
-            Cells(self.rows.iloc[run], self.areas[run] - self.areas[run.start], self.counts[run])
+            Cells(
+                self.rows.iloc[run],
+                self.areas[run] - self.areas[run.start],
+                self.counts[run],
+                self.by,
+            )
             for run in runs
             if run.stop > run.start
         ]
@@ -96,7 +105,8 @@ def read_cells(
     cells = pd.Series(sizes).groupby(keys).ngroup().to_numpy()
     first = np.unique(cells, return_index=True)[1]
     rows = columns.iloc[first].reset_index(drop=True)
-    return labels, Cells(rows, areas[first], np.bincount(cells, sizes).astype(np.float64))
+    totals = np.bincount(cells, sizes).astype(np.float64)
+    return labels, Cells(rows, areas[first], totals, tuple(by))
 
 
 def refuse_shares(labels: pd.DataFrame, cells: Cells) -> None:
@@ -157,6 +167,13 @@ def poststratified(posterior: Posterior, cells: Cells) -> Quantities:
     return posterior.quantities(function, link)
 
 
+class Seen(NamedTuple):
+    """The share of each area's units whose outcomes are known, and a row of their mean outcomes."""
+
+    shares: Floats
+    means: Floats
+
+
 def realised(
     means: Quantities,
     posterior: Posterior,
@@ -164,11 +181,13 @@ def realised(
     eta: Floats,
     rng: np.random.Generator,
     clustering: Floats | float = 1.0,
+    seen: Seen | None = None,
 ) -> Quantities:
     """Turn expected values into the means of the areas' actual outcomes.
 
     `eta` is each cell's typical linear predictor. `clustering` is the design effect of an area's
-    own mean, if its units are not independent.
+    own mean, if its units are not independent. If some outcomes are `seen`, `means` are those
+    of the other units.
     """
     family, aux = posterior.regression.family, posterior.regression.aux(posterior.sandwich.centre)
     family.check_simulates()
@@ -176,7 +195,9 @@ def realised(
     draws = replace(means, small_sample_factor=np.ones(len(means.df))).at(scores)
     draws = draws if means.drawn is None else means.drawn.plain  # which are joint
     expected = means.shown(draws)
-    units = np.repeat(cells.units / clustering, expected.shape[1] // len(cells.units))
+    n_outcomes = expected.shape[1] // len(cells.units)
+    unseen = np.repeat(1 - seen.shares if seen else np.ones(len(cells.units)), n_outcomes)
+    units = np.repeat(cells.units / clustering, n_outcomes) * np.where(unseen > 0, unseen, 1)
     if means.link.support == "probability":
         whole = np.maximum(np.round(units), 1).astype(np.int64)
         values = rng.binomial(whole, expected) / whole
@@ -189,7 +210,9 @@ def realised(
         else:
             shape = expected.mean(axis=0) ** 2 / np.maximum(variance, np.finfo(float).tiny)
             values = expected * rng.gamma(shape, 1 / shape, expected.shape)
-    squares = means.slopes() ** 2
+    if seen:
+        values = unseen * values + (1 - unseen) * seen.means.ravel()
+    squares = (unseen * means.slopes()) ** 2
     given = replace(
         means,
         sampling_variance=squares * means.sampling_variance,

@@ -54,6 +54,7 @@ _GOES_WITH = {
             "curve",
             "predictions",
             "group_effects",
+            "group_means",
             "poststratified",
         },
         "a table of estimates, such as the summary or --ratios",
@@ -197,13 +198,13 @@ def _of_groups(
         population = read_beside(q.group_means, options)
         require_columns(population, [*terms[group], *needed], "--group-means")
         found["group_means"] = lambda fit: fit.group_means(
-            population, level, group=group, counts=q.counts, finite=q.finite
+            population, level, group=group, counts=q.counts, finite=q.finite, against=q.against
         )
     if q.poststratify is not None:
         cells = read_beside(q.poststratify, options)
         require_columns(cells, [*needed, *(q.by or [])], "--poststratify")
         found["poststratified"] = lambda fit: fit.poststratify(
-            cells, level, counts=q.counts, by=q.by, finite=q.finite, against=q.against
+            cells, level, counts=q.counts, by=q.by, finite=bool(q.finite), against=q.against
         )
     return found
 

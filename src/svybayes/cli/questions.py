@@ -72,8 +72,12 @@ class Questions:
         Detail(metavar="COLUMN", help="The units that each row of the population stands for."),
     ] = None
     finite: Annotated[
-        bool, Detail("--finite", help="Intervals for the population's actual means.")
-    ] = False
+        bool | None,
+        Detail(
+            "--finite/--no-finite",
+            help="Intervals for the population's actual means; the default for --group-means.",
+        ),
+    ] = None
     by: Annotated[
         list[str] | None, Detail(metavar="NAME", help="Groups for means, effects or a curve.")
     ] = None

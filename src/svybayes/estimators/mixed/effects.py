@@ -25,6 +25,7 @@ type Effects = dict[int, Floats]
 
 _MAX_VALUES = 40_000_000  # of all effects' draws, in single precision
 _LEAST_DRAWS = 400
+_LEAST_MEAN = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class GroupEffects:
 
     def codes_of(self, k: int, frame: pd.DataFrame) -> Ints:
         """Find each row's group, giving −1 for one with no row in the fit."""
-        return self._by_text[k].get_indexer(_keys(frame, self.model.groupings[k].groups))
+        return self._by_text[k].get_indexer(keys_of(frame, self.model.groupings[k].groups))
 
     def of_groups(self, k: int, labels: pd.DataFrame) -> Quantities:
         """Give some groups' effects, each group's side by side."""
@@ -98,7 +99,11 @@ class GroupEffects:
                 others = {k: each[run] for k, each in enumerate(Z) if k not in within}
                 return model.averaged(theta, eta(run)[..., None], others)
 
-            return eta(slice(None)) if linear else link(cells.average(fitted, len(theta)))
+            if linear:
+                return eta(slice(None))
+            # Cells with negative counts can take an average out of the outcome's range.
+            greatest = 1 - _LEAST_MEAN if link.support == "probability" else None
+            return link(np.clip(cells.average(fitted, len(theta)), _LEAST_MEAN, greatest))
 
         return quantities(function, link)
 
@@ -129,7 +134,7 @@ class GroupEffects:
         codes, drawn, lines = {}, {}, {}
         for k in within:
             term, place = self.model.groupings[k], self.target.order.index(k)
-            codes[k], keys = _keys(frame, term.groups).factorize()
+            codes[k], keys = keys_of(frame, term.groups).factorize()
             known = self._by_text[k].get_indexer(cast(pd.MultiIndex, keys))
             effects = np.multiply(draws.effects[place][known], self._unit, dtype=np.float64)
             if (new := known < 0).any():
@@ -169,7 +174,7 @@ class GroupEffects:
 
     @cached_property
     def _by_text(self) -> list[pd.MultiIndex]:
-        return [_keys(self.labels(k), term.groups) for k, term in enumerate(self.model.groupings)]
+        return [keys_of(self.labels(k), term.groups) for k, term in enumerate(self.model.groupings)]
 
     @cached_property
     def _draws(self) -> JointDraws:
@@ -191,5 +196,6 @@ class GroupEffects:
         return np.asarray(self.target.shift + standard @ self.target.slope.T)
 
 
-def _keys(frame: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
+def keys_of(frame: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
+    """Give each row's values of some columns as text, so that their types do not matter."""
     return pd.MultiIndex.from_arrays([as_text(frame[name]).to_numpy() for name in columns])

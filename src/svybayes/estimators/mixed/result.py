@@ -20,6 +20,7 @@ from svybayes.errors.messages import listed, suggestion
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed import GroupTerm, MultilevelModel, components
 from svybayes.estimators.mixed.effects import GroupEffects
+from svybayes.estimators.mixed.finite import actual_means
 from svybayes.estimators.mixed.saved import SAVED_MULTILEVEL
 from svybayes.frames.conversion import as_pandas
 from svybayes.models.links import LOG, LOGIT, Link
@@ -67,17 +68,17 @@ class MultilevelFit(RegressionFit):
             text += ", since selection within groups is informative" * (scheme.weighting == "auto")
         return lines | {"Groups": text, "Draws": draws}
 
-    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+    def variance_components(self, level: float = 0.95, *, adjusted: bool = True) -> pd.DataFrame:
         """Tabulate the variance that each grouping adds to the linear predictor, and the residual.
 
         With varying slopes, it is averaged over the population. For a binary or ordinal outcome the
         residual is that of the latent variable, which the link fixes.
         """
-        return self._of_variances(components.log_variances, LOG, level)
+        return self._under(adjusted)._of_variances(components.log_variances, LOG, level)
 
-    def icc(self, level: float = 0.95) -> pd.DataFrame:
+    def icc(self, level: float = 0.95, *, adjusted: bool = True) -> pd.DataFrame:
         """Tabulate intraclass correlations: each grouping's share of `variance_components`."""
-        return self._of_variances(components.log_odds_of_shares, LOGIT, level)
+        return self._under(adjusted)._of_variances(components.log_odds_of_shares, LOGIT, level)
 
     def group_effects(
         self,
@@ -191,7 +192,9 @@ class MultilevelFit(RegressionFit):
         *,
         group: str | None = None,
         counts: str | None = None,
-        finite: bool = False,
+        finite: bool | None = None,
+        adjusted: bool = True,
+        against: float | None = None,
     ) -> pd.DataFrame:
         """Tabulate small-area estimates: `poststratify` by group, beside the direct estimates.
 
@@ -200,8 +203,12 @@ class MultilevelFit(RegressionFit):
         population
             As in `poststratify`. It may have groups that were not sampled, but needs at least one
             that was. By default it is the weighted rows of the fit.
-        level, counts, finite
+        level, counts, adjusted, against
             As in `poststratify`.
+        finite
+            Whether the intervals are for the means of the groups' actual outcomes, and not their
+            expected values. By default they are, if `population` counts whole units, and more of
+            them than were sampled. It must then include the units that were.
         group
             One of `groups`, if there are several.
 
@@ -217,12 +224,25 @@ class MultilevelFit(RegressionFit):
             if counts is not None:
                 raise InputError("counts= names a column of the population. Give that frame too.")
             population, counts = sample.columns.assign(**{" weight": sample.weights}), " weight"
-        table = self.poststratify(population, level, counts=counts, by=columns, finite=finite)
+            if finite:
+                raise InputError("finite= needs the population's units. Give that frame too.")
+            finite = False
+        elif finite is None:
+            finite = self._lists_units(as_pandas(population, "population"), counts, k)
+        table = self.poststratify(
+            population,
+            level,
+            counts=counts,
+            by=columns,
+            finite=finite,
+            adjusted=adjusted,
+            against=against,
+        )
         labels = table.iloc[:, : len(columns)].set_axis(columns, axis=1)
         found = first.codes_of(k, poststrata.spelt_as_fitted(labels, [], self.components, columns))
         direct = np.mean([self._direct(each, k, labels) for each in self._effects], axis=0)
         category = np.arange(len(table)) % direct.shape[1]
-        place = list(table.columns).index("mean")
+        place = list(table.columns).index("units") + 1
         table.insert(place, "direct", direct[np.arange(len(table)), category])
         table.insert(place, "n", np.append(np.bincount(first.row_codes(k)), 0)[found])
         return table
@@ -236,13 +256,10 @@ class MultilevelFit(RegressionFit):
 
     @override
     def _poststratified(self, cells: Cells, finite: bool, rng: np.random.Generator) -> Quantities:
-        within, parts = self._present(cells.rows, required=False), []
-        for each in self._effects:
-            parts.append(each.averages(cells, within))
-            if finite:
-                eta, deff = each.typical_predictor(cells.rows, within), each.clustering(cells.units)
-                parts[-1] = poststrata.realised(parts[-1], each.posterior, cells, eta, rng, deff)
-        return self._pool(parts)
+        within = self._present(cells.rows, required=False)
+        if finite:
+            return self._pool([actual_means(each, cells, within, rng) for each in self._effects])
+        return self._pool([each.averages(cells, within) for each in self._effects])
 
     @override
     def _noted(self, table: pd.DataFrame, cells: Cells, check_names: bool = True) -> pd.DataFrame:
@@ -264,6 +281,16 @@ class MultilevelFit(RegressionFit):
     @cached_property
     def _effects(self) -> list[GroupEffects]:
         return list(map(GroupEffects, self.components))
+
+    def _lists_units(self, population: pd.DataFrame, counts: str | None, k: int) -> bool:
+        """Tell a population's units from its shares, its mean predictors, or the sample itself."""
+        columns, first = self._population_columns(population), self._effects[0]
+        by = self.model.groupings[k].groups
+        cells = poststrata.read_cells(population, columns, counts, by)[1]
+        codes, rows = first.codes_of(k, cells.rows), self.components[0].counts
+        sampled = np.isin(first.row_codes(k), codes).sum() * (1 + rows.incomplete / rows.used)
+        is_whole = not (cells.counts % 1).any()
+        return bool(is_whole and cells.counts[codes >= 0].sum() > sampled + 0.5)
 
     def _described(self, term: GroupTerm) -> str:
         if term.sampled:

@@ -84,7 +84,7 @@ class Solution:
         """The variance of the score that the design's variance of `scores` leaves out."""
         rows = self.rows
         at = slice(None) if self.blocks is None else self.blocks.fitted_rows(len(rows.X))
-        total = variance.model_variance(self.mode, self._domains, rows.psus[at])
+        total = variance.model_variance(self.mode, self._domains, rows.psus[at], self.scores[at])
         if sampled := [term for term in rows.terms if term.sampled]:
             # A sampled group may have rows in several PSUs, as when a panel's member moves.
             outermost = min(sampled, key=lambda term: term.n_groups)

@@ -34,13 +34,17 @@ def divide_scores(mode: Mode, modelled: Sequence[bool]) -> Floats:
     return scores
 
 
-def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints) -> Floats:
-    """Give the variance that the priors, and the `modelled` terms' effects, add to the score."""
+def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints, scores: Floats) -> Floats:
+    """Give the variance that the priors, and the `modelled` terms' effects, add to the score.
+
+    `psus` and `scores` have a row for each of the likelihood's.
+    """
     model, state = mode.model, mode.state
     curvature = model.weights * state.sites.curvature
     fixed = model.fixed_weight * model.fixed_precision(state.hyperparameters)
     hyper = np.zeros((len(state.hyperparameters),) * 2)
     auxiliary = np.s_[: model.n_auxiliary, : model.n_auxiliary]
+    by_scales = scores[:, len(fixed) :][:, : model.n_auxiliary]
     for k in np.flatnonzero(modelled).tolist():
         fixed += effects_variance(mode, k)
         # Each PSU's residuals have lost the part that the estimated effects absorbed.
@@ -52,8 +56,9 @@ def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints) -> Floats:
         for column in columns:
             lost = to_cells @ (mode.net_columns * (curvature * column)[:, None])
             fixed += lost.T @ lost
-        leverages = curvature * np.sum(columns**2, axis=0) / term.weights[term.codes]
-        hyper[auxiliary] += _absorbed_from_scales(mode, units, leverages, term.width)
+        if k == 0:  # an outer term's effects rest on many rows each
+            leverages = curvature * np.sum(columns**2, axis=0) / term.weights[term.codes]
+            hyper[auxiliary] += _absorbed_from_scales(by_scales, units, leverages)
     chosen, weights = _modelled_parameters(mode, modelled)
     variance = block_diag(fixed, hyper + np.diag(_held_by_priors(mode) * ~chosen[len(fixed) :]))
     if chosen.any():
@@ -85,17 +90,18 @@ def between_psus(scores: Floats, units: Members) -> Floats:
     return np.asarray(groups.T @ groups - cells.T @ cells) * len(groups) / max(len(groups) - 3, 1)
 
 
-def _absorbed_from_scales(mode: Mode, units: Members, leverages: Floats, width: int) -> Floats:
-    """Give the covariance, between the PSUs of a domain, of the scores of a scale such as σ.
+def _absorbed_from_scales(scores: Floats, units: Members, leverages: Floats) -> Floats:
+    """Give the covariance, between the PSUs of a domain, of the `scores` of a scale such as σ.
 
-    Residuals from one estimated effect are correlated, and so are their squares. The formula is
-    that of a normal outcome, given each row's leverage on the `width` effects of its domain.
+    Residuals from one estimated effect are correlated, and so are their squares. As a share of the
+    variance, that adds the rows' mean leverage, or twice it if weights are unequal. The empirical
+    covariance is shrunk towards that, far in a few large domains and little in many small ones.
     """
-    in_domain = np.bincount(units.codes, leverages)[units.codes]
-    elsewhere = (in_domain - np.bincount(units.cells, leverages)[units.cells]) / width
-    ratios = leverages * elsewhere / np.maximum(1 - leverages, 0.1) ** 2
-    scores = mode.state.rows.by_auxiliary * mode.model.weights[:, None]
-    return np.asarray(scores.T * ratios @ scores)
+    share = 2 * np.average(leverages, weights=units.weights)
+    trust = share**2 / (share**2 + 2 / len(units.totals))
+    observed = np.maximum(np.diag(between_psus(scores, units)), 0)
+    in_other_psus = 1 - np.bincount(units.cells, units.shares)[units.cells]
+    return np.diag(trust * observed + (1 - trust) * share * in_other_psus @ scores**2)
 
 
 def _modelled_parameters(mode: Mode, modelled: Sequence[bool]) -> tuple[Bools, Floats]:

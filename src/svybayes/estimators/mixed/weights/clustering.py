@@ -113,75 +113,25 @@ class Members:
         return float(trace_of_square - trace**2 / np.sum(sizes - 1)) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class WeightLevels:
-    """Log weights, divided into a level for each group and a remainder for each of its cells.
+def weight_levels(members: Members) -> tuple[Floats, Floats]:
+    """Estimate each group's usual log weight, and the share of that which its own weights set.
 
-    A weight says how its unit was selected only relative to its group's level, so that level must
-    not be estimated from the very units that it is to judge.
-
-    Attributes
-    ----------
-    by_cell, home
-        The mean log weight of each cell, and its group.
-    expected
-        Each group's level, as predicted by what is known of the group beforehand.
-    between, within
-        The variance of the levels about that prediction, and of the cells about their level.
-        `between` is a lower confidence limit, so it is zero unless the levels clearly differ.
+    It is an analysis of variance of the cells' mean log weights. The levels are equal unless they
+    clearly differ. They are shrunk less as the groups grow in number: shrinkage biases the fit if
+    the levels are related to the effects, and only noise averages out.
     """
-
-    by_cell: Floats
-    home: Ints
-    expected: Floats
-    between: float
-    within: float
-
-    @classmethod
-    def of(cls, logs: Floats, cells: Ints, home: Ints, known: Floats) -> "WeightLevels":
-        """Analyse the variance of `logs`; `known` has a row of predictors for each group."""
-        by_cell, counts = np.bincount(cells, logs) / np.bincount(cells), np.bincount(home)
-        means = np.bincount(home, by_cell) / counts
-        within_df = max(len(home) - len(counts), _LEAST_DF)
-        within = np.sum((by_cell - means[home]) ** 2).item() / within_df
-        root = np.sqrt(counts)
-        fitted, _, rank, _ = np.linalg.lstsq(known * root[:, None], means * root)
-        expected, df = known @ fitted, max(len(counts) - int(rank), 1)
-        square = counts @ (means - expected) ** 2 / df
-        noise = 2 * np.sqrt(2 / df + 2 / within_df)
-        between = max(square - within * (1 + noise), 0) / counts.mean()
-        return cls(by_cell, home, expected, float(between), float(within))
-
-    def level(self, groups: Ints, left_out: tuple[Ints, ...] = ()) -> Floats:
-        """Estimate the level of some groups, each without the cells in `left_out`.
-
-        The estimate is shrunk towards `expected`, but less as the groups grow in number: shrinkage
-        biases the fit if the levels are related to the effects, and only noise averages out.
-        """
-        counts = np.bincount(self.home)[groups] - len(left_out)
-        totals = np.bincount(self.home, self.by_cell)[groups]
-        totals = totals - sum(self.by_cell[cells] for cells in left_out)
-        expected = self.expected[groups]
-        return np.asarray(expected + self._gain(counts) * (totals - counts * expected))
-
-    def variance(self, left_out: int) -> Floats:
-        """Give the variance of each group's level, when so many of its cells are left out."""
-        counts = np.maximum(np.bincount(self.home) - left_out, 0)
-        return np.asarray(self._prior_variance * (1 - counts * self._gain(counts)))
-
-    @property
-    def reliabilities(self) -> Floats:
-        """The share of each group's `level` that comes from its own weights."""
-        counts = np.bincount(self.home)
-        return counts * self._gain(counts)
-
-    @property
-    def _prior_variance(self) -> float:
-        return self.between * (1 + len(self.expected) / 10)
-
-    def _gain(self, counts: Ints) -> Floats:
-        total = np.maximum(counts * self._prior_variance + self.within, 1e-300)
-        return np.where(counts > 0, self._prior_variance, 0) / total
+    cells, home = members.cells, members.home
+    by_cell = np.bincount(cells, np.log(members.weights)) / np.bincount(cells)
+    counts = np.bincount(home)
+    means, overall = np.bincount(home, by_cell) / counts, by_cell.mean()
+    between_df, within_df = max(len(counts) - 1, 1), max(len(home) - len(counts), _LEAST_DF)
+    within = np.sum((by_cell - means[home]) ** 2) / within_df
+    mean_square = counts @ (means - overall) ** 2 / between_df
+    two_errors = 2 * np.sqrt(2 / between_df + 2 / within_df)
+    between = max(mean_square - within * (1 + two_errors), 0) / counts.mean()
+    signal = counts * between * (1 + len(counts) / 10)
+    reliabilities = signal / np.maximum(signal + within, 1e-300)
+    return overall + reliabilities * (means - overall), reliabilities
 
 
 def of_groups[T: np.generic](values: NDArray[T], codes: Ints) -> NDArray[T]:

@@ -12,7 +12,8 @@ from scipy.special import expit, logit
 
 from svybayes.estimators.mixed.likelihood.layout import Grouping, Layout, members
 from svybayes.estimators.mixed.likelihood.mode import Mode
-from svybayes.estimators.mixed.weights.clustering import Members, WeightLevels
+from svybayes.estimators.mixed.weights.clustering import Members
+from svybayes.estimators.mixed.weights.pair_weights import PairWeights
 from svybayes.estimators.mixed.weights.scaling import Varying
 from svybayes.estimators.mixed.weights.within import SelectionWithin
 from svybayes.numerics.arrays import Floats, Ints
@@ -22,7 +23,7 @@ _LAGS = 4  # a row has twice as many partners, or all of its group if that is fe
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Pairs of rows, and the rows that have no partner.
+    """Pairs of rows, and rows by themselves.
 
     Attributes
     ----------
@@ -59,24 +60,16 @@ def pair_up(
     codes, sizes, state = term.codes, np.bincount(term.codes), within.mode.state
     contents = np.round([weights / weights.mean(), state.eta, state.rows.score], 8)
     first, second = _partners(codes, np.lexsort(contents))
-    single = np.flatnonzero(sizes[codes] == 1)
-    if term.stated is None:
-        of_pairs = _derived_pair_weights(codes, weights, first, second, within)
-        of_singles = weights[single]
-    else:
-        of_pairs, of_singles = _stated_pair_weights(codes, weights, term.stated, first, second)
-
-    # What a group's blocks count for together is halfway between the best for comparing rows, which
-    # is its size, and the best for comparing groups.
-    repetition = 1 + np.maximum(sizes - 2, 0) * intraclass_correlation(within.mode)
-    group_total = inherited * sizes / np.sqrt(repetition)
-    pair_counts = np.bincount(codes[first], minlength=len(sizes))
-    of_pairs = of_pairs * (group_total / np.maximum(2 * pair_counts, 1))[codes[first]]
-    pairs = np.arange(len(first))
+    own = np.ones(len(sizes)) if term.stated is None else term.stated
+    weigher = PairWeights(codes, weights / own[codes], first, second, within)
+    of_pairs, of_rows = weigher.derived() if term.stated is None else weigher.conditional()
+    # A row in a pair says less about the mean than a row alone, which must not count for more.
+    of_rows = of_rows / (1 + intraclass_correlation(within.mode))
+    single, pairs, of_groups = np.flatnonzero(of_rows), np.arange(len(first)), own * inherited
     return Blocks(
         np.concatenate([first, second, single]),
         np.concatenate([pairs, pairs, len(pairs) + np.arange(len(single))]),
-        np.concatenate([of_pairs, of_singles * group_total[codes[single]]]),
+        np.append(of_pairs * of_groups[codes[first]], (of_rows * of_groups[codes])[single]),
         share,
     )
 
@@ -99,53 +92,6 @@ def _partners(codes: Ints, order: Ints) -> tuple[Ints, Ints]:
         firsts.append(ring[new])
         seconds.append(ring[(start + (place + lag) % size)[new]])
     return np.concatenate(firsts), np.concatenate(seconds)
-
-
-def _derived_pair_weights(
-    codes: Ints, weights: Floats, first: Ints, second: Ints, within: SelectionWithin
-) -> Floats:
-    """Weight the pairs of groups that have no weights of their own.
-
-    Each row's weight includes its group's, so their product is divided by the group's usual weight
-    once. That level must not depend on the pair's own residuals, or it would undo part of the
-    correction: half of it, in a couple. So what those residuals explain is taken out of it.
-    """
-    logs, sizes = np.log(weights), np.bincount(codes)[codes[first]]
-    explained = within.explained(logs)
-    total = np.bincount(codes, logs)[codes[first]] - explained[first] - explained[second]
-    return np.asarray(np.exp(logs[first] + logs[second] - total / sizes))
-
-
-def _stated_pair_weights(
-    codes: Ints, weights: Floats, stated: Floats, first: Ints, second: Ints
-) -> tuple[Floats, Floats]:
-    """Weight the pairs, and the rows that are alone, given the groups' own weights.
-
-    A group counts by its own weight whatever share of it was sampled. So its rows' conditional
-    weights are taken relative to their level, which is estimated from the other rows.
-    """
-    logs, groups = np.log(weights / stated[codes]), codes[first]
-    known = np.column_stack([np.ones(len(stated)), np.log(stated)])
-    levels = WeightLevels.of(logs, np.arange(len(codes)), codes, known)
-    # A level that is uncertain makes a group's weights noisy, so that group counts for less.
-    level_variance = levels.variance(left_out=2)
-    group_weight = stated * np.exp(-2 * np.minimum(level_variance - level_variance.min(), 3))
-
-    level = levels.level(groups, (first, second))
-    of_pairs = group_weight[groups] * np.exp(logs[first] + logs[second] - 2 * level)
-    if logs.min() > -1e-6:  # the conditional weights are inverse probabilities
-        of_pairs /= _joint_excess(np.exp(-np.maximum(logs, 0)), codes, first, second)
-    # A pair's weight is the product of two that average exp(within / 2), and a single row's is one.
-    single = np.flatnonzero(np.bincount(codes)[codes] == 1)
-    relative = np.exp(logs[single] - levels.expected[codes[single]] + levels.within / 2)
-    return of_pairs, group_weight[codes[single]] * relative
-
-
-def _joint_excess(chances: Floats, codes: Ints, first: Ints, second: Ints) -> Floats:
-    """Give how much likelier each pair is, without replacement, than with it (Hájek's formula)."""
-    rest, counts = 1 - chances, np.bincount(codes)[codes[first]]
-    total = np.maximum(np.bincount(codes, rest)[codes[first]], 1e-9)
-    return np.asarray((1 - rest[first] * rest[second] / total) / (1 - 1 / counts))
 
 
 def paired_layout(whole: Mode, blocks: Blocks) -> tuple[Layout, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 from svybayes.errors import InputError
 from svybayes.estimators.mixed.likelihood.covariance import Covariance
 from svybayes.estimators.mixed.likelihood.layout import is_nested
-from svybayes.estimators.mixed.weights.clustering import Members, WeightLevels, of_groups
+from svybayes.estimators.mixed.weights.clustering import Members, of_groups, weight_levels
 from svybayes.numerics.arrays import Floats, Ints
 
 MAX_CROSSED = 3000
@@ -173,7 +173,7 @@ def _relative_to_level(members: Members) -> Floats:
     and so undo part of its own weight, which biases the fit when domains are small.
     """
     logs, codes, sizes = np.log(members.weights), members.codes, np.bincount(members.codes)
-    levels = WeightLevels.of(logs, members.cells, members.home, np.ones((len(sizes), 1)))
+    levels, reliabilities = weight_levels(members)
     deviations = logs - (np.bincount(codes, logs) / sizes)[codes]
-    own_part = deviations * (levels.reliabilities / np.maximum(sizes - 1, 1))[codes]
-    return np.asarray(np.exp(logs - levels.level(np.arange(len(sizes)))[codes] + own_part))
+    own_part = deviations * (reliabilities / np.maximum(sizes - 1, 1))[codes]
+    return np.asarray(np.exp(logs - levels[codes] + own_part))
