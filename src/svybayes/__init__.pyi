@@ -59,6 +59,7 @@ from .imputation import impute as impute
 from .models import Normal as Normal
 from .models import Shrinkage as Shrinkage
 from .models import StudentT as StudentT
+from .populations.health_survey import example_survey as example_survey
 from .reports import write_results as write_results
 from .reports.document import save_tables as save_tables
 from .reports.models import model_table as model_table
