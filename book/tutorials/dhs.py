@@ -1,8 +1,9 @@
 # %% [markdown]
 # # A DHS report's table: one indicator by four breakdowns
 #
-# A survey's report has dozens of tables of one shape: an indicator by age, residence, education and
-# wealth, with a total below. This tutorial makes one, for Word and for Excel.
+# Which men have been tested for HIV? A survey's report answers dozens of such questions in tables of
+# one shape: an indicator by age, residence, education and wealth, with a total below. This tutorial
+# makes one, for Word and for Excel.
 
 # %% [markdown]
 # ## The design

@@ -146,10 +146,9 @@ def test_the_predictive_check_tells_a_right_model_from_a_wrong_one(fitted, frame
 def test_arviz_reads_the_export(fitted):
     fit = fitted("bernoulli")
     tree = fit.to_arviz()
-    assert dict(tree["posterior"].sizes) == {"chain": 2, "draw": 1000, "term": 4}
-    draws = arviz_base.extract(tree, var_names="parameter")
-    np.testing.assert_allclose(draws.std("sample", ddof=1), fit.draws.std())
-    chains = tree["unadjusted_posterior"]["parameter"].sel(chain=1, term="x")
+    assert (tree["posterior"].sizes["chain"], tree["posterior"].sizes["draw"]) == (2, 1000)
+    np.testing.assert_array_equal(arviz_base.extract(tree, var_names="x"), fit.draws["x"])
+    chains = tree["unadjusted_posterior"]["x"].sel(chain=1)
     np.testing.assert_array_equal(chains, fit.unadjusted_draws["x"][1000:])
 
 

@@ -19,6 +19,7 @@ NUMBERS = ["estimate", "design_se", "lower", "upper", "moe", "cv", "deff"]
         (sb.proportion, "ill", {"nchs": True}),
         (sb.proportion, "ill", {"min_count": 10}),
         (sb.proportion, "not ill", {"min_count": 10}),
+        (sb.mean, "ill", {"min_count": 10}),
         (sb.total, "ill", {"min_count": 10}),
         (sb.total, "1", {"max_cv": 0.1}),
         (sb.mean, "y", {"min_n": 50}),

@@ -96,7 +96,7 @@ def test_a_fit_never_changes(frame, fit_to):
     for table in answers():
         table.loc[:, table.select_dtypes(float).columns] = 0.0
     frame.loc[:, ["y", "x", "w"]] = 1.0
-    fit.to_arviz()["posterior"]["parameter"].copy().values[:] = 0
+    fit.to_arviz()["posterior"]["x"].copy().values[:] = 0
     fit.rows.missing["x"] = 1
     assert fit.contrast({"first": vandal, "x": "x"})["mean"][1] == pytest.approx(
         before[0]["mean"][1]

@@ -60,7 +60,7 @@ def test_the_formats_of_a_workbook_draw_the_cells(tmp_path):
     row = openpyxl.load_workbook(tmp_path / "t.xlsx")["Table"][2][1:]
     assert [(cell.value, cell.number_format) for cell in row] == [
         (1234.5, "#,##0.0"),
-        (-0.04, '"("0.0",";"("0.0","'),
+        (-0.04, '"("0.0", ";"("0.0", "'),
         ("∞)", "@"),
         (-2, "0"),
         (-0.5, '"("0.00") [1]";"("-0.00") [1]"'),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, override
@@ -18,6 +18,7 @@ from svybayes.answers import (
     summaries,
 )
 from svybayes.answers.contrasts import Comparable, Contrasts, WeightedSum
+from svybayes.answers.draws import refuse_too_many, with_draws
 from svybayes.answers.probability import probability
 from svybayes.answers.terms import ParameterTerms
 from svybayes.engine import ess_bulk, r_hat
@@ -66,6 +67,7 @@ class Fit(Comparable):
 
     settings: Settings
     components: tuple[Posterior, ...]
+    _gives_draws: bool = field(default=False, kw_only=True)  # in a column of every table
 
     _saved_form: ClassVar[storage.SavedForm[Any]]
     _instead: ClassVar[Mapping[str, str]] = {}
@@ -209,20 +211,25 @@ class Fit(Comparable):
         return replace(self, settings=settings, components=components)
 
     def to_arviz(self) -> "xarray.DataTree":
-        """Return the draws as ArviZ reads them: groups ``posterior`` and ``unadjusted_posterior``.
+        """Return the fit as ArviZ reads it, for its plots and diagnostics.
 
-        Each has one variable, ``parameter``, with dimensions chain, draw and term.
+        The groups ``posterior`` and ``unadjusted_posterior`` have a variable for each term, and a
+        factor has a dimension for its levels. A regression that has its rows adds
+        ``observed_data``, ``posterior_predictive`` and, in ``constant_data``, the weights; a mixed
+        model adds ``group_effects``. There is no ``log_likelihood``, since leaving out one row at a
+        time ignores clusters and weights: use `compare`.
         """
         import xarray
 
-        def group(draws: pd.DataFrame) -> xarray.Dataset:
-            values = draws.to_numpy().reshape(-1, self.settings.draws, draws.shape[1])
-            axes = {"chain": range(len(values)), "draw": range(self.settings.draws)}
-            array = xarray.DataArray(values, axes | {"term": self.terms})
-            return array.to_dataset(name="parameter")
+        from svybayes.answers.arviz import parameter_group
 
-        groups = {"posterior": self.draws, "unadjusted_posterior": self.unadjusted_draws}
-        return xarray.DataTree.from_dict({name: group(draws) for name, draws in groups.items()})
+        sets = {"posterior": self.draws, "unadjusted_posterior": self.unadjusted_draws}
+        groups = {
+            name: parameter_group(draws, self.parameters, self.settings.draws)
+            for name, draws in sets.items()
+        }
+        has_rows = self.components[0].attached is not None
+        return xarray.DataTree.from_dict(groups | (self._arviz_groups() if has_rows else {}))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fit to one ZIP file, which holds no row of the sample. `load` reads it.
@@ -245,6 +252,29 @@ class Fit(Comparable):
         )
         return "\n".join([*head, "", table, *self.notes])
 
+    def _arviz_groups(self) -> dict[str, "xarray.Dataset"]:
+        """Give ArviZ's groups that need the rows."""
+        return {}
+
+    def _giving_draws(self, draws: bool, rows: int) -> Self:
+        """Return the fit whose tables have a column of draws, if that is wanted."""
+        check_flag(draws, "draws")
+        if not draws:
+            return self
+        refuse_too_many(rows, sum(each.n_draws for each in self.components))
+        return replace(self, _gives_draws=True)
+
+    @override
+    def _table(
+        self,
+        quantities: Quantities,
+        level: float,
+        against: float | None = None,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        table = Comparable._table(self, quantities, level, against, exponentiate)
+        return with_draws(table, quantities) if self._gives_draws else table
+
     def _under(self, adjusted: bool) -> Self:
         check_flag(adjusted, "adjusted")
         return self if adjusted else self.readjust("none")
@@ -262,9 +292,7 @@ class Fit(Comparable):
         parts = (
             c.quantities(c.model.report_logs, LOG, with_draws=with_draws) for c in self.components
         )
-        # Draws that a user sees must share no noise with another fit's.
-        rng = np.random.default_rng([self.components[0].seed, 1])
-        pooled = pool(list(parts), rng) if with_draws else self._pool(parts)
+        pooled = self._giving_draws(with_draws, 0)._pool(parts)
         return replace(pooled, linked=self.parameters.is_scale)
 
     @cached_property
@@ -309,7 +337,9 @@ class Fit(Comparable):
 
     @override
     def _pool(self, parts: Iterable[Quantities]) -> Quantities:
-        return pool(list(parts), np.random.default_rng([self.settings.seed, 1]))
+        # Draws that a user sees must share no noise with another fit's.
+        seed = self.components[0].seed if self._gives_draws else self.settings.seed
+        return pool(list(parts), np.random.default_rng([seed, 1]))
 
     def _frame(self, draws: Floats, adjusted: bool) -> pd.DataFrame:
         withheld = list(map(bool, summaries.withheld(self._parameters, adjusted)))

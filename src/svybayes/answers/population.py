@@ -152,7 +152,7 @@ def link_of_averages(model: Model) -> Link:
     return ONTO[model.family.link.support]
 
 
-def poststratified(posterior: Posterior, cells: Cells) -> Quantities:
+def poststratified(posterior: Posterior, cells: Cells, with_draws: bool = False) -> Quantities:
     """Give each area's mean fitted value, and there that of each category of the outcome."""
     model = posterior.regression
     link, matrices = link_of_averages(model), model.matrices(cells.rows)
@@ -164,7 +164,7 @@ def poststratified(posterior: Posterior, cells: Cells) -> Quantities:
 
         return link(cells.average(fitted, len(theta)))
 
-    return posterior.quantities(function, link)
+    return posterior.quantities(function, link, with_draws=with_draws)
 
 
 class Seen(NamedTuple):

@@ -26,13 +26,15 @@ type Scale = Literal["response", "link"]
 type Interval = Literal["mean", "prediction"]
 
 
-def predicted(posterior: Posterior, frame: pd.DataFrame, scale: Scale) -> Quantities:
+def predicted(
+    posterior: Posterior, frame: pd.DataFrame, scale: Scale, with_draws: bool = False
+) -> Quantities:
     """Give the fitted values of some rows, with each row's categories next to each other."""
     model = posterior.regression
     matrices = model.matrices(frame)
     function, link = (model.eta, IDENTITY) if scale == "link" else (model.linked, model.family.link)
     found = posterior.quantities(
-        lambda theta: function(theta, matrices).reshape(len(theta), -1), link
+        lambda theta: function(theta, matrices).reshape(len(theta), -1), link, with_draws=with_draws
     )
     if found.shape is not None and found.shape.stepped:
         gaps = model.family.nearby_heaps(found.estimate) - found.estimate

@@ -14,10 +14,13 @@ from svybayes.answers.contrasts import (
     Comparable,
     WeightedSum,
     group_differences,
+    refuse_many,
     sum_by_name_or_level,
 )
+from svybayes.answers.draws import draw_linearised
 from svybayes.answers.fit import Fit
 from svybayes.expressions import resolve_name
+from svybayes.models.links import Link
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,8 @@ class Margins(Comparable):
     labels: pd.DataFrame
     _averages: Sequence[Averages]
     _tabulate: Callable[[float, float | None], pd.DataFrame]
+    _link: Link  # the scale on which their intervals are made
+    _link_is_of_complements: bool = False
 
     @cached_property
     @override
@@ -48,6 +53,23 @@ class Margins(Comparable):
     def summary(self, level: float = 0.95, *, against: float | None = None) -> pd.DataFrame:
         """Tabulate them, with the columns of any table from a fit."""
         return self._tabulate(level, against)
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """Joint draws, with a column per term; NaN for one that is not estimable.
+
+        A margin is uncertain through the rows that it averages over as well as through the
+        parameters, so these do not pair with the fit's own draws.
+        """
+        refuse_many(len(self.terms))
+        flipped, components = self._link_is_of_complements, self.fit.components
+        averages = [each.complements() if flipped else each for each in self._averages]
+        pooled = self._pool(each.quantities(self._link) for each in averages)
+        known = self.summary()["lower"].notna().to_numpy()
+        rng = np.random.default_rng([components[0].seed, 6])
+        count = sum(each.n_draws for each in components)
+        values = draw_linearised(pooled, averages, known, self._is_adjusted, count, rng)
+        return pd.DataFrame(1 - values if flipped else values, columns=self.terms)
 
     def __repr__(self) -> str:
         table = self.summary()[["estimate", "design_se", "lower", "upper", "note"]]

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.errors import InputError
+from svybayes.expressions import evaluate
+from svybayes.expressions.values import number
 from svybayes.numerics.arrays import Floats
 from svybayes.tables.rules import SUPPRESSED, Rules, is_suppressed
 
@@ -19,7 +21,8 @@ def suppressed_rows(
     rows: Rows, summary: pd.DataFrame, measure: str, rules: Rules, also: ArrayLike | None
 ) -> Rows:
     """Take the estimates that fail the rules out of their statistics, so that nothing has them."""
-    reasons = np.array(rules.reasons(summary, _counts(rows, summary, measure)), dtype=object)
+    counts = _counts(rows, summary, measure) if rules.min_count else None
+    reasons = np.array(rules.reasons(summary, counts), dtype=object)
     reasons = np.where(is_suppressed(summary), summary["note"], reasons)
     if also is not None:
         marked = np.asarray(also)
@@ -63,7 +66,24 @@ def _counts(rows: Rows, summary: pd.DataFrame, measure: str) -> Floats:
         is_alone = np.array([len(block.shown) == 1 for block, _ in rows.entries])
         met = rows.mean("counts")
         return np.minimum(met, np.where(is_alone, rows.mean("n") - met, np.inf))
+    if measure == "Mean":
+        return _counts_in_means(rows)
     return summary["at_risk" if measure == "Survival" else "n"].to_numpy(float)
+
+
+def _counts_in_means(rows: Rows) -> Floats:
+    """Count each mean's rows; but that of a 0/1 variable is a share, so count its rarer value."""
+    values = {
+        name: [number(evaluate(name, design.frame)).to_numpy() for design in rows.designs]
+        for name in {block.name for block in rows.blocks}
+    }
+    is_binary = {name: np.isin(x[0][~np.isnan(x[0])], [0, 1]).all() for name, x in values.items()}
+    counts = []
+    for block in rows.blocks:
+        pairs = zip(values[block.name], block.copies, strict=True)
+        ones, n = np.mean([(y[each.rows].sum(), each.n) for y, each in pairs], axis=0)
+        counts.append(min(ones, n - ones) if is_binary[block.name] else n)
+    return np.array(counts)
 
 
 def _suppress_a_second(reasons: np.ndarray, sizes: Floats) -> None:

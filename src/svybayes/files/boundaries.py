@@ -35,6 +35,7 @@ class Boundaries:
         """Read a GeoJSON file, a shapefile or any other that GeoPandas can; or a GeoDataFrame."""
         try:
             import geopandas
+            from shapely.errors import ShapelyError
         except ImportError:
             raise InputError(
                 "Boundaries are read by GeoPandas. Install it, with pip install 'svybayes[maps]'."
@@ -45,7 +46,7 @@ class Boundaries:
                 raise InputError(f"There is no file of boundaries {path}.")
             try:
                 frame = geopandas.read_file(path)
-            except (RuntimeError, ValueError) as error:
+            except (RuntimeError, ShapelyError, ValueError) as error:
                 raise InputError(f"Could not read boundaries from {path}: {error}") from error
         if not isinstance(frame, geopandas.GeoDataFrame):
             raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 import plotnine as p9
 
 from svybayes.errors import InputError
+from svybayes.errors.arguments import as_names
 from svybayes.errors.messages import suggestion
 from svybayes.frames.conversion import column_label
 from svybayes.plots.curves import lines
@@ -17,6 +18,7 @@ from svybayes.plots.style import BLUE, coloured_plot, ratio_breaks, theme_svybay
 from svybayes.tables.numbers import p_relation
 
 if TYPE_CHECKING:  # so that the book's notebooks do not depend on the fitting code
+    from svybayes.answers.check import Statistics
     from svybayes.estimators.glm.formula_fit import FormulaFit
     from svybayes.fitting import Fit, RegressionFit
 
@@ -233,33 +235,54 @@ def _plainly(values: Sequence[Any]) -> list[str]:
 
 
 def predictive_check(
-    fit: "RegressionFit", level: float = 0.95, *, prior: bool = False
+    fit: "RegressionFit",
+    level: float = 0.95,
+    *,
+    prior: bool = False,
+    by: str | Sequence[str] | None = None,
+    statistic: "Statistics | None" = None,
 ) -> p9.ggplot:
-    """Draw the outcome's weighted distribution, with intervals simulated from the fit.
+    """Draw the outcome's weighted distribution, or a statistic, against simulations from the fit.
 
-    Parameters
-    ----------
-    fit
-        The fitted model.
-    level
-        The intervals' probability.
-    prior
-        Whether to simulate from the fit's prior instead.
+    The arguments are those of `RegressionFit.predictive_check`.
     """
-    data = fit.predictive_check(level, prior=prior)
-    if len(data) <= _FEW_VALUES and not fit.model.family.outcomes:
-        labels = [f"{value:g}" for value in data["value"]]
-        data["value"] = pd.Categorical(labels, labels)
+    table = fit.predictive_check(level, prior=prior, by=by, statistic=statistic)
+    count = len(as_names(by, "by"))
+    data = table.iloc[:, count:].copy()
+    groups = table.iloc[:, :count].astype(object).map(str)
+    names = groups.agg(", ".join, axis=1) if count else pd.Series("All", table.index)
+    data["group"] = pd.Categorical(names, names.unique())
     simulated = f"Simulated from the {'prior' if prior else 'fit'}, with {100 * level:g}% interval"
-    return (
-        p9.ggplot(data.assign(bars="Observed, weighted", points=simulated), p9.aes("value"))
-        + p9.geom_col(p9.aes(y="observed", fill="bars"))
-        + p9.geom_pointrange(
-            p9.aes(y="mean", ymin="lower", ymax="upper", colour="points"), size=0.7, fatten=2
+    data = data.assign(bars="Observed, weighted", points=simulated)
+    outcome, interval = (
+        fit.model.formula.outcome.text,
+        p9.aes(y="mean", ymin="lower", ymax="upper", colour="points"),
+    )
+    if statistic is None:
+        if data["value"].nunique() <= _FEW_VALUES and not fit.model.family.outcomes:
+            labels = pd.Index([f"{value:g}" for value in data["value"]])
+            data["value"] = pd.Categorical(labels, labels.unique())
+        plot = (
+            p9.ggplot(data, p9.aes("value"))
+            + p9.geom_col(p9.aes(y="observed", fill="bars"))
+            + p9.geom_pointrange(interval, size=0.7, fatten=2)
+            + p9.scale_fill_manual(["#BBBBBB"])
+            + p9.labs(x=outcome, y="Share of the population")
         )
-        + p9.scale_fill_manual(["#BBBBBB"])
+        plot = plot + p9.facet_wrap("group") if count else plot
+    else:
+        data["statistic"] = pd.Categorical(data["statistic"], data["statistic"].unique())
+        plot = (
+            p9.ggplot(data, p9.aes("group"))
+            + p9.geom_pointrange(interval, size=0.7, fatten=2)
+            + p9.geom_point(p9.aes(y="observed", shape="bars"), size=3.5)
+            + p9.scale_shape_manual(["x"])
+            + p9.facet_wrap("statistic", scales="free_y")
+            + p9.labs(x=", ".join(groups.columns), y=outcome)
+        )
+    return (
+        plot
         + p9.scale_colour_manual([BLUE])
-        + p9.labs(x=fit.model.formula.outcome.text, y="Share of the population")
         + theme_svybayes()
         + p9.theme(legend_title=p9.element_blank(), legend_box="horizontal")
     )

@@ -200,8 +200,11 @@ def _number_format(number: Number) -> str:
     decimals = len(number.text.partition(".")[2])
     digits = ("#,##0" if "," in number.text else "0") + "." * bool(decimals) + "0" * decimals
 
+    # Without a space after it, the comma between two limits would pass for one between thousands.
+    closing = number.after + " " * (number.after in (",", " to"))
+    before, after = (f'"{text}"' if text else "" for text in (number.before, closing))
+
     def punctuated(middle: str) -> str:
-        before, after = (f'"{text}"' if text else "" for text in (number.before, number.after))
         return before + middle + after
 
     if number.text[0] in "<>":

@@ -12,6 +12,7 @@ from svybayes.tables.numbers import MISSING, decimals_for, fixed, p_value
 from svybayes.tables.table import Table
 
 _PROBABILITIES = ("p_value", "probability")
+_COUNTS = ("n", "units", "population", "excluded")
 _ON_ONE_SCALE = (
     *("estimate", "ratio", "mean", "sd", "lower", "upper", "design_se", "unadjusted_sd", "moe"),
     *("direct", "direct_se", "smoothed_se"),
@@ -24,7 +25,8 @@ def as_table(item: Any, usage: str) -> Table:
         return _from_frame(item)
     table = item.table() if callable(getattr(item, "table", None)) else item
     if not isinstance(table, Table):
-        hint = " Lay a fit out with model_table." if hasattr(item, "components") else ""
+        hint = " Give its summary()." * hasattr(item, "summary")
+        hint = " Lay a fit out with model_table." if hasattr(item, "components") else hint
         raise InputError(f"{usage}; not this {type(item).__name__}.{hint}")
     return table
 
@@ -35,7 +37,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
         any(frame.index.names) or frame.index.dtype.kind not in "iu"
     ):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names])
-    shown = frame.drop(columns="note", errors="ignore")
+    shown = frame.drop(columns=["note", "draws"], errors="ignore")
     shared = None
     if all(name in shown and is_numeric_dtype(shown[name]) for name in ("lower", "upper")):
         shared = decimals_for((shown["upper"] - shown["lower"]).median() / 10, 0)
@@ -46,7 +48,9 @@ def _from_frame(frame: pd.DataFrame) -> Table:
         sentences = [note and f"{note[0].upper()}{note[1:]}." for note in notes]
         columns[0] = list(map(footnoted, columns[0], sentences))
     header = [" ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in shown.columns]
-    return Table(header, list(zip(*columns, strict=True)), data=frame).with_footnotes()
+    return Table(
+        header, list(zip(*columns, strict=True)), data=frame.drop(columns="draws", errors="ignore")
+    ).with_footnotes()
 
 
 def _cells(name: str, values: pd.Series, shared: int | None) -> list[str]:
@@ -57,6 +61,8 @@ def _cells(name: str, values: pd.Series, shared: int | None) -> list[str]:
         return list(map(p_value, numbers))
     if name in _ON_ONE_SCALE and shared is not None:
         return [fixed(x, shared) for x in numbers]
+    if name in _COUNTS:
+        return [fixed(x, 0) for x in numbers]
     if not (numbers % 1).any():  # a year or an id takes no comma
         return [fixed(x, 0, separated=False) for x in numbers]
     typical = numbers.abs().replace([0, math.inf], math.nan).median()

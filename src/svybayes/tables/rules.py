@@ -54,7 +54,7 @@ class Rules:
             reason = f"{SUPPRESSED}it rests on fewer than {self.min_n:,} rows of the sample"
             failures[reason] = table["n"].to_numpy() < self.min_n
         if self.min_count and counts is not None:
-            reason = f"{SUPPRESSED}it counts, or leaves out, fewer than {self.min_count:,} rows"
+            reason = f"{SUPPRESSED}a count of the sample behind it is below {self.min_count:,}"
             failures[reason] = counts < self.min_count
         if self.nchs:
             failures[_NCHS] = (table["nchs"] == "suppress").to_numpy()

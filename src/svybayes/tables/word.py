@@ -18,14 +18,13 @@ from svybayes.tables.saving import Picture
 from svybayes.tables.table import Table
 from svybayes.tables.widths import INDENT, Widths, split_columns
 
-_TYPE = 10  # points to the em
+_TYPE, _SMALLER_TYPE = 10, 9  # points
 _SHORT_SIDE, _LONG_SIDE, _MARGIN = 8.5, 11, 1  # inches
-_EM = 1.05 * _TYPE  # with room to spare, since Word would break a number that only just fits
-_UPRIGHT, _SIDEWAYS = ((side - 2 * _MARGIN) * 72 / _EM for side in (_SHORT_SIDE, _LONG_SIDE))
+_TO_SPARE = 1.02  # since Word would break a number that only just fits
 
 
 def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
-    """Start each on a new page. A wide table is turned on its side, and a wider one split too."""
+    """Start each on a new page. A wide table is set smaller, then on its side, and last split."""
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
     normal: Any = document.styles["Normal"]
@@ -39,14 +38,20 @@ def write(exhibits: Sequence[Table | Picture], path: Path) -> None:
             _add_picture(document, each)
             continue
         widths = Widths.of(each, bold_header=True)
-        upright = widths.fit(_UPRIGHT)
+        size = next((x for x in (_TYPE, _SMALLER_TYPE) if widths.fit(_room(x, True))), None)
+        upright, size = size is not None, size or _TYPE
         _set_page(section, upright)
-        # No part comes near Word's limit of 63 columns: a page has room for 40 empty ones.
-        room = _UPRIGHT if upright else _SIDEWAYS
+        # No part comes near Word's limit of 63 columns: a page has room for 40 narrow ones.
+        room = _room(size, upright)
         for i, part in enumerate(split_columns(each, widths, room)):
             _add_title(document, f"{part.title or 'Table'} (continued)" if i else part.title)
-            _add_table(document, part, room)
+            _add_table(document, part, room, size)
     document.save(str(path))
+
+
+def _room(size: int, upright: bool) -> float:
+    """Give the ems in a line of type of some size."""
+    return ((_SHORT_SIDE if upright else _LONG_SIDE) - 2 * _MARGIN) * 72 / (_TO_SPARE * size)
 
 
 def _set_page(section: Any, upright: bool) -> None:
@@ -73,12 +78,12 @@ def _add_picture(document: Any, picture: Picture) -> None:
     shape._inline.docPr.set("descr", picture.title)  # what a screen reader says
 
 
-def _add_table(document: Any, table: Table, room: float) -> None:
+def _add_table(document: Any, table: Table, room: float, size: int) -> None:
     widths = Widths.of(table, bold_header=True).shared(room)
     grid = document.add_table(0, len(widths))
     grid.autofit = False
     for column, width in zip(grid.columns, widths * room / widths.sum(), strict=True):
-        column.width = Pt(_EM * width)
+        column.width = Pt(_TO_SPARE * size * width)
     head = [_add_spanners(grid, table)] if table.spanners else []
     head.append(_add_row(grid, table.header, is_header=True))
     body = [_add_row(grid, [row[0], *map(typeset, row[1:])]) for row in table.rows]
@@ -86,7 +91,7 @@ def _add_table(document: Any, table: Table, room: float) -> None:
     for i, (depth, below) in enumerate(zip(depths, [*depths[1:], 0], strict=False)):
         label = body[i][0].paragraphs[0]
         if depth:
-            label.paragraph_format.left_indent = Pt(_TYPE * INDENT * depth)
+            label.paragraph_format.left_indent = Pt(size * INDENT * depth)
         if below > depth:  # a heading never ends a page
             label.paragraph_format.keep_with_next = True
         for run in label.runs if i in headings else ():
@@ -96,8 +101,12 @@ def _add_table(document: Any, table: Table, room: float) -> None:
             _rule(cell, side)
     for cell in (cell for row in head for cell in row):
         cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+    if size != _TYPE:
+        for cell in (cell for row in head + body for cell in row):
+            for run in cell.paragraphs[0].runs:
+                run.font.size = Pt(size)
     for note in table.notes:
-        document.add_paragraph().add_run(note).font.size = Pt(_TYPE - 1)
+        document.add_paragraph().add_run(note).font.size = Pt(_SMALLER_TYPE)
 
 
 def _add_row(grid: Any, texts: Sequence[str], is_header: bool = False) -> list[Any]:

@@ -210,7 +210,7 @@ def test_answers_describe_the_population(frame, fitted):
     assert average["design_se"] == pytest.approx(jackknife_se(mean, frame, frame.index), rel=0.02)
     check = fitted.predictive_check()
     assert check["mean"] @ check["value"] == pytest.approx(average["mean"], abs=0.03)
-    assert list(fitted.to_arviz()["posterior"]["term"]) == TERMS
+    assert list(fitted.to_arviz()["posterior"]) == TERMS
     with pytest.raises(sb.InputError, match="no ratios"):
         fitted.ratios()
 

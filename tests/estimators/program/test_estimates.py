@@ -82,6 +82,10 @@ def test_simplex_of_school_types_matches_r(data_file, tmp_path):
     assert (draws > 0).all(axis=None)
     assert draws.sum(axis=1).to_numpy() == pytest.approx(1)
     assert fit.draws["diversity"].to_numpy() == pytest.approx(1 - (draws**2).sum(axis=1))
+    assert sb.model_table(fit).data["p_value"].isna().all()  # no share can be zero
+    assert (
+        fit.to_arviz()["posterior"]["p"].sel(p_dim_0=2).to_numpy().ravel() == draws["p[2]"]
+    ).all()
     fit.save(tmp_path / "fit.zip")
     pd.testing.assert_frame_equal(sb.load(tmp_path / "fit.zip").draws, fit.draws)
 

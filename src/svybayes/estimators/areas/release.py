@@ -25,7 +25,7 @@ def suppression_reasons(estimates: pd.DataFrame, rules: Rules) -> NDArray[np.str
     n, is_exact = estimates.get("n", np.inf), estimates["sd"] == 0
     limits = estimates[["lower", "upper"]].assign(n=n)
     direct = limits.assign(estimate=estimates["direct"], design_se=estimates["direct_se"])
-    pooled = limits.assign(estimate=estimates["mean"], design_se=estimates["sd"])
+    pooled = limits.assign(estimate=estimates["estimate"], design_se=estimates["sd"])
     of_direct, of_model = rules.reasons(direct), Rules(max_cv=rules.max_cv).reasons(pooled)
     # The model's estimate of an area that was counted in full is the direct one.
     return np.column_stack([of_direct, np.where(is_exact, of_direct, of_model)])
@@ -47,7 +47,7 @@ def laid_out(
 ) -> Table:
     """Give each area a row, with the model's estimate and then the direct one."""
     check_digits(digits)
-    numbers = estimates[["mean", "lower", "upper", "sd", "direct", "direct_se"]]
+    numbers = estimates[["estimate", "lower", "upper", "sd", "direct", "direct_se"]]
     numbers = numbers * (100 if is_proportion else 1)
     width = (numbers["upper"] - numbers["lower"]).replace(0, np.nan).median()
     usual = decimals_for(width, 1) if is_proportion else decimals_for(width / 10, 0)

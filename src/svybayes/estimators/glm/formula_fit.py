@@ -57,6 +57,7 @@ class FormulaFit(Fit):
         adjusted: bool = True,
         interval: predictions.Interval = "mean",
         against: float | None = None,
+        draws: bool = False,
     ) -> pd.DataFrame:
         """Tabulate the fitted value of each row; for a categorical outcome, of each category.
 
@@ -76,12 +77,17 @@ class FormulaFit(Fit):
             outcome, which they take from a simulation.
         against
             A value to test each fitted value against.
+        draws
+            Whether to add a column ``draws``, which holds each row's posterior draws as an array.
+            They are joint: ``numpy.column_stack(table["draws"])`` has a row for each draw.
         """
         outcomes, fit = predictions.predicted_outcomes(self.model, scale), self._under(adjusted)
-        if interval != "mean" and (interval, scale, against) != ("prediction", "response", None):
+        if interval != "mean" and (
+            draws or (interval, scale, against) != ("prediction", "response", None)
+        ):
             raise InputError(
-                "The interval must be 'mean' or 'prediction', and the second takes neither "
-                "scale='link' nor against."
+                "The interval must be 'mean' or 'prediction', and the second takes no "
+                "scale='link', against or draws. For draws of outcomes, use simulate."
             )
         if frame is None:
             frames = predictions.own_rows(fit.components)
@@ -89,11 +95,14 @@ class FormulaFit(Fit):
             frames = [as_pandas(frame, "predictors' values")] * len(fit.components)
         if not len(frames[0]):
             raise InputError("Give the predictors' values as a DataFrame with at least one row.")
+        fit = fit._giving_draws(draws, len(frames[0]) * max(len(outcomes), 1))
         width = sum(each.values_per_quantity for each in fit.components) * max(len(outcomes), 1)
         step = max(_VALUES_AT_ONCE // width, 1)
         pairs = list(zip(fit.components, frames, strict=True))
         pooled = (
-            fit._pool(predictions.predicted(c, own.iloc[i : i + step], scale) for c, own in pairs)
+            fit._pool(
+                predictions.predicted(c, own.iloc[i : i + step], scale, draws) for c, own in pairs
+            )
             for i in range(0, len(frames[0]), step)
         )
         table = pd.concat(fit._table(quantities, level, against) for quantities in pooled)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, override
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from svybayes.answers.margins import (
     standardised_margins,
 )
 from svybayes.answers.outcomes import PriorSampler, refuse_groups, simulated
-from svybayes.answers.performance import Explained, fitted_value, linear_predictor, roc_curve
+from svybayes.answers.performance import Explained, fitted_value, linear_predictor
 from svybayes.answers.predictions import predictor_names
 from svybayes.answers.predictive_margins import Margins
 from svybayes.errors import InputError
@@ -40,9 +40,13 @@ from svybayes.estimators.glm.means import direct_means
 from svybayes.estimators.glm.saved import SAVED_REGRESSION
 from svybayes.frames.conversion import as_pandas
 from svybayes.inference.posterior import Posterior
+from svybayes.models.links import IDENTITY, ONTO
 from svybayes.models.stated import prior_from_plain
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.concordance import Pairs
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,6 +234,7 @@ class RegressionFit(FormulaFit):
         finite: bool = False,
         against: float | None = None,
         adjusted: bool = True,
+        draws: bool = False,
     ) -> pd.DataFrame:
         """Tabulate the mean fitted value in a known population. With a mixed model, this is MRP.
 
@@ -251,6 +256,9 @@ class RegressionFit(FormulaFit):
             A value to test each row against.
         adjusted
             Whether to allow for the design.
+        draws
+            Whether to add a column ``draws``, which holds each row's posterior draws as an array.
+            They are joint: ``numpy.column_stack(table["draws"])`` has a row for each draw.
 
         Returns
         -------
@@ -264,6 +272,7 @@ class RegressionFit(FormulaFit):
         labels, merged = population.read_cells(frame, columns, counts, as_names(by, "by"))
         if finite:
             population.refuse_shares(labels, merged)
+        fit = fit._giving_draws(draws, len(labels) * max(len(outcomes), 1))
         rng = np.random.default_rng([self.components[0].seed, 4])
         pooled = (fit._poststratified(each, finite, rng) for each in merged.split(fit._at_once))
         table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
@@ -286,42 +295,46 @@ class RegressionFit(FormulaFit):
             return frame.map(lambda code: levels[int(code)])
         return frame
 
-    def predictive_check(self, level: float = 0.95, *, prior: bool = False) -> pd.DataFrame:
+    def predictive_check(
+        self,
+        level: float = 0.95,
+        *,
+        prior: bool = False,
+        by: str | Sequence[str] | None = None,
+        statistic: check.Statistics | None = None,
+    ) -> pd.DataFrame:
         """Compare the outcome's weighted distribution with outcomes simulated from the fit.
 
-        With ``prior=True`` they are simulated from its prior, to show what that prior implies.
+        Parameters
+        ----------
+        level
+            The intervals' probability.
+        prior
+            Whether to simulate from the prior instead, to show what that implies.
+        by
+            Any of the design's columns, in the model or not, whose groups are each checked.
+        statistic
+            What to compare in place of the distribution: ``"mean"``, ``"sd"``, ``"median"``,
+            ``"min"``, ``"max"``, ``"zeros"`` for the share of zeros, or a function of the outcomes
+            and weights. Several go in a list, or in a dict by name.
 
         Returns
         -------
         DataFrame
             For each ``value``, or bin centred on it, the ``observed`` share of the population,
-            and the ``mean``, ``lower`` and ``upper`` simulated share. Rows are simulated
-            independently, so clustering can put an observed share a little outside its interval.
+            and the ``mean``, ``lower`` and ``upper`` simulated share. A ``statistic`` also has the
+            ``probability`` that its simulated value is above the observed. Rows are simulated
+            independently, so clustering can put what is observed outside its interval.
         """
         summaries.check_level(level)
-        return check.predictive_check(self.components, level, self._prior_sampler(prior))
+        sampler, names = self._prior_sampler(prior), as_names(by, "by")
+        return check.predictive_check(self.components, level, sampler, names, statistic)
 
-    def _roc_curves(self, outcomes: list[Floats], by: str | Sequence[str] | None) -> pd.DataFrame:
-        groups, averagings = self._averagings(by)
-        columns = [
-            (
-                fitted_value(
-                    c.regression, c.sandwich.centre, c.regression.matrices(c.sample.columns)
-                ),
-                y,
-                c.sample.weights,
-            )
-            for c, y in zip(self.components, outcomes, strict=True)
-        ]
-        curves = []
-        for group in range(len(groups)):
-            chosen = (
-                [x[each.codes == group] for x in own]
-                for own, each in zip(columns, averagings, strict=True)
-            )
-            curve = roc_curve(*zip(*chosen, strict=True))
-            curves.append(summaries.labelled(groups.iloc[[group] * len(curve)], curve, ()))
-        return pd.concat(curves, ignore_index=True)
+    @override
+    def _arviz_groups(self) -> dict[str, "xarray.Dataset"]:
+        from svybayes.answers.arviz import row_groups
+
+        return row_groups(self.components[0])
 
     def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         return population.spelt_as_fitted(frame, self.model.variables, self.components)
@@ -331,7 +344,7 @@ class RegressionFit(FormulaFit):
     ) -> Quantities:
         parts = []
         for each in self.components:
-            parts.append(population.poststratified(each, cells))
+            parts.append(population.poststratified(each, cells, self._gives_draws))
             if finite:
                 model, centre = each.regression, each.sandwich.centre[None]
                 eta = model.eta(centre, model.matrices(cells.rows))[0]
@@ -375,8 +388,10 @@ class RegressionFit(FormulaFit):
         outcomes = self.model.family.outcomes
         rows = pd.DataFrame(index=range(len(labels) * max(len(outcomes), 1)))
         labels = summaries.labelled(labels, rows, outcomes).reset_index(drop=True)
+        is_change = wanted[0].change is not None
+        link = IDENTITY if is_change else ONTO[self.model.family.link.support]
         averages = [Averages.joined(list(each)) for each in each_imputation]
-        return Margins(self, labels, averages, partial(self._margins, wanted, by))
+        return Margins(self, labels, averages, partial(self._margins, wanted, by), link)
 
     def _averaged(
         self, wanted: list[Margin], by: list[str]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import cycle
-from typing import Any, cast, override
+from typing import TYPE_CHECKING, Any, cast, override
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,9 @@ from svybayes.estimators.mixed.saved import SAVED_MULTILEVEL
 from svybayes.frames.conversion import as_pandas
 from svybayes.models.links import LOG, LOGIT, Link
 from svybayes.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    import xarray
 
 UNSEEN = "no sampled row: its effect is drawn from those of all groups"
 
@@ -87,6 +90,7 @@ class MultilevelFit(RegressionFit):
         group: str | None = None,
         adjusted: bool = True,
         against: float | None = None,
+        draws: bool = False,
     ) -> pd.DataFrame:
         """Tabulate each sampled group's effects on the linear predictor, with its rows ``n``.
 
@@ -101,19 +105,22 @@ class MultilevelFit(RegressionFit):
             Whether to use the adjusted draws.
         against
             A value to test each effect against.
+        draws
+            Whether to add a column of each effect's draws, as in `predict`.
         """
         if group is None and len(self.groups) > 1:
             parts = []
             for term in self.model.groupings:
                 table = self.group_effects(
-                    level, group=term.name, adjusted=adjusted, against=against
+                    level, group=term.name, adjusted=adjusted, against=against, draws=draws
                 )
                 levels = table.iloc[:, : len(term.groups)].astype(str).agg(":".join, axis=1)
                 named = pd.DataFrame({"group": term.name, "level": levels, "effect": "Intercept"})
                 parts.append(named.assign(**table.iloc[:, len(term.groups) :]))
             return pd.concat(parts, ignore_index=True)
         summaries.check_level(level)
-        fit, k = self._under(adjusted), self._position(group)
+        k = self._position(group)
+        fit = self._under(adjusted)._giving_draws(draws, self.model.groupings[k].count)
         labels, names = fit._effects[0].labels(k), self.model.groupings[k].effects
         step = max(fit._at_once // len(names), 1)
         blocks = (labels.iloc[i : i + step] for i in range(0, len(labels), step))
@@ -136,12 +143,13 @@ class MultilevelFit(RegressionFit):
         interval: predictions.Interval = "mean",
         against: float | None = None,
         group_effect: bool | None = None,
+        draws: bool = False,
     ) -> pd.DataFrame:
         """Tabulate the fitted value of each row, in its own groups or averaged over groups.
 
         Parameters
         ----------
-        frame, level, scale, adjusted, interval, against
+        frame, level, scale, adjusted, interval, against, draws
             As in `FormulaFit.predict`.
         group_effect
             Whether to include the effects of each row's groups; by default, those whose columns
@@ -157,10 +165,17 @@ class MultilevelFit(RegressionFit):
         within = [] if group_effect is False else self._present(shown, required=bool(group_effect))
         if not within or not len(shown) or interval != "mean":
             return super().predict(
-                frame, level, scale=scale, adjusted=adjusted, interval=interval, against=against
+                frame,
+                level,
+                scale=scale,
+                adjusted=adjusted,
+                interval=interval,
+                against=against,
+                draws=draws,
             )
         summaries.check_level(level)
         fit, outcomes = self._under(adjusted), predictions.predicted_outcomes(self.model, scale)
+        fit = fit._giving_draws(draws, len(shown) * max(len(outcomes), 1))
         areas, counts = np.arange(len(shown)), np.ones(len(shown))
         cells = [Cells(self._read(each, within), areas, counts) for each in frames]
         pooled = (
@@ -195,6 +210,7 @@ class MultilevelFit(RegressionFit):
         finite: bool | None = None,
         adjusted: bool = True,
         against: float | None = None,
+        draws: bool = False,
     ) -> pd.DataFrame:
         """Tabulate small-area estimates: `poststratify` by group, beside the direct estimates.
 
@@ -203,7 +219,7 @@ class MultilevelFit(RegressionFit):
         population
             As in `poststratify`. It may have groups that were not sampled, but needs at least one
             that was. By default it is the weighted rows of the fit.
-        level, counts, adjusted, against
+        level, counts, draws, adjusted, against
             As in `poststratify`.
         finite
             Whether the intervals are for the means of the groups' actual outcomes, and not their
@@ -235,6 +251,7 @@ class MultilevelFit(RegressionFit):
             counts=counts,
             by=columns,
             finite=finite,
+            draws=draws,
             adjusted=adjusted,
             against=against,
         )
@@ -246,6 +263,15 @@ class MultilevelFit(RegressionFit):
         table.insert(place, "direct", direct[np.arange(len(table)), category])
         table.insert(place, "n", np.append(np.bincount(first.row_codes(k)), 0)[found])
         return table
+
+    @override
+    def _arviz_groups(self) -> dict[str, "xarray.Dataset"]:
+        from svybayes.answers.arviz import effect_group
+
+        tables = {name: self.group_effects(group=name, draws=True) for name in self.groups}
+        return super()._arviz_groups() | {
+            "group_effects": effect_group(tables, self.settings.draws)
+        }
 
     @override
     def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -124,7 +124,7 @@ class SurvivalFit(FormulaFit):
         def tabulate(level: float, against: float | None) -> pd.DataFrame:
             return self.survival(chosen, by, level, against=against)
 
-        return Margins(self, labels, averages, tabulate)
+        return Margins(self, labels, averages, tabulate, CLOGLOG, _link_is_of_complements=True)
 
     def attributable_fraction(
         self, setting: Mapping[str, Any], times: ArrayLike, level: float = 0.95
