@@ -13,8 +13,7 @@ from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.errors.messages import listed
-from svybayes.imputation import ignored_variables
-from svybayes.inference.imputations import imputation_notes
+from svybayes.inference.imputations import ignored_variables, imputation_notes
 from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
 from svybayes.numerics.arrays import Bools, Ints
 from svybayes.survey import Design

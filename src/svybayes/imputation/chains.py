@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from scipy.special import stdtrit
@@ -68,6 +69,10 @@ class Chains:
             if x.leaders is not None
         ]
         self._has_sweeps = bool(ordered) and not (model is None and is_monotone(ordered))
+        # The variable that each column of the equations codes, after their constant.
+        owners = [x for x in predictors for _ in x.coded.T]
+        self._changing = np.array([False, *(x in ordered for x in owners)])
+        self._watched = [x for x in owners if x in ordered]
 
     def run(
         self, m: int, most_sweeps: int, rng: np.random.Generator, report: Callable[[str], None]
@@ -119,7 +124,8 @@ class Chains:
                 for move in self._moves:
                     equations.weigh(move, self._model, chain.parameters)
                 watched = [chain.parameters.likelihood.regression.mode]
-            chain.trace.append(np.concatenate([equations.regressions.products.ravel(), *watched]))
+            products = equations.regressions.products[self._changing]
+            chain.trace.append(np.concatenate([products.ravel(), *watched]))
 
     def _draw_outcomes(self, chain: Chain) -> None:
         """Fill the outcome's gaps last, by matching on all the model's terms."""
@@ -134,18 +140,16 @@ class Chains:
     def _drifting(self, chains: Sequence[Chain]) -> list[str]:
         """Name the columns whose means or products with others still drift, and any model."""
         traces = np.array([chain.trace for chain in chains])
-        owners = np.array([None, *(x for x in self._predictors for _ in x.coded.T)])
-        size = len(owners)
-        roots = np.sqrt(np.diag(traces[0, -1, : size**2].reshape(size, size)))
-        errors = np.outer(roots, roots).ravel() / np.sqrt(len(self._every_row))
-        if (parameters := chains[0].parameters) is not None:
-            errors = np.concatenate([errors, parameters.likelihood.regression.errors])
-        drifts = drifting(traces, errors)
-        moved = set(owners[drifts[: size**2].reshape(size, size).any(axis=1)])
-        names = [variable.name for variable in self._incomplete if variable in moved]
-        is_slow = (
-            drifts[size**2 :].any() or remembering(traces[..., size**2 :], errors[size**2 :]).any()
-        )
+        squares = [np.mean(x.coded[x.answered] ** 2, axis=0) for x in self._predictors]
+        sizes = np.sqrt(np.concatenate([[1], *squares]))
+        errors = np.outer(sizes[self._changing], sizes) / np.sqrt(len(self._every_row))
+        products, coefficients = np.split(traces, [errors.size], axis=2)
+        drifts = drifting(products, errors.ravel()).reshape(errors.shape).any(axis=1)
+        names = list(dict.fromkeys(x.name for x in compress(self._watched, drifts)))
+        if (parameters := chains[0].parameters) is None:
+            return names
+        errors = parameters.likelihood.regression.errors
+        is_slow = (drifting(coefficients, errors) | remembering(coefficients, errors)).any()
         return names + [COEFFICIENTS] * bool(is_slow)
 
 

@@ -12,15 +12,13 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.expressions.expression import columns_of
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Variable, standardised
-from svybayes.inference.imputations import WHOLE_GROUPS, imputation_record
+from svybayes.inference.imputations import WHOLE_GROUPS, imputation_record, known_columns
 from svybayes.inference.sample import Sample
 from svybayes.models import Formula, Model, parse_formula
 from svybayes.models.formula import Varying
 from svybayes.numerics.arrays import Floats
-from svybayes.survey import Design
 
 _SPANNED = 1e-8  # the share of a term's variance that may be left over, for rounding
 
@@ -38,7 +36,7 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     outcome, ignored = model.formula.outcome, []
     formulas = [parse_formula(text) for text in record["formulas"]]
     formulas = [x for x in formulas if set(x.outcome.columns) == set(outcome.columns)]
-    known = _known_columns(record, settings["steps"], sample.design.frame)
+    known = known_columns(record, settings["steps"], sample.design.frame)
     # A time to an event is related to its predictors in a way that no listing of columns gives.
     if not known.issuperset(outcome.columns) or (model.family.outcome_columns and not formulas):
         ignored.append(outcome.text)
@@ -48,34 +46,11 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     return list(dict.fromkeys(ignored))
 
 
-def ignored_variables(design: Design, texts: Sequence[str]) -> list[str]:
-    """List the columns or expressions that read a column which took no part in the imputation."""
-    settings = design.settings()
-    if (record := imputation_record(settings)) is None:
-        return []
-    known = _known_columns(record, settings["steps"], design.frame)
-    known |= {settings["strata"], *(settings["psu"] or [])[:1]}
-    return [text for text in texts if not known.issuperset(columns_of(text, design.frame))]
-
-
 def _reads_imputed_values(samples: Sequence[Sample], record: Mapping[str, Any]) -> bool:
     first, *others = (sample.columns for sample in samples)
     if not others:
         return any(name in record["gaps"] for name in first)
     return not all(first.equals(other) for other in others)
-
-
-def _known_columns(
-    record: Mapping[str, Any], steps: Sequence[Mapping[str, Any]], frame: pd.DataFrame
-) -> set[str]:
-    """Give the columns that took part, and any that were derived from those alone."""
-    known = set(record["columns"])
-    for step in steps:
-        # An assigned array is recorded by a phrase in angle brackets.
-        is_derived = step["step"] == "assign" and not step["expression"].startswith("<")
-        if is_derived and known.issuperset(columns_of(step["expression"], frame)):
-            known.add(step["name"])
-    return known
 
 
 def _fixed_terms(

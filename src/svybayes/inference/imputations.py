@@ -8,11 +8,13 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.expressions.expression import columns_of
 from svybayes.inference.sample import Sample
 from svybayes.models import Family, Formula, Model, build_model
 from svybayes.models.columns import Level
 from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
+from svybayes.survey import Design
 
 IGNORED_TERMS = "ignored_by_imputations"
 """The key, among a fit's options, of the terms that its imputations did not allow for."""
@@ -60,6 +62,29 @@ def imputation_record(design: Mapping[str, Any]) -> dict[str, Any] | None:
     """Give what `impute` recorded in a design's settings, if it made the design."""
     steps = reversed(design.get("steps", []))
     return next((step for step in steps if step["step"] == "impute"), None)
+
+
+def known_columns(
+    record: Mapping[str, Any], steps: Sequence[Mapping[str, Any]], frame: pd.DataFrame
+) -> set[str]:
+    """Give the columns that took part, and any that were derived from those alone."""
+    known = set(record["columns"])
+    for step in steps:
+        # An assigned array is recorded by a phrase in angle brackets.
+        is_derived = step["step"] == "assign" and not step["expression"].startswith("<")
+        if is_derived and known.issuperset(columns_of(step["expression"], frame)):
+            known.add(step["name"])
+    return known
+
+
+def ignored_variables(design: Design, texts: Sequence[str]) -> list[str]:
+    """List the columns or expressions that read a column which took no part in the imputation."""
+    settings = design.settings()
+    if (record := imputation_record(settings)) is None:
+        return []
+    known = known_columns(record, settings["steps"], design.frame)
+    known |= {settings["strata"], *(settings["psu"] or [])[:1]}
+    return [text for text in texts if not known.issuperset(columns_of(text, design.frame))]
 
 
 def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> list[str]:
