@@ -23,6 +23,8 @@ reference/adjustment:
 reference/answers: [marginal effects, predictive margins, predictions, contrasts, Wald tests]
 reference/hypotheses:
   [posterior probabilities, trend tests, dose-response curves, model comparison, cross-validation]
+reference/comparing:
+  [mediation analysis, indirect effects, attributable fractions, suest, AUC, ROC curves, collinearity]
 reference/priors: [priors, shrinkage priors, prior predictive checks, sensitivity analysis]
 reference/tables: [regression tables, export to Word, LaTeX tables, subgroup analysis, forest plots, Excel workbooks]
 reference/measures:

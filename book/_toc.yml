@@ -81,6 +81,8 @@ parts:
       - file: reference/adjustment
       - file: reference/answers
       - file: reference/hypotheses
+      - file: reference/comparing
+        title: Comparisons, mediation and attribution
       - file: reference/tables
       - file: reference/plots
       - file: reference/multilevel

@@ -4,7 +4,7 @@
 # Do adults with depressive symptoms die sooner? This tutorial makes every table and figure of a
 # cohort study from the raw files of NHANES 2013–14 and their link to death records through 2019: the
 # exclusions, Table 1, survival curves, nested Cox models, a dose-response curve and a forest plot.
-# They end in one Word file.
+# They end in one Word file. It also finds an attributable fraction, and an effect's mediated part.
 
 # %% [markdown]
 # ## Read and join the files
@@ -134,6 +134,30 @@ figure3
 # %% [markdown]
 # Each subgroup has its own fit, without any covariate that is constant in it.
 #
+# ## The attributable fraction
+#
+# What share of the deaths within five years would not have happened if nobody had been depressed? The
+# answer is causal only if the model holds every common cause of depression and death.
+
+# %%
+binary.attributable_fraction({"depressed": "No"}, times=[5])[["estimate", "lower", "upper"]].round(3)
+
+# %% [markdown]
+# ## Mediation
+#
+# Does depression act through smoking? [Mediation](../reference/comparing.md#mediation-analysis) takes
+# one model for the mediator and one for the outcome. That is here death within five years, for which
+# everyone was followed. The effects are differences in its risk. Smoking and depression were recorded
+# on the same visit, so the data cannot show which came first.
+
+# %%
+five = cohort.assign(died="dead == 1 and months <= 60", smokes="smoker == 'Current'")
+of_smoking = sb.fit(f"smokes ~ depressed + {basic}", five, family="bernoulli")
+of_death = sb.fit(f"died ~ depressed * smokes + {basic}", five, family="bernoulli")
+effects = sb.mediation(of_smoking, of_death, "depressed").summary()
+effects[["effect", "estimate", "lower", "upper"]].round(3)
+
+# %% [markdown]
 # ## One Word file
 #
 # Each table and figure gets a page, under its title. The endings `.xlsx` and `.html` give a workbook

@@ -12,7 +12,7 @@ def intervals(data: pd.DataFrame, group: str, *, colour: str = "method") -> p9.g
     Parameters
     ----------
     data
-        A row per estimate, such as the stacked results of `Fit.summary` or `Fit.predict`.
+        A row per estimate, such as the stacked results of ``summary`` or ``predict``.
     group
         The column on the horizontal axis.
     colour

@@ -1,6 +1,7 @@
 """Coverage of every kind of model under awkward designs, beside the plain sandwich's.
 
-A scenario is a model and a design, as in ``poisson/df7``. The models are in `atlas_models`.
+A scenario is a model and a design, as in ``poisson/df7``. The models are in `atlas_models`, and
+what is derived from them is in `atlas_comparisons`.
 """
 
 from collections.abc import Callable
@@ -14,8 +15,12 @@ from svybayes.populations.copula import clustered_sample, unclustered_sample
 from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import LEVEL, score_intervals
 from svybayes.simulation.stages import Estimator
+from svybayes.studies.atlas_comparisons import COMPARISONS
 from svybayes.studies.atlas_models import MODELS, Row
 from svybayes.survey import Design
+
+ROWS = MODELS | COMPARISONS
+"""Each row of the atlas, by its name in a scenario."""
 
 DESIGNS: dict[str, tuple[str, Callable[[np.random.Generator, int], pd.DataFrame]]] = {
     "df15": ("30 unequal PSUs", partial(clustered_sample, strata=15)),
@@ -76,8 +81,8 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
     )
     names = found["scenario"].str.partition("/")
     return found.assign(
-        model=pd.Categorical(names[0], [*MODELS]).rename_categories(
-            lambda name: MODELS[name].label
+        model=pd.Categorical(names[0], [*ROWS]).rename_categories(
+            lambda name: ROWS[name].label
         ),
         design=pd.Categorical(names[2], [*DESIGNS]).rename_categories(
             lambda name: DESIGNS[name][0]
@@ -115,7 +120,7 @@ def misses(cells: pd.DataFrame) -> str:
 
 
 def _row(case: Case) -> Row:
-    return MODELS[case.scenario.partition("/")[0]]
+    return ROWS[case.scenario.partition("/")[0]]
 
 
 def _design(case: Case) -> str:
