@@ -140,7 +140,8 @@ figure3
 # answer is causal only if the model holds every common cause of depression and death.
 
 # %%
-binary.attributable_fraction({"depressed": "No"}, times=[5])[["estimate", "lower", "upper"]].round(3)
+fraction = binary.attributable_fraction({"depressed": "No"}, times=[5])
+fraction[["estimate", "lower", "upper"]].round(3)
 
 # %% [markdown]
 # ## Mediation

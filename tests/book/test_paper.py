@@ -24,3 +24,10 @@ def test_the_tables_count_the_cohort(tutorial):
     counts = {row[0]: row[1] for row in made.table2.rows}
     assert [counts["Observations"], counts["Events"]] == [f"{len(dead):,}", f"{dead.sum():.0f}"]
     assert made.table3.data.groupby("variable")["events"].sum().eq(dead.sum()).all()
+
+
+def test_everyone_was_followed_for_five_years(tutorial):
+    made = tutorial("paper")
+    rows = made.cohort.frame[made.cohort.weights > 0]
+    print(made.effects.to_string(), made.fraction.to_string(), rows.query("dead == 0")["months"].describe())
+    assert rows.query("dead == 0")["months"].min() >= 60

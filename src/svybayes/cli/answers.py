@@ -1,7 +1,6 @@
 """Turn the command's options into a question for the fits."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -9,8 +8,10 @@ import pandas as pd
 
 from svybayes.answers.comparison import compare
 from svybayes.answers.predictions import predictor_names
+from svybayes.cli import comparing
 from svybayes.cli.inputs import parse_numbers, read_beside
 from svybayes.cli.questions import Questions
+from svybayes.cli.values import parse_change, parse_value
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
 from svybayes.files.atomic import refuse_existing
@@ -28,6 +29,8 @@ type OfOneFit = Callable[[Any], Answer]
 """A question for a fit of any kind. One that lacks the method refuses it, and says why."""
 type Question = Callable[[Mapping[str, Fit]], Answer]
 
+_OF_MARGINS = ("contrasts_of_margins", "joint_test_of_margins")
+
 # The answers that each detail goes with, and how a refusal names them.
 _GOES_WITH = {
     "by": (
@@ -39,9 +42,14 @@ _GOES_WITH = {
             "poststratified",
             "group_means",
             "survival",
+            "attributable_fraction",
+            "mediation",
+            "performance",
+            *_OF_MARGINS,
         },
         "--means, --standardised-means, --effects, --effect, --curve, --poststratify, "
-        "--group-means or --survival. To fit within a group, use --domain or --subgroups",
+        "--group-means, --survival, --attributable-fraction, --mediation or --performance. To fit "
+        "within a group, use --domain or --subgroups",
     ),
     "against": (
         {
@@ -56,13 +64,21 @@ _GOES_WITH = {
             "group_effects",
             "group_means",
             "poststratified",
+            "survival",
+            "mediation",
+            "contrasts_of_margins",
         },
         "a table of estimates, such as the summary or --ratios",
     ),
     "counts": ({"poststratified", "group_means"}, "--poststratify or --group-means"),
     "finite": ({"poststratified", "group_means"}, "--poststratify or --group-means"),
     "reference": ({"curve"}, "--curve"),
-    "times": ({"survival"}, "--survival"),
+    "times": (
+        {"survival", "attributable_fraction", *_OF_MARGINS},
+        "--survival or --attributable-fraction",
+    ),
+    "mediator": ({"mediation"}, "--mediation"),
+    "mediator_family": ({"mediation"}, "--mediation"),
     "interval": ({"predictions"}, "--predict or --fitted"),
     "term": ({"models", "subgroups"}, "--model-table or --subgroups"),
     "label": ({"models", "subgroups"}, "--model-table or --subgroups"),
@@ -80,11 +96,17 @@ def choose(
     """Return the question that was asked, by name, or none; a misspelt name costs no fit."""
     parsed = [None if text is None else parse_formula(text) for text in formulas]
     of_one = _of_one_fit(asked, parsed[0], hurdle, level, options)
-    if of_one and len(formulas) > 1:
-        raise InputError("Several --formula or --quantile go with --model-table or --compare.")
-    questions: dict[str, Question] = {
-        name: partial(_of_the_only, ask) for name, ask in of_one.items()
-    }
+    if len(formulas) == 1:
+        questions: dict[str, Question] = {
+            name: partial(_of_the_only, ask) for name, ask in of_one.items()
+        }
+    elif of_one.keys() <= {"contrasts", "joint_test"}:
+        questions = {name: partial(comparing.of_several, ask) for name, ask in of_one.items()}
+    else:
+        raise InputError(
+            "Several --formula or --quantile go with --model-table, --compare, --contrast or "
+            "--joint-test."
+        )
     if asked.compare:
         if len(formulas) < 2:
             raise InputError("--compare needs a --formula for each of several models.")
@@ -119,22 +141,22 @@ def _of_one_fit(
 ) -> dict[str, OfOneFit]:
     rows = None if q.predict is None else read_beside(q.predict, options)
     by, against, effects = q.by, q.against, q.effects or q.effect
-    found: dict[str, OfOneFit] = {}
-    if contrasts := q.contrast:
-        found["contrasts"] = lambda fit: fit.contrast(
-            contrasts, level, exponentiate=q.ratios, against=against
-        )
-    elif q.ratios and not effects:
+    contrasts = comparing.contrasts(q, level)
+    found: dict[str, OfOneFit] = {**contrasts}
+    if contrasts and (q.standardised_means or q.survival):
+        found = {
+            f"{name}_of_margins": partial(comparing.of_margins, ask, q)
+            for name, ask in contrasts.items()
+        }
+    if q.ratios and not (q.contrast or effects or q.mediation):
         found["ratios"] = lambda fit: fit.ratios(level, against=against)
-    if hypotheses := q.joint_test:
-        found["joint_test"] = lambda fit: pd.DataFrame([asdict(fit.joint_test(hypotheses))])
     if statements := q.probability:
         found["probabilities"] = lambda fit: pd.DataFrame(
             {"statement": statements, "probability": map(fit.probability, statements)}
         )
     if q.means:
         found["means"] = lambda fit: fit.means(by, level, fitted=q.fitted, against=against)
-    if q.standardised_means:
+    if q.standardised_means and (q.survival or not contrasts):
         found["standardised_means"] = lambda fit: fit.means(
             by, level, standardised=True, against=against
         )
@@ -142,7 +164,7 @@ def _of_one_fit(
         found["effects"] = partial(_effects, q, level)
     if x := q.curve:
         found["curve"] = lambda fit: fit.curve(
-            x, by, level, reference=_value(fit, x, q.reference), against=against
+            x, by, level, reference=parse_value(fit, x, q.reference), against=against
         )
     if rows is not None or (q.fitted and not q.means):
         if rows is not None and q.fitted:
@@ -160,12 +182,12 @@ def _of_one_fit(
         found["subgroups"] = partial(
             subgroups, term=q.term[0], by=q.subgroups, level=level, labels=_labels(q)
         )
-    if q.survival:
+    if q.survival and not contrasts:
         times = None if q.times is None else parse_numbers(q.times, "--times")
-        found["survival"] = lambda fit: fit.survival(times, by, level)
+        found["survival"] = lambda fit: fit.survival(times, by, level, against=against)
     if q.proportional_hazards:
         found["proportional_hazards"] = lambda fit: fit.proportional_hazards()
-    found |= _of_groups(q, formula, level, options)
+    found |= _of_groups(q, formula, level, options) | comparing.derived(q, formula, level)
     if formula is not None:
         _check_names(q, formula, hurdle, rows)
     elif found.keys() - {"contrasts", "joint_test", "probabilities"}:
@@ -244,27 +266,5 @@ def _labels(asked: Questions) -> dict[str, str]:
 
 def _effects(q: Questions, level: float, fit: RegressionFit) -> pd.DataFrame:
     ask = partial(fit.marginal_effects, by=q.by, level=level, ratio=q.ratios, against=q.against)
-    variables: list[Any] = [_variable(fit, text) for text in q.effect or []]
+    variables: list[Any] = [parse_change(fit, text, "--effect") for text in q.effect or []]
     return pd.concat([ask(each) for each in variables or [None]], ignore_index=True)
-
-
-def _variable(fit: Fit, text: str) -> str | dict[str, tuple[object, object]]:
-    """Read ``NAME``, or ``NAME=FROM,TO``."""
-    name, _, ends = text.partition("=")
-    if not ends or name not in fit.components[0].sample.columns:
-        return text
-    try:
-        start, end = (_value(fit, name, each) for each in ends.split(","))
-    except ValueError:
-        raise InputError(f"Cannot read --effect {text!r}. Write it as age=40,70.") from None
-    return {name: (start, end)}
-
-
-def _value(fit: Fit, name: str, text: str | None) -> object:
-    """Read a value of a predictor, as a number if that is what it holds."""
-    if text is None or not pd.api.types.is_numeric_dtype(fit.components[0].sample.columns[name]):
-        return text and text.strip()
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{name} holds numbers, and {text!r} is not one.") from None

@@ -126,7 +126,7 @@ def fit(
     """Fit a survey-weighted model, with intervals that respect the design."""
     from svybayes import reports
     from svybayes.answers.summaries import check_level
-    from svybayes.cli import answers, imputing, inputs, models
+    from svybayes.cli import answers, comparing, imputing, inputs, models
     from svybayes.files.atomic import refuse_existing
     from svybayes.fitting.again import on_common_rows
     from svybayes.tables import Table
@@ -160,6 +160,7 @@ def fit(
     )
     fitters = {key: choose(quantile=p) for key, (_, p) in wanted.items()}
     texts = [text for text, _ in wanted.values()]
+    comparing.check_names(asked, wanted)
     question = answers.choose(asked, texts, hurdle, level, survey.reading())
 
     designs = survey.designs()

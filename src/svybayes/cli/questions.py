@@ -18,7 +18,7 @@ class Questions:
 
     ratios: Annotated[
         bool,
-        Answer("--ratios", help="Odds, rate or hazard ratios; with --effects, marginal ratios."),
+        Answer("--ratios", help="Odds, rate or hazard ratios; or effects as ratios of means."),
     ] = False
     contrast: Annotated[
         list[str] | None,
@@ -47,11 +47,29 @@ class Questions:
         bool, Answer("--survival", help="Adjusted survival curves, for the groups of --by.")
     ] = False
     times: Annotated[
-        str | None, Detail(metavar="NUMBERS", help="For --survival, such as 12,60.")
+        str | None, Detail(metavar="NUMBERS", help="For --survival or a fraction, such as 12,60.")
     ] = None
     proportional_hazards: Annotated[
         bool, Answer("--proportional-hazards", help="Test that each hazard ratio is constant.")
     ] = False
+    attributable_fraction: Annotated[
+        list[str] | None,
+        Answer(metavar="NAME=VALUE", help="The share of the outcome that this value would remove."),
+    ] = None
+    mediation: Annotated[
+        str | None,
+        Answer(metavar="NAME", help="The direct and indirect effects of NAME, or NAME=FROM,TO."),
+    ] = None
+    mediator: Annotated[
+        str | None, Detail(metavar="FORMULA", help="For --mediation: the mediator's model.")
+    ] = None
+    mediator_family: Annotated[
+        Literal["gaussian", "bernoulli"], Detail(help="For --mediation: that model's family.")
+    ] = "gaussian"
+    performance: Annotated[
+        bool, Answer("--performance", help="R², the AUC, or the concordance.")
+    ] = False
+    vif: Annotated[bool, Answer("--vif", help="Variance inflation factors.")] = False
     group_effects: Annotated[
         bool, Answer("--group-effects", help="The effect of each group in (1 | group).")
     ] = False

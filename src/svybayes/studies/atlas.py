@@ -81,9 +81,7 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
     )
     names = found["scenario"].str.partition("/")
     return found.assign(
-        model=pd.Categorical(names[0], [*ROWS]).rename_categories(
-            lambda name: ROWS[name].label
-        ),
+        model=pd.Categorical(names[0], [*ROWS]).rename_categories(lambda name: ROWS[name].label),
         design=pd.Categorical(names[2], [*DESIGNS]).rename_categories(
             lambda name: DESIGNS[name][0]
         ),
