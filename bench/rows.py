@@ -284,7 +284,51 @@ def _estimated_weights(rows: int) -> Iterator[Row]:
     )
 
 
+def _comparisons(rows: int) -> Iterator[Row]:
+    """Time what is derived from fits, the fits included.
+
+    R has their errors only by fitting the models again in each of Fay's 128 replicates.
+    """
+    data = f"wide_{rows}"
+
+    def row(work: str, code: str, in_r: str) -> Row:
+        fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.5)"
+        peer = r(data, f"withReplicates({fay}, function(w, d) {{{in_r}}})")
+        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, code), (peer,), 1)
+
+    def logistic(columns: str) -> str:
+        return f"glm.fit(cbind(1, {columns}), d$y, w / mean(w), family = quasibinomial())"
+
+    def linear(y: str, columns: str) -> str:
+        return f"lm.wfit(cbind(1, {columns}), d${y}, w)$coefficients"
+
+    yield row(
+        "Two models together",
+        "sb.together({'a': fit('y ~ x0'), 'b': fit('y ~ x0 + x1')}).contrast('a.x0 - b.x0')",
+        f"{logistic('d$x0')}$coefficients[2] - {logistic('d$x0, d$x1')}$coefficients[2]",
+    )
+    yield row(
+        "Mediation",
+        "sb.mediation(fit('x1 ~ sex', 'gaussian'), fit('normal ~ sex + x1', 'gaussian'), 'sex')"
+        ".summary()",
+        f"b <- {linear('normal', 'd$sex, d$x1')}; c(b[2], b[3] * {linear('x1', 'd$sex')}[2])",
+    )
+    yield row(
+        "An attributable fraction",
+        "fit('y ~ sex + x0').attributable_fraction({'sex': 0})",
+        f"m <- {logistic('d$sex, d$x0')}; b <- m$coefficients; "
+        "1 - sum(w * plogis(b[1] + b[3] * d$x0)) / sum(w * m$fitted.values)",
+    )
+    yield row(
+        "The AUC",
+        "fit('y ~ x0 + x1').performance()",
+        f"o <- order({logistic('d$x0, d$x1')}$fitted.values); y <- d$y[o]; v <- w[o]; "
+        "sum(v * y * cumsum(v * (1 - y))) / sum(v * y) / sum(v * (1 - y))",
+    )
+
+
 OTHERS = [
+    *_comparisons(10_000),
     *_measures(10_000),
     *_measures(100_000),
     *_estimated_weights(1000),

@@ -147,16 +147,15 @@ fraction[["estimate", "lower", "upper"]].round(3)
 # ## Mediation
 #
 # Does depression act through smoking? [Mediation](../reference/comparing.md#mediation-analysis) takes
-# one model for the mediator and one for the outcome. That is here death within five years, for which
+# one model for the mediator and one for the outcome. That is here death within four years, for which
 # everyone was followed. The effects are differences in its risk. Smoking and depression were recorded
 # on the same visit, so the data cannot show which came first.
 
 # %%
-five = cohort.assign(died="dead == 1 and months <= 60", smokes="smoker == 'Current'")
-of_smoking = sb.fit(f"smokes ~ depressed + {basic}", five, family="bernoulli")
-of_death = sb.fit(f"died ~ depressed * smokes + {basic}", five, family="bernoulli")
-effects = sb.mediation(of_smoking, of_death, "depressed").summary()
-effects[["effect", "estimate", "lower", "upper"]].round(3)
+early = cohort.assign(died="dead == 1 and months <= 48", smokes="smoker == 'Current'")
+of_smoking = sb.fit(f"smokes ~ depressed + {basic}", early, family="bernoulli")
+of_death = sb.fit(f"died ~ depressed * smokes + {basic}", early, family="bernoulli")
+sb.mediation(of_smoking, of_death, "depressed").summary().iloc[:, :5].round(3)
 
 # %% [markdown]
 # ## One Word file
