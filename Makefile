@@ -1,4 +1,5 @@
 # make book [SCALE=quick|full] [CORES=all]   build the book into results/
+# make lab [SCALE=quick|full]                build it, and open its chapters in JupyterLab
 # make test [CORES=all]                      run every check
 # make lint                                  run the quick ones alone
 # make bench [ROWS="nhanes spline"]          time the library beside svy and R
@@ -16,10 +17,13 @@ ifneq ($(wildcard ../shared/data),)
 export SVYBAYES_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: book test lint bench slurm-check env
+.PHONY: book lab test lint bench slurm-check env
 
 book: env
 	$(RUN) snakemake --cores $(CORES) --quiet rules host --config scale=$(SCALE)
+
+lab: book
+	$(RUN) python -m workflow.lab
 
 test: lint
 	$(RUN) pytest --numprocesses $(CORES:all=logical) --dist loadgroup --no-loadscope-reorder

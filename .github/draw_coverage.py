@@ -14,7 +14,8 @@ DESIGNS = {
     "SPPS3": "Three stages,\nin strata",
 }
 
-rows = pd.read_csv("results/coverage/summary.csv").query("target == 'x1' and method != 'published'")
+summary = pd.read_csv("results/coverage/summary.csv")
+rows = summary.query("target == 'x1' and method in ['unadjusted', 'adjusted']")
 count = rows["replications"].max()
 rows = rows.assign(
     target=f"Slope of a logistic regression, in {count:,} samples from each design",

@@ -17,7 +17,8 @@ $defs:
   simulation:
     sizes: {type: array, items: {type: integer, minimum: 1}, minItems: 1, uniqueItems: true}
     replications:
-      type: object
+      type: [object, integer]  # one number serves every scale
+      minimum: 2
       additionalProperties: false
       required: [tiny, quick, full]
       properties:  # a Monte Carlo error needs two

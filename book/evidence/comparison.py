@@ -8,6 +8,11 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["noise", "signal"]  # what the extra predictors are
+sizes = [600]  # persons sampled, in clusters of 20
+replications = {"tiny": 2, "quick": 50, "full": 400}  # or one number
+
 # %%
 from scipy.special import chdtrc
 
@@ -17,7 +22,6 @@ from svybayes.studies.pages import SimulationResults, publish
 study = SimulationResults(results, "comparison")
 study.arrange(scenario=["noise", "signal"], method=["by_row", "by_psu"])
 right = study.summary.query("measure == 'coverage' and size == size.max()")
-wrong = 1 - right.set_index(["scenario", "method"])["value"]
 rows = {
     "scenario": ("Extra predictors", str.capitalize),
     "method": ("Left out", plots.label),
@@ -26,10 +30,11 @@ publish(
     account=study.account(),
     table=study.table(rows, {"coverage": "Right choices (%)"}),
     psus=right["size"].max() // 20,
-    by_row=wrong["noise", "by_row"],
-    by_psu=wrong["noise", "by_psu"],
+    by_row=1 - study.value("coverage", "by_row", scenario="noise"),
+    by_psu=1 - study.value("coverage", "by_psu", scenario="noise"),
     floor=chdtrc(5, 10),
-    missed=wrong["signal", "by_psu"],
+    error=100 * right["mcse"].max(),
+    missed=1 - study.value("coverage", "by_psu", scenario="signal"),
 )
 
 # %% [markdown]
@@ -65,7 +70,10 @@ publish(
 # ## What the result shows
 #
 # With {glue:text}`psus:d` PSUs, leaving out rows takes the five noise predictors in
-# {glue:text}`by_row:.0%` of samples, and leaving out PSUs in {glue:text}`by_psu:.0%`. No rule of this
-# kind gets to zero: with many independent rows, AIC takes them {glue:text}`floor:.1%` of the time,
-# which is the chance that a $\chi^2_5$ exceeds 10. Leaving out PSUs misses the real effects in
-# {glue:text}`missed:.0%` of samples.
+# {glue:text}`by_row:.0%` of samples, and leaving out PSUs in {glue:text}`by_psu:.0%`. For comparison,
+# AIC on many independent rows takes them {glue:text}`floor:.1%` of the time, which is the chance that a
+# $\chi^2_5$ exceeds 10.
+#
+# Leaving out PSUs misses the real effects in {glue:text}`missed:.0%` of samples.
+#
+# Each of these rates has a Monte Carlo error of up to {glue:text}`error:.1f` points.

@@ -8,6 +8,11 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["oversampled", "simple", "clustered"]  # the designs
+sizes = [3000]  # persons sampled
+replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
+
 # %%
 import plotnine as p9
 
@@ -31,9 +36,13 @@ publish(
     + p9.theme(figure_size=(7.5, 2.8), legend_position="none"),
     table=study.table(rows, {"mse": "MSE", "coverage": "Coverage (%)", "width": "Width"}),
     **{f"deff_{name}": each for name, each in deff.items()},
-    **{f"{method}_{name}": each for (name, method), each in value["mse"].items()},
-    published_coverage=value["coverage", "oversampled", "published"],
-    simple_coverage=value["coverage", "simple", "published"],
+    **{
+        f"{method}_{name}": study.value("mse", method, scenario=name)
+        for name in priors.DESIGNS
+        for method in priors.METHODS
+    },
+    published_coverage=study.value("coverage", "published", scenario="oversampled"),
+    simple_coverage=study.value("coverage", "published", scenario="simple"),
     least=value["coverage"].xs("adjusted", level="method").min(),
     most=value["coverage"].xs("adjusted", level="method").max(),
 )
@@ -96,8 +105,8 @@ publish(
 #
 # ## What the result shows
 #
-# In a simple random sample both methods have an MSE near one half, but the published intervals cover
-# {glue:text}`simple_coverage:.0%`, since their variance has no share for the prior. Its MSE rises to
+# In a simple random sample the published method's MSE is {glue:text}`published_simple:.2f`, and its intervals cover
+# {glue:text}`simple_coverage:.0%`, since their variance has no share for the prior. Its MSE is
 # {glue:text}`published_clustered:.2f` with clusters and {glue:text}`published_oversampled:.2f` with
 # oversampling, where the intervals cover {glue:text}`published_coverage:.0%` of the time. The default's
 # is {glue:text}`adjusted_clustered:.2f` and {glue:text}`adjusted_oversampled:.2f`, and its intervals

@@ -9,6 +9,11 @@
 results = "../../results"
 plans = ["srs", "three_stage", "partition", "stratified"]
 
+# The study's settings. Changing one reruns what depends on it.
+sizes = [600, 1200, 2400, 4800]  # of the population
+stratum_size = 50
+threshold = 400  # a pair is dependent if N |deviation| exceeds this
+
 # %%
 import plotnine as p9
 from mizani.labels import label_comma

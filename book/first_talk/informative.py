@@ -8,6 +8,12 @@
 results = "../../results"
 show_bands = True  # the 90% bands round the fitted curves
 
+# The study's settings. Changing one reruns what depends on it.
+population_size = 6000
+sample_size = 800
+x2_slope = 0.5  # how strongly y depends on the size; at 0 the plan is not informative
+prior = "flat"  # or the standard deviation of a normal prior for both coefficients
+
 # %%
 import plotnine as p9
 from mizani.labels import label_percent
@@ -116,15 +122,16 @@ publish(
 # :name: informative-curves
 # :alt: Three rising curves. The equal-weight fit lies far above the population and weighted fits.
 #
-# Two fits to the same sample, beside the population fit. Bands hold the
+# Two fits by Stan to the same sample, with the talk's flat prior, beside the population fit. Bands hold the
 # middle 90% of each fit's draws, with no adjustment for the design.
 # ```
 #
 # ## What the result shows
 #
 # The population's intercept is {glue:text}`truth_intercept:.2f`. Equal weights give
-# {glue:text}`equal_intercept:.2f`, with a band that gives no hint of the error
-# ({numref}`informative-curves`). Survey weights give {glue:text}`weighted_intercept:.2f`.
+# {glue:text}`equal_intercept:.2f`, and survey weights {glue:text}`weighted_intercept:.2f`. The
+# equal-weight band measures only the noise of the fit, and so gives no hint of its bias
+# ({numref}`informative-curves`).
 #
 # One sample leaves two questions open. The first is whether the weighted fit closes in on the
 # truth as samples grow, under the plans that surveys really use: that is the subject of

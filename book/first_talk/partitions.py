@@ -8,6 +8,16 @@
 results = "../../results"
 show_spread = True  # ribbons round the middle 90% of the estimated curves
 
+# The study's settings. Changing one reruns what depends on it.
+sizes = [100, 200, 400, 800, 1600]  # of the population; half is sampled
+stratum_size = 50
+x2_slope = 0.5  # how strongly y depends on the size
+prior = "flat"  # or "default", the library's, or the standard deviation of a normal prior
+replications = {"tiny": 2, "quick": 50, "full": 200}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+units = 128  # in the figure of deviations
+strata = [1, 2, 4, 8, 16, 32]  # a panel of that figure for each
+
 # %%
 import plotnine as p9
 
@@ -15,7 +25,13 @@ from svybayes import plots
 from svybayes.studies.pages import SimulationResults, publish, read_tables
 
 study = SimulationResults(results, "partitions")
-publish(**study.curve_report(plots.label, "N"), agreement=study.agreement())
+publish(
+    **study.curve_report(plots.label, "N"),
+    agreement=study.agreement(),
+    beside=study.beside(
+        {"method": ("Method", plots.label)}, {"bias": "Bias", "mse": "MSE"}, target="curve"
+    ),
+)
 
 # %% [markdown]
 # (two-samples)=
@@ -96,12 +112,24 @@ publish(
 # ```
 # ````
 #
+# The *fast path* is the library's built-in sampler, on the same posterior and samples. In the study's
+# `summary.csv` its methods end in `_fast`.
+#
+# ````{table} Stan beside the fast path, at the largest size, with Monte Carlo standard errors.
+# :name: partition-engines
+#
+# ```{glue:md} beside
+# :format: myst
+# ```
+# ````
+#
 # ## Whose settings
 #
 # | Source | Settings |
 # |---|---|
 # | The talk {cite:p}`williams2018talk` | The model, both plans, strata of 50, the sizes |
-# | Ours | The replications, the scale, the prior, and a new population each time |
+# | The second talk {cite:p}`williams_stan_talk` | The Stan program, and its flat prior |
+# | Ours | The replications, the scale, the short chains, and a new population each time |
 #
 # The reasons are those of {doc}`the last chapter <three_stage>`. Besides, a population has only
 # one high half and one low half, so holding it fixed would repeat the same two fits in every

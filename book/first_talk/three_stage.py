@@ -9,6 +9,16 @@
 results = "../../results"
 show_spread = True  # ribbons round the middle 90% of the estimated curves
 
+# The study's settings. Changing one reruns what depends on it.
+sizes = [50, 100, 200, 400, 800]  # persons sampled, five from each PSU
+first_stage = "pps"  # or "equal", to give every PSU the same chance
+x2_slope = 0.5  # how strongly y depends on the size; at 0 the plan is not informative
+weight_cap = None  # or the most that a weight may be, as a multiple of the mean weight
+prior = "flat"  # or "default", the library's, or the standard deviation of a normal prior
+replications = {"tiny": 2, "quick": 50, "full": 200}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+psus_sampled = 40  # in the figure of deviations
+
 # %%
 import plotnine as p9
 
@@ -16,7 +26,13 @@ from svybayes import plots
 from svybayes.studies.pages import SimulationResults, publish, read_tables
 
 study = SimulationResults(results, "three_stage")
-publish(**study.curve_report(plots.label, "n"), agreement=study.agreement())
+publish(
+    **study.curve_report(plots.label, "n"),
+    agreement=study.agreement(),
+    beside=study.beside(
+        {"method": ("Method", plots.label)}, {"bias": "Bias", "mse": "MSE"}, target="curve"
+    ),
+)
 
 # %% [markdown]
 # ## The plan
@@ -103,32 +119,44 @@ publish(
 # ```
 # ````
 #
+# The *fast path* is the library's built-in sampler, on the same posterior and samples. In the study's
+# `summary.csv` its methods end in `_fast`.
+#
+# ````{table} Stan beside the fast path, at the largest size, with Monte Carlo standard errors.
+# :name: three-stage-engines
+#
+# ```{glue:md} beside
+# :format: myst
+# ```
+# ````
+#
 # ## Whose settings
 #
 # | Source | Settings |
 # |---|---|
 # | The talk {cite:p}`williams2018talk` | The model, size measure, stages and sample sizes |
+# | The second talk {cite:p}`williams_stan_talk` | The Stan program, and its flat prior |
 # | The paper {cite:p}`williams2021uncertainty` | $N$, Brewer's method, numbers taken per stage |
-# | Ours | The split of $N$ into PSUs, the replications, and the three choices below |
+# | Ours | The split of $N$ into PSUs, the replications, and the choices below |
 #
 # - **A new population each time.** The theorem averages over populations as well as samples, and
 #   no conclusion then hangs on one population's quirks.
 # - **The probability scale.** It is bounded, so a few extreme samples cannot dominate the MSE as
 #   they can on the logit scale. The study's `summary.csv` has the coefficients too.
-# - **A weakly informative prior**, the library's default, where the authors' logistic program has
-#   a flat one. The study then tests what an analyst would run, and the prior's pull fades with
-#   $n$. On rare occasions $x_1$ separates a small sample's zeros from its ones, and no slope can be
-#   estimated; such a fit is counted as failed. Setting `prior: flat` runs the authors' prior.
+# - **Short chains.** Stan runs two chains of 150 draws on each sample, and runs them again for
+#   longer if they diverge or disagree.
+# - **Separation is a failure.** Now and then $x_1$ separates a small sample's zeros from its ones.
+#   Under a flat prior there is then no posterior, and the fit is counted as failed.
 #
 # ## What the result shows
 #
 # From $n$ = {glue:text}`smallest:d` to {glue:text}`largest:,d`, the weighted curve's MSE goes from
-# {glue:text}`weighted_mse_first:.4f` to {glue:text}`weighted_mse_last:.4f`. With equal weights it
-# goes from {glue:text}`equal_mse_first:.4f` to {glue:text}`equal_mse_last:.4f`, since more data
-# cannot remove a bias. At the largest size that bias is {glue:text}`equal_bias_last:.3f` on the
-# probability scale, against {glue:text}`weighted_bias_last:.3f` with weights.
+# {glue:text}`weighted_mse_first:.4f` to {glue:text}`weighted_mse_last:.4f`, and with equal weights
+# from {glue:text}`equal_mse_first:.4f` to {glue:text}`equal_mse_last:.4f`. More data cannot remove
+# a bias. At the largest size it is {glue:text}`equal_bias_last:.3f` on the probability scale with
+# equal weights, and {glue:text}`weighted_bias_last:.3f` with survey weights.
 #
-# Weighting has a price. A few small units carry large weights, so estimates from small samples are
-# noisy, and not free of bias either. But those errors shrink with $n$, in keeping with
-# {ref}`the theorem <the-theorem>`, though there $N$ grows too and here it is fixed. Dependence within bounded clusters is no
+# Weighting has a price, since a few small units carry large weights and add noise.
+# {ref}`The theorem <the-theorem>` says that the weighted fit's errors vanish as the sample grows,
+# though there $N$ grows too and here it is fixed. Dependence within bounded clusters is no
 # obstacle: the fit needs each $\pi_i$, and none of the $\pi_{ij}$.

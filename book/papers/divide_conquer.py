@@ -9,6 +9,12 @@
 results = "../../results"
 quoted_subsets = 10  # the number of subsets that the last section quotes, or the nearest to it
 
+# The study's settings. Changing one reruns what depends on it.
+sizes = [4000]  # persons sampled
+subsets = [2, 5, 10, 40]  # each number divides the same samples
+draws = 1000  # per chain
+replications = {"tiny": 2, "quick": 2, "full": 12}  # or one number
+
 # %%
 import pandas as pd
 import plotnine as p9
@@ -202,7 +208,7 @@ publish(
     largest=quoted["shift"].abs().max(),
     largest_most=accuracy.loc[accuracy["subsets"] == counts[-1], "shift"].abs().max(),
     rarest=min(REGIONS.values()) * n / counts[-1],
-    refused=(~finest["accepted"]).sum(),
+    accepted=finest["accepted"].sum(),
     replications=len(finest),
     lowest=quoted["ratio"].min(),
     highest=quoted["ratio"].max(),
@@ -217,7 +223,7 @@ publish(
 #
 # ```{glue:figure} times
 # :name: divide-times
-# :alt: The time waited falls and then levels off as subsets multiply, while the total work rises.
+# :alt: The time waited and the total work, by the number of subsets.
 #
 # CPU time on the machine that built this book, with two standard errors. Waiting is the time to
 # divide, to fit the slowest subset, and to combine. Neither line counts a job's start, which
@@ -232,14 +238,14 @@ publish(
 # noise of MCMC. The shift due to dividing is forecast at {glue:text}`balanced_shift:.3f` on average,
 # where subsets dealt at random would give {glue:text}`random_shift:.2f`.
 #
-# The subsets cannot multiply for ever, since each needs enough of the rarest region. With
+# What limits the number of subsets is the rarest region, of which each needs enough. With
 # {glue:text}`most:d` of them, each has about {glue:text}`rarest:.0f` of its people. The largest
-# difference is then {glue:text}`largest_most:.2f`, and `divide` would by default have refused
-# {glue:text}`refused:d` of the {glue:text}`replications:d` samples.
+# difference is then {glue:text}`largest_most:.2f`, and `divide` would by default have accepted
+# {glue:text}`accepted:d` of the {glue:text}`replications:d` samples.
 #
 # The wait goes from {glue:text}`whole:.2f` s to {glue:text}`waited:.2f` s, for
 # {glue:text}`total:.1f` s of work in all. With {glue:text}`most:d` subsets it is
-# {glue:text}`waited_most:.2f` s: dividing, starting Stan and combining take time that more subsets
-# do not shrink. This sample is small so that the book builds quickly, and nobody need divide one
+# {glue:text}`waited_most:.2f` s. Each wait includes dividing, starting Stan and combining, which more
+# subsets do not shorten. This sample is small so that the book builds quickly, and nobody need divide one
 # like it. The method pays when one fit takes much longer than a job takes to start, and
 # [the normal approximation](../reference/models.md#the-built-in-sampler) cannot stand in for NUTS.

@@ -8,6 +8,12 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["lognormal", "gamma", "interaction", "spline"]
+sizes = [500]  # units sampled, of 20,000
+replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+
 # %%
 import pandas as pd
 import plotnine as p9
@@ -23,12 +29,13 @@ SCENARIOS = {
     "spline": "Spline",
 }
 TARGETS = {"Intercept": "Intercept", "x": "Slope", "sigma": "σ", "curve": "Curve"}
-METHODS = ["equal", "weighted", "adjusted", "joint"]
+METHODS = ["equal", "weighted", "adjusted", "joint_unadjusted", "joint"]
 study.arrange(scenario=SCENARIOS, target=[*TARGETS, "check"], method=METHODS)
 n = study.summary["size"].max()
 summary = study.summary.query("size == @n")
 study.summary = summary.query("target != 'check'")
-publish(account=study.account(), n=n)
+by_stan = summary.query("method == 'joint_unadjusted' and measure == 'failed'")["replications"]
+publish(account=study.account(), n=n, by_stan=by_stan.max() if len(by_stan) else 0)
 
 # %% [markdown]
 # ## The density of a sampled unit
@@ -84,9 +91,11 @@ publish(account=study.account(), n=n)
 # | Interaction | $1 + x$ | $\exp(xe + 0.7u)$ | Right, because $\kappa$ may grow with $x$ |
 # | Spline | $\sin 2\pi x$ | As log-normal | Right |
 #
-# The sample is fitted with equal weights, with survey weights before and after
-# {doc}`the adjustment </reference/adjustment>`, and jointly. The spline scenario fits `y ~ s(x)`, and
-# its measures are averages along the curve.
+# "Joint model, unadjusted" is the authors' method: the joint posterior itself, which **Stan samples**
+# in {glue:text}`by_stan:,d` replications. The other methods are the library's, with no Stan in them:
+# equal weights, survey weights before and after {doc}`the adjustment </reference/adjustment>`, and
+# the adjusted joint model. The spline scenario fits `y ~ s(x)`, and its measures are averages along
+# the curve.
 #
 # ```{glue:md} account
 # :format: myst
@@ -95,10 +104,22 @@ publish(account=study.account(), n=n)
 # %%
 shown = study.summary.replace({"scenario": SCENARIOS, "target": TARGETS})
 rows = {"scenario": ("Scenario", SCENARIOS.get), "method": ("Method", plots.label)}
-value = summary.set_index(["measure", "scenario", "target", "method"])["value"].sort_index()
-ratio = value.xs("joint", level="method") / value.xs("adjusted", level="method")
-joint = value.xs("joint", level="method")
 checks = summary.query("target == 'check' and measure == 'coverage'")
+
+
+def covers(scenario, target, method="joint_unadjusted"):
+    return study.value("coverage", method, scenario=scenario, target=target)
+
+
+def against_weights(measure, scenario, target):
+    joint, weighted = (
+        study.value(measure, method, scenario=scenario, target=target)
+        for method in ("joint_unadjusted", "adjusted")
+    )
+    return joint / weighted
+
+
+lognormal = pd.Series([covers("lognormal", target) for target in ("Intercept", "x", "sigma")])
 publish(
     coverage=plots.coverage(shown)
     + p9.facet_grid(cols="target", scales="free_x", space="free_x")
@@ -116,18 +137,18 @@ publish(
             ],
         }
     ),
-    covers_low=joint["coverage", "lognormal"].drop("check").min(),
-    covers_high=joint["coverage", "lognormal"].drop("check").max(),
-    error=100 * (0.9 * 0.1 / checks["replications"].max()) ** 0.5,
-    slope_width=ratio["width", "lognormal", "x"],
-    slope_mse=ratio["mse", "lognormal", "x"],
-    curve_width=ratio["width", "spline", "curve"],
-    curve_covers=joint["coverage", "spline", "curve"],
-    gamma_slope=joint["coverage", "gamma", "x"],
-    gamma_sigma=joint["coverage", "gamma", "sigma"],
-    tilted=joint["coverage", "interaction", "x"],
-    tilted_width=ratio["width", "interaction", "x"],
-    tilted_adjusted=value["coverage", "interaction", "x", "adjusted"],
+    covers_low=lognormal.min(),
+    covers_high=lognormal.max(),
+    error=100 * (0.9 * 0.1 / by_stan.max()) ** 0.5,
+    slope_width=against_weights("width", "lognormal", "x"),
+    slope_mse=against_weights("mse", "lognormal", "x"),
+    curve_width=against_weights("width", "spline", "curve"),
+    curve_covers=covers("spline", "curve"),
+    gamma_slope=covers("gamma", "x"),
+    gamma_sigma=covers("gamma", "sigma"),
+    tilted=covers("interaction", "x"),
+    tilted_width=against_weights("width", "interaction", "x"),
+    tilted_adjusted=covers("interaction", "x", "adjusted"),
 )
 
 # %% [markdown]
@@ -157,8 +178,8 @@ publish(
 # ## Would the analyst know?
 #
 # Weighting needs no model of selection, so a clear gap between the joint and the weighted estimates
-# counts against the joint model. `selection_check` tests each gap. Skewed weights make it reject a
-# right model somewhat more often than its level says.
+# counts against the joint model. `selection_check` tests each gap. Its level is approximate when the
+# weights are skewed.
 #
 # ````{table} How often the check rejects, at 10% over all its terms, with Monte Carlo standard errors.
 # :name: joint-checks
@@ -170,16 +191,17 @@ publish(
 #
 # ## What the result shows
 #
-# With log-normal sizes, the joint model's intervals cover between {glue:text}`covers_low:.1%` and
+# With log-normal sizes, the joint posterior's intervals from Stan cover between {glue:text}`covers_low:.1%` and
 # {glue:text}`covers_high:.1%` of the time, where a true 90% would have a Monte Carlo error of
-# {glue:text}`error:.1f` points. For the slope they have {glue:text}`slope_width:.0%` of the adjusted
-# intervals' width, and the estimate has {glue:text}`slope_mse:.0%` of the mean squared error. The
-# spline's band has {glue:text}`curve_width:.0%` of the width, and covers
+# {glue:text}`error:.1f` points. For the slope they have {glue:text}`slope_width:.0%` of the width
+# that adjusted survey weights give, and the estimate has {glue:text}`slope_mse:.0%` of the mean squared error.
+#
+# The spline's band has {glue:text}`curve_width:.0%` of the width, and covers
 # {glue:text}`curve_covers:.0%`.
 #
-# Gamma sizes spare the line, whose slope is covered {glue:text}`gamma_slope:.0%` of the time: the
+# Under gamma sizes the slope is covered {glue:text}`gamma_slope:.0%` of the time. The line's
 # correction is the sample's covariance of $e$ and $\log \pi$, which here happens to equal the true
-# shift. But they raise the variance of $e$ in the sample by a quarter, which the model cannot undo, and
+# shift. But those sizes raise the variance of $e$ in the sample by a quarter, which the model cannot undo, and
 # $\sigma$ is covered {glue:text}`gamma_sigma:.0%` of the time.
 #
 # The interaction doubles the sample's slope, which a constant $\kappa$ would keep. The joint model

@@ -8,6 +8,11 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+sizes = [500, 1000, 1500, 2500]  # establishments sampled, of 8,595
+replications = {"tiny": 2, "quick": 20, "full": 100}  # or one number
+with_stan = {"tiny": 0, "quick": 1, "full": 50}  # the first replications, or "all"
+
 # %%
 import pandas as pd
 import plotnine as p9
@@ -74,7 +79,8 @@ publish(account=study.account(), agreement=study.agreement())
 # :format: myst
 # ```
 #
-# The faster fit here is the same density in NumPy, with a normal approximation at its mode.
+# Stan's estimate is the mean of its draws. The *fast path* is the mode of the same density, in NumPy.
+# The intervals of both are the library's adjusted ones, which the paper does not have.
 #
 # ```{glue:md} agreement
 # :format: myst
@@ -101,6 +107,7 @@ publish(
     + p9.labs(x="Establishments sampled")
     + p9.theme(figure_size=(8, 5), axis_title_y=p9.element_blank()),
     bias_table=study.table(parameters, methods, across="method", measure="bias"),
+    beside=study.beside({"method": ("Method", plots.label)}, {"bias": "Bias"}, target="sigma[1]"),
     first=first,
     last=last,
     **{
@@ -133,6 +140,14 @@ publish(
 # ```
 # ````
 #
+# ````{table} Bias of the SD for hires in the largest sample, by each engine on its own replications, with Monte Carlo standard errors.
+# :name: one-stage-engines
+#
+# ```{glue:md} beside
+# :format: myst
+# ```
+# ````
+#
 # ## Whose settings
 #
 # | Source | Settings |
@@ -142,11 +157,11 @@ publish(
 #
 # ## What the result shows
 #
-# At $n$ = {glue:text}`last:,d`, equal weights overstate the mean log rate of hires by
-# {glue:text}`equal_mean:.3f`. The paper's weighting brings that to {glue:text}`weighted_mean:.3f`,
-# which is its finding.
+# At $n$ = {glue:text}`last:,d`, the bias in the mean log rate of hires is
+# {glue:text}`equal_mean:.3f` with equal weights, and {glue:text}`weighted_mean:.3f` with the paper's
+# weighting. That weights remove this bias is the paper's finding.
 #
-# It leaves a bias of {glue:text}`weighted_sd:.3f` in the SD, however. Our counts are small, so they
+# Its weighting has a bias of {glue:text}`weighted_sd:.3f` in the SD. Our counts are small, so they
 # say little about each rate, and a power inside the integral is then not the same as one outside.
 # Weighting the marginal likelihood gives {glue:text}`integrated_mean:.3f` for the mean and
 # {glue:text}`integrated_sd:.3f` for the SD. Its MSE, averaged over the five parameters, goes from

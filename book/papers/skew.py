@@ -8,6 +8,11 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["mild", "strong"]  # the clustering
+sizes = [400]  # persons sampled, in clusters of ten
+replications = {"tiny": 2, "quick": 250, "full": 1000}  # or one number
+
 # %%
 import plotnine as p9
 
@@ -16,8 +21,11 @@ from svybayes.studies.pages import SimulationResults, publish
 
 study = SimulationResults(results, "skew")
 study.arrange(scenario=["mild", "strong"], method=["adjusted", "yeo_johnson"])
+study.summary = study.summary.query("size == size.max()")
 value = study.summary.set_index(["measure", "scenario", "method"])["value"].sort_index()
-coverage, width = value["coverage"].unstack(), value["width"].unstack()
+coverage, width = (
+    value[name].unstack().reindex(["mild", "strong"]) for name in ("coverage", "width")
+)
 gain, ratio = (
     coverage["yeo_johnson"] - coverage["adjusted"],
     width["yeo_johnson"] / width["adjusted"],
@@ -75,12 +83,16 @@ publish(
 # ## Whose settings
 #
 # The idea of the step is the authors'. The form it takes here, the population and the samples are
-# ours. Their interest is in multilevel models, for which see {doc}`multilevel`.
+# ours, and the draws are from the library's sampler. Their interest is in multilevel models, for which see {doc}`multilevel`.
 #
 # ## What the result shows
 #
-# The default intervals cover {glue:text}`mild:.1%` of the time under mild clustering and
-# {glue:text}`strong:.1%` under strong. The step changes those by {glue:text}`gain_mild:+.1f` and
-# {glue:text}`gain_strong:+.1f` points, and multiplies the width by {glue:text}`ratio:.2f`. What
-# harms coverage with few events is that $J$ is estimated from the few clusters that have any, and
-# no change of scale mends that. So the library does not offer the step.
+# Under mild clustering the default intervals cover {glue:text}`mild:.1%` of the time, and the step
+# changes that by {glue:text}`gain_mild:+.1f` points.
+#
+# Under strong clustering they cover {glue:text}`strong:.1%`, and it changes that by
+# {glue:text}`gain_strong:+.1f` points.
+#
+# The step multiplies the width by {glue:text}`ratio:.2f`. What harms coverage with few events is
+# that $J$ is estimated from the few clusters that have any, and no change of scale mends that. So
+# the library does not offer the step.

@@ -9,6 +9,15 @@
 results = "../../results"
 show_sample = True
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["median", "lower_quartile"]  # or upper_quartile, lower_decile, upper_decile
+sizes = [500]  # persons sampled, ten from each PSU
+knots = 8  # equal intervals of x
+gamma_prior = [1, 1]  # the shape and rate for both precisions, as in the talk
+replications = {"tiny": 2, "quick": 40, "full": 200}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+size = 500  # of the one sample that is drawn
+
 # %%
 import pandas as pd
 import plotnine as p9
@@ -18,12 +27,13 @@ from svybayes import plots
 from svybayes.studies.pages import SimulationResults, publish, read_tables
 
 study = SimulationResults(results, "bands")
-QUANTILES = {"median": "Median", "lower_quartile": "Lower quartile"}
-BANDS = {"unadjusted": "Unadjusted", "adjusted": "Adjusted"}
+QUANTILES = {name: name.replace("_", " ").capitalize() for name in scenarios}
+BANDS = {"unadjusted": "The talk's", "adjusted": "Our default"}
+OURS = {"method": {"adjusted": "Our default"}}
 study.arrange(scenario=QUANTILES, method=BANDS)
 example = read_tables(results, "band_example")
 
-bands = plots.lines(example["curves"], "x", ribbon=("lower", "upper"))
+bands = plots.lines(example["curves"].replace(OURS), "x", ribbon=("lower", "upper"))
 if show_sample:
     bands += p9.geom_point(
         p9.aes("x", "y"), example["sample"], inherit_aes=False, size=0.9, alpha=0.2, stroke=0
@@ -36,6 +46,15 @@ publish(
 )
 
 # %% [markdown]
+# ## Two bands
+#
+# **The talk's band** is the middle 90% of Stan's draws from
+# {ref}`its own program <talks-spline>`, with its Gamma(1, 1) priors. The talk does not adjust it, and
+# the published adjustment cannot, since it needs second derivatives that the check loss lacks.
+#
+# **Our default** is what `fit` gives for `y ~ s(x)` with `family="quantile"`. It has the library's
+# priors, and an adjustment of ours.
+#
 # ## Adjusting a quantile fit
 #
 # The sandwich {eq}`sandwich` needs scores and a curvature. A person's score for the $p$-th quantile
@@ -52,8 +71,7 @@ publish(
 # their scores hardly vary from sample to sample. The plain sandwich would read that as certainty.
 # The library therefore adds the prior's own share to the variance, as
 # {cite:t}`williams2025multilevel` do for random effects, which also allows for the bias that smoothing
-# brings. It chooses that smoothing by {doc}`the design's information </evidence/priors>`. The
-# application to quantile curves is ours; the talk does not adjust its ribbons.
+# brings. It chooses that smoothing by {doc}`the design's information </evidence/priors>`.
 #
 # ## The simulation
 #
@@ -69,14 +87,13 @@ publish(
 #
 # The people of a PSU share $u$ and have similar values of $x$. PSUs are selected with probability
 # proportional to $e^u$, and ten people at random from each, for a sample of {glue:text}`n:,d`. The
-# analyst fits `y ~ s(x)` with the library's defaults. The truth is the generating model's
-# quantile curve. The settings are all ours.
+# truth is the generating model's quantile curve. The population, the plan and the knots are ours.
 #
 # ```{glue:figure} example
 # :name: bands-example
 # :alt: A sine curve with two bands round its estimate. The adjusted band is much the wider.
 #
-# One sample, and its median curve with pointwise 90% bands; the inner one is unadjusted. The points
+# One sample, and its median curve with pointwise 90% bands: the talk's unadjusted one, and ours. The points
 # lie above the curve on the whole, because high PSUs are oversampled; the weights undo that.
 # ```
 #
@@ -84,29 +101,29 @@ publish(
 # :format: myst
 # ```
 #
+# The *fast path* to the talk's band is a variational normal approximation of the same posterior.
+#
 # ```{glue:md} agreement
 # :format: myst
 # ```
 
 # %%
 quantile = pd.Categorical(study.curves["scenario"].map(QUANTILES), QUANTILES.values())
-curves = study.curves.assign(quantile=quantile)
-measured = study.summary.set_index(["scenario", "method", "measure"])["value"]
+curves = study.curves.assign(quantile=quantile).query("size == size.max()").replace(OURS)
+rows = {"scenario": ("Quantile", QUANTILES.get), "method": ("Band", BANDS.get)}
 publish(
     along=plots.lines(curves, "x", "coverage")
     + p9.annotate("rect", xmin=0, xmax=1, ymin=0.85, ymax=0.95, fill="#00000018")
     + p9.facet_wrap("quantile")
     + p9.scale_y_continuous(labels=label_percent())
     + p9.labs(x="Predictor x", y="Coverage of the 90% band"),
-    table=study.table(
-        {"scenario": ("Quantile", QUANTILES.get), "method": ("Band", BANDS.get)},
-        {"coverage": "Coverage (%)", "width": "Width", "bias": "Bias"},
-    ),
-    error=100 * study.summary.query("measure == 'coverage' and method == 'adjusted'")["mcse"].max(),
-    quartile=measured.get(("lower_quartile", "adjusted", "coverage"), float("nan")),
+    table=study.table(rows, {"coverage": "Coverage (%)", "width": "Width", "bias": "Bias"}),
+    beside=study.beside(rows, {"coverage": "Coverage (%)", "width": "Width"}),
+    error=100 * study.summary.query("measure == 'coverage'")["mcse"].max(),
     **{
-        f"{method}_{measure}": measured["median", method, measure]
-        for method in ("unadjusted", "adjusted")
+        f"{scenario}_{method}_{measure}": study.value(measure, method, scenario=scenario)
+        for scenario in ("median", "lower_quartile")
+        for method in BANDS
         for measure in ("coverage", "width")
     },
 )
@@ -127,18 +144,26 @@ publish(
 # ```
 # ````
 #
+# ````{table} The talk's band by Stan and by the fast path, with Monte Carlo standard errors.
+# :name: bands-engines
+#
+# ```{glue:md} beside
+# :format: myst
+# ```
+# ````
+#
 # ## What the result shows
 #
-# Averaged along the median curve, the pseudo-posterior's own 90% band holds the truth
-# {glue:text}`unadjusted_coverage:.0%` of the time, and the adjusted band
-# {glue:text}`adjusted_coverage:.0%`. The repair is not cheap: the band's width goes from
-# {glue:text}`unadjusted_width:.2f` to {glue:text}`adjusted_width:.2f`.
+# Averaged along the median curve, the talk's 90% band holds the truth
+# {glue:text}`median_unadjusted_coverage:.0%` of the time, and ours
+# {glue:text}`median_adjusted_coverage:.0%`. Their widths are
+# {glue:text}`median_unadjusted_width:.2f` and {glue:text}`median_adjusted_width:.2f`.
 #
-# The lower quartile's adjusted band covers {glue:text}`quartile:.0%` of the time; the two adjusted
-# figures have Monte Carlo errors of up to {glue:text}`error:.1f` points. The lower curve is the harder
-# one, since it depends most on the low PSUs. This design seldom selects those and weights them heavily,
-# and a variance estimated from a few of them tends to be too small.
+# For the lower quartile, the talk's band covers {glue:text}`lower_quartile_unadjusted_coverage:.0%`
+# of the time, and ours {glue:text}`lower_quartile_adjusted_coverage:.0%`. That curve depends most on
+# the low PSUs, which this design seldom selects and weights heavily.
 #
+# Each coverage has a Monte Carlo error of up to {glue:text}`error:.1f` points.
 # These bands are pointwise, and their coverage is an average along the curve. It can dip where the
 # curve bends sharply or the data thin out, and the chance that a band holds the whole curve at once
 # is lower.

@@ -9,6 +9,13 @@
 results = "../../results"
 show_ribbons = True
 
+# The study's settings. Changing one reruns what depends on it.
+quantile = 0.5  # of income
+knots = 1  # one cubic piece: with more, the curves chase the few heaviest weights
+gamma_prior = [1, 1]  # the shape and rate for both precisions, as in the talk
+draws = 1000  # from each of Stan's two chains
+selections = 300  # of a pair from each household
+
 # %%
 import plotnine as p9
 
@@ -50,7 +57,8 @@ publish(**tables["counts"].iloc[0])
 # ## Six curves
 
 # %%
-axes = p9.labs(x="Age (years)", y="Median income ($1,000s)")
+income = "Median income" if quantile == 0.5 else f"{quantile:g} quantile of income"
+axes = p9.labs(x="Age (years)", y=f"{income} ($1,000s)")
 ribbon = ("lower", "upper") if show_ribbons else None
 all_couples = p9.geom_line(
     p9.aes("AGEP", "mean", group="spouse"), everyone, inherit_aes=False, linetype="dashed", size=0.5
@@ -71,16 +79,16 @@ publish(
 # %% [markdown]
 # ```{glue:figure} six
 # :name: couples-six
-# :alt: Three panels, one for each weighting. In each, median income is mostly higher when the spouse has a degree, and falls in old age.
+# :alt: Three panels, one for each weighting. In each, median income is mostly higher when the spouse has a degree.
 #
 # Median income by age and by the spouse's education, under three weightings of one selection of
 # pairs. As in the talk, the ribbons are the pseudo-posterior's own pointwise 90% bands. The dashed lines
 # are the curves from all the couples, with their ACS weights.
 # ```
 #
-# Stan fitted these six curves. Each is a single penalised cubic, since a few hundred people support
-# no more. The library's default fit needs no sampling, and allows for the design
-# through the replicate weights. Its curves differ from Stan's by \${glue:text}`stan_gap:,.0f` on
+# Stan fitted each of these curves by itself, with {ref}`the talk's program and priors <talks-spline>`.
+# Each is a single penalised cubic, since a few hundred people support no more. The library's default
+# fit has priors of its own, and allows for the design through the replicate weights. Its curves differ from Stan's by \${glue:text}`stan_gap:,.0f` on
 # average, and its bands are {glue:text}`widening:.1f` times as wide. Those are the bands to publish
 # ({doc}`bands`).
 #
@@ -123,4 +131,4 @@ publish(
 # weights. Equal weights overcount high earners, who are drawn more often. Marginal weights undo that,
 # but not the loss of people whose spouse was not drawn. A low earner is drawn mostly as the partner
 # of a high one, and so is more often kept. That is the talk's point: an analysis of complete couples
-# needs the couple's own weight. What bias remains is that of a median from a few hundred people.
+# needs the couple's own weight. Even that leaves the small bias of a median from a few hundred people.

@@ -9,6 +9,16 @@
 results = "../../results"
 points_shown = 400  # draws in each cloud
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["DE1", "DE5", "PPS1", "SPPS1", "PPS3", "SPPS3"]  # the designs
+sizes = [200]  # persons sampled
+prior = "flat"  # or the standard deviation of a normal prior for both coefficients
+half_samples = 100  # from which the published adjustment estimates J
+draws = 250  # from each of Stan's two chains
+replications = {"tiny": 2, "quick": 100, "full": 1000}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+size = 200  # of the one sample from each design whose draws are shown
+
 # %%
 import pandas as pd
 import plotnine as p9
@@ -17,11 +27,13 @@ from svybayes import plots
 from svybayes.studies.pages import SimulationResults, publish, read_tables
 
 study = SimulationResults(results, "coverage")
-DESIGNS = ["DE1", "DE5", "PPS1", "SPPS1", "PPS3", "SPPS3"]
 TARGETS = {"Intercept": "Intercept", "x1": "Slope", "joint": "Joint"}
-METHODS = {"unadjusted": "Unadjusted", "published": "As published", "adjusted": "Adjusted"}
-study.arrange(scenario=DESIGNS, target=TARGETS, method=METHODS)
-publish(account=study.account(), agreement=study.agreement(), n=study.summary["size"].max())
+METHODS = {"unadjusted": "Unadjusted", "published": "As published", "adjusted": "Our default"}
+OURS = {"method": {"adjusted": "Our default"}}
+study.arrange(scenario=scenarios, target=TARGETS, method=METHODS)
+n = study.summary["size"].max()
+publish(account=study.account(), agreement=study.agreement(), n=n)
+study.summary = study.summary.query("size == @n")
 
 # %% [markdown]
 # ## The designs
@@ -45,28 +57,28 @@ publish(account=study.account(), agreement=study.agreement(), n=study.summary["s
 #
 # These settings are those of {cite:t}`williams2021uncertainty`, who ran 100 replications and took
 # 85% to 95% as nominal for a 90% interval. The number of replications, the split into PSUs and the
-# prior are ours. Each sample's fit is treated in three ways.
+# length of the chains are ours. Each sample gives three answers.
 #
-# - **Unadjusted**: the pseudo-posterior itself.
-# - **As published**: the map {eq}`adjustment`, with $J$ from 100 random half samples.
-# - **Adjusted**: {doc}`our default </reference/adjustment>`, with $J$ computed directly, and $t$
-#   tails on the design's degrees of freedom.
+# - **Unadjusted**: Stan's draws from the pseudo-posterior, with the talk's flat prior.
+# - **As published**: those draws after the map {eq}`adjustment`, with $J$ from 100 random half samples.
+# - **Our default**: {doc}`what the library gives </reference/adjustment>` when asked for nothing else.
+#   It has its own prior, computes $J$ directly, and has $t$ tails.
 
 # %%
 example = read_tables(results, "coverage_draws")
-draws, truths = (
-    table.assign(scenario=pd.Categorical(table["scenario"], DESIGNS))
-    for table in (example["draws"], example["truths"])
+clouds, truths = (
+    table.query("scenario in @scenarios").astype({"scenario": pd.CategoricalDtype(scenarios)})
+    for table in (example["draws"].replace(OURS), example["truths"])
 )
 publish(
     clouds=plots.scatter(
-        draws.groupby(["scenario", "method"]).head(points_shown), "Intercept", "x1"
+        clouds.groupby(["scenario", "method"]).head(points_shown), "Intercept", "x1"
     )
     + p9.geom_point(p9.aes("Intercept", "x1"), truths, inherit_aes=False, shape="x", size=3)
-    + p9.facet_wrap("scenario", nrow=2, dir="v")
+    + p9.facet_wrap("scenario", nrow=min(2, len(scenarios)), dir="v")
     + p9.labs(y="Slope")
     + p9.theme(figure_size=(8, 5.8)),
-    coverage=plots.coverage(study.summary.replace({"target": TARGETS}))
+    coverage=plots.coverage(study.summary.replace(OURS | {"target": TARGETS}))
     + p9.facet_wrap("target", ncol=1)
     + p9.theme(figure_size=(7, 7)),
 )
@@ -86,11 +98,13 @@ publish(
 # :format: myst
 # ```
 #
+# The *fast path* is the library's built-in sampler, with its own `half_sample` adjustment.
+#
 # ```{glue:md} agreement
 # :format: myst
 # ```
 #
-# An interval runs between the 5% and 95% quantiles of the draws. The joint region is the ellipse
+# The authors' interval runs between the 5% and 95% quantiles of the draws. The joint region is the ellipse
 # from their mean and covariance, with its radius from $\chi^2$ or, for $t$ tails, from $F$.
 #
 # ```{glue:figure} coverage
@@ -102,19 +116,20 @@ publish(
 
 # %%
 rows = {"scenario": ("Design", str), "method": ("Method", METHODS.get)}
-value = study.summary.set_index(["measure", "scenario", "method", "target"])["value"].sort_index()
-adjusted = value["coverage"].xs("adjusted", level="method")
-published = value["coverage"].xs("published", level="method")
-unadjusted = value["coverage"].xs("unadjusted", level="method")
-widths = value["width"].unstack("method")
+covered = study.summary.query("measure == 'coverage'")
+adjusted, published = (
+    covered.loc[covered["method"] == method, "value"] for method in ("adjusted", "published")
+)
+spps1 = {m: study.value("coverage", m, scenario="SPPS1", target="joint") for m in METHODS}
+de5 = {method: study.value("width", method, scenario="DE5") for method in METHODS}
 # What Williams and Savitsky (2021) report, beside the same quantity here.
 beside = [
-    ("SPPS1, joint coverage, unadjusted", "99%", f"{unadjusted['SPPS1', 'joint']:.0%}"),
-    ("SPPS1, joint coverage, adjusted as published", "88%", f"{published['SPPS1', 'joint']:.0%}"),
+    ("SPPS1, joint coverage, unadjusted", "99%", f"{spps1['unadjusted']:.0%}"),
+    ("SPPS1, joint coverage, adjusted as published", "88%", f"{spps1['published']:.0%}"),
     (
         "DE5, width as published over width unadjusted",
         "√5 = 2.24",
-        f"{(widths['published'] / widths['unadjusted'])['DE5'].mean():.2f}",
+        f"{de5['published'] / de5['unadjusted']:.2f}",
     ),
 ]
 publish(
@@ -122,9 +137,12 @@ publish(
         f"{measure}_table": study.table(rows, TARGETS, across="target", measure=measure)
         for measure in ("coverage", "width", "deff")
     },
-    beside=pd.DataFrame(beside, columns=["Quantity", "Published", "Here"]),
-    de5=unadjusted["DE5", "Intercept"],
-    spps1=unadjusted["SPPS1", "Intercept"],
+    beside=pd.DataFrame(beside, columns=["Quantity", "Published", "Here"]).replace(
+        "nan%?", "not run", regex=True
+    ),
+    engines=study.beside(rows, {"coverage": "Coverage"}, target="x1"),
+    de5=study.value("coverage", "unadjusted", scenario="DE5", target="Intercept"),
+    spps1=study.value("coverage", "unadjusted", scenario="SPPS1", target="Intercept"),
     adjusted_low=adjusted.min(),
     adjusted_high=adjusted.max(),
     published_low=published.min(),
@@ -139,6 +157,14 @@ publish(
 # :name: coverage-table
 #
 # ```{glue:md} coverage_table
+# :format: myst
+# ```
+# ````
+#
+# ````{table} Coverage of the slope (%) by Stan and by the fast path, with Monte Carlo standard errors.
+# :name: coverage-engines
+#
+# ```{glue:md} engines
 # :format: myst
 # ```
 # ````
@@ -180,12 +206,13 @@ publish(
 #
 # ## What the result shows
 #
-# Unadjusted intervals err both ways. In DE5 the intercept's covers {glue:text}`de5:.0%` of the time,
-# because five copies say no more than one person. In SPPS1 it covers {glue:text}`spps1:.0%`, because
-# it gives no credit for the strata.
+# Unadjusted intervals take no notice of the design. In DE5, where five copies say no more than one
+# person, the intercept's covers {glue:text}`de5:.0%` of the time.
+#
+# Nor do they give any credit for strata. In SPPS1 the intercept's covers {glue:text}`spps1:.0%`.
 #
 # After the published adjustment, the {glue:text}`cells:d` coverage figures run from
 # {glue:text}`published_low:.1%` to {glue:text}`published_high:.1%`. After our default they run from
 # {glue:text}`adjusted_low:.1%` to {glue:text}`adjusted_high:.1%`, each with a Monte Carlo error of
-# about {glue:text}`error:.1f` points. The two estimate the same variance. The default gains by
-# having no noise from the half samples, and by allowing for how few PSUs that variance rests on.
+# about {glue:text}`error:.1f` points. The two estimate the same variance. The default differs in
+# having no noise from the half samples, and in allowing for how few PSUs that variance rests on.

@@ -10,6 +10,8 @@
 
 # %% tags=["parameters"]
 results = "../../results"
+design = "DE5"  # whose draws are shown alone
+ellipse_level = 0.9
 
 # %% tags=["lesson"]
 import plotnine as p9
@@ -29,9 +31,9 @@ draws = read_tables(results, "coverage_draws")["draws"]
 # `Fit.predict` and `Fit.curve` return a row per point, with `mean`, `lower` and `upper`. From
 # nothing, the figure is two layers. Later layers are drawn on top, so the ribbon comes first.
 
-# %% tags=["lesson"] mystnb={"image": {"alt": "One curve with a grey ribbon."}, "figure": {"name": "graphics-ribbon", "caption": "A median curve and its pointwise 90% band, from two layers."}}
+# %% tags=["lesson"] mystnb={"image": {"alt": "One curve with a grey ribbon."}, "figure": {"name": "graphics-ribbon", "caption": "A median curve and its pointwise 90% band from the talk's Stan program, in two layers."}}
 (
-    p9.ggplot(curves.query("method == 'adjusted'"), p9.aes("x", "mean"))
+    p9.ggplot(curves.query("method == 'unadjusted'"), p9.aes("x", "mean"))
     + p9.geom_ribbon(p9.aes(ymin="lower", ymax="upper"), alpha=0.2)
     + p9.geom_line()
     + p9.labs(x="Predictor x", y="Median of y")
@@ -43,7 +45,7 @@ draws = read_tables(results, "coverage_draws")["draws"]
 # per curve. `plots.lines` does that, and gives each method the colour that it has throughout this
 # book. Here we add a line of our own.
 
-# %% tags=["lesson"] mystnb={"image": {"alt": "A true curve, and its estimate with two ribbons."}, "figure": {"name": "graphics-lines", "caption": "The same, with the unadjusted band and the true curve."}}
+# %% tags=["lesson"] mystnb={"image": {"alt": "A true curve, and its estimate with two ribbons."}, "figure": {"name": "graphics-lines", "caption": "The same, with the library's adjusted band and the true curve."}}
 (
     plots.lines(curves, "x", ribbon=("lower", "upper"))
     + p9.geom_hline(yintercept=0, linetype="dotted")
@@ -83,10 +85,10 @@ dependent = deviations.query("first_stage == 'independent' and deviation != 0")
 # `plots.scatter` joins `geom_point` and `stat_ellipse`. The ellipse comes from each group's mean and
 # covariance, so it summarises a skewed cloud only roughly.
 
-# %% tags=["lesson"] mystnb={"image": {"alt": "A small cloud of draws inside a larger one."}, "figure": {"name": "graphics-scatter", "caption": "Draws from one clustered sample, with 90% ellipses."}}
-before_and_after = draws.query("method != 'published'")
-clustered = before_and_after.query("scenario == 'DE5'")
-plots.scatter(clustered, "Intercept", "x1") + p9.labs(y="Slope")
+# %% tags=["lesson"] mystnb={"image": {"alt": "A small cloud of draws inside a larger one."}, "figure": {"name": "graphics-scatter", "caption": "Stan's draws from one clustered sample, before and after the authors' adjustment, with ellipses."}}
+before_and_after = draws.query("method in ['unadjusted', 'published']")
+one_design = before_and_after.query("scenario == @design")
+plots.scatter(one_design, "Intercept", "x1", level=ellipse_level) + p9.labs(y="Slope")
 
 # %% [markdown]
 # ## Facets
@@ -96,7 +98,7 @@ plots.scatter(clustered, "Intercept", "x1") + p9.labs(y="Slope")
 
 # %% tags=["lesson"] mystnb={"image": {"alt": "Clouds of draws in a panel for each of six designs."}, "figure": {"name": "graphics-wrap", "caption": "Draws with a panel for each design."}}
 (
-    plots.scatter(before_and_after, "Intercept", "x1")
+    plots.scatter(before_and_after, "Intercept", "x1", level=ellipse_level)
     + p9.facet_wrap("scenario")
     + p9.labs(y="Slope")
     + p9.theme(figure_size=(7.5, 5.5))

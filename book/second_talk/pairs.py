@@ -9,6 +9,15 @@
 results = "../../results"
 show_spread = False  # ribbons round the middle 90% of the estimated curves
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = ["all", "high", "low"]  # the subpopulations
+sizes = [300, 600, 1200]  # households sampled, five from each PSU
+quantile = 0.5
+knots = 5  # equal intervals of x1
+gamma_prior = [1, 1]  # the shape and rate for both precisions, as in the talk
+replications = {"tiny": 2, "quick": 20, "full": 200}  # or one number
+with_stan = "all"  # or how many of the first replications Stan fits
+
 # %%
 import numpy as np
 import pandas as pd
@@ -61,13 +70,13 @@ publish(account=study.account(), agreement=study.agreement())
 # PSUs and households are selected as in {doc}`the three-stage plan </first_talk/three_stage>`, and a person's
 # size again grows with $x_2$. In each household one of the three
 # pairs is drawn, with probability proportional to its summed size. From the P1–P2 pairs we estimate
-# the median of P2's $y$ as a spline in $x_1$: for all spouses, and for those whose P1 has $y \ge 10$
+# the median of P2's $y$ as a spline in $x_1$, with {ref}`the talk's program and priors <talks-spline>`: for all spouses, and for those whose P1 has $y \ge 10$
 # (high) or $y < 10$ (low). The truth is the generating model's median. The talk
 # {cite:p}`williams_stan_talk` gives the weights and the figures. It does not name the two
 # pairwise weights that its violins compare, so that choice is ours, as are the population and sizes.
 
 # %%
-weights = read_tables(results, "pair_weights")["weights"]
+weights = read_tables(results, "pair_weights")["weights"].query("scenario in @scenarios")
 long = weights.melt(["scenario", "size"], ["full_pairwise", "pairwise"], "method", "weight")
 cells = weights.groupby(["scenario", "size"])
 variation = (cells.std() / cells.mean()).mean()
@@ -95,9 +104,9 @@ publish(
 # The two pairwise weights by subpopulation and sample size, on a log scale, with their quartiles.
 # ```
 #
-# The couple's weight is the larger and the more variable. Its coefficient of variation averages
+# The coefficient of variation of the couple's weight averages
 # {glue:text}`variation_pairwise:.2f`, against {glue:text}`variation_full_pairwise:.2f` for the full
-# pairwise weight. The reason is that nearly everyone else in the subpopulation lives in another PSU,
+# pairwise weight. Nearly everyone else in the subpopulation lives in another PSU,
 # where $\pi_{ij} \approx \pi_i \pi_j$. The full sum is then $1/\pi_i$ times an estimate of $N_D - 1$,
 # so the full pairwise weight is nearly the marginal one. In every panel, the logarithms of those two
 # have a correlation of at least {glue:text}`likeness:.2f`.
@@ -108,8 +117,8 @@ publish(
 # :format: myst
 # ```
 #
-# Stan's estimate is the pseudo-posterior's mean. The faster method here takes its mode, which differs
-# most at the right-hand end of the curve, where the data are sparse.
+# The estimate is the pseudo-posterior's mean. The *fast path* to it is a variational normal
+# approximation.
 #
 # ```{glue:md} agreement
 # :format: myst
@@ -120,20 +129,25 @@ publish(
 
 # %%
 for scenario in SCENARIOS:
-    curves = study.curves.query("scenario == @scenario")
-    if len(curves):
+    if scenario in scenarios:
+        curves = study.curves.query("scenario == @scenario")
         figure = plots.convergence(curves, size_name="Households", spread=show_spread)
-        publish(**{scenario: figure + p9.labs(x="Predictor x₁")})
+        figure += p9.labs(x="Predictor x₁")
+    else:  # other pages refer to all three
+        figure = p9.ggplot() + p9.labs(title="Not run") + p9.theme(figure_size=(4, 0.8))
+    publish(**{scenario: figure})
 
-largest = study.summary["size"].max()
-last = study.summary.query("size == @largest and measure != 'failed'")
+rows = {"scenario": ("Subpopulation", SCENARIOS.get), "method": ("Weighting", plots.label)}
 publish(
-    largest=largest,
-    table=study.table(
-        {"scenario": ("Subpopulation", SCENARIOS.get), "method": ("Weighting", plots.label)},
-        {"bias": "Absolute bias", "mse": "MSE"},
-    ),
-    **{f"{row.scenario}_{row.method}_{row.measure}": row.value for row in last.itertuples()},
+    largest=study.summary["size"].max(),
+    table=study.table(rows, {"bias": "Absolute bias", "mse": "MSE"}),
+    beside=study.beside(rows, {"bias": "Absolute bias"}),
+    **{
+        f"{scenario}_{method}_{measure}": study.value(measure, method, scenario=scenario)
+        for scenario in ("high", "low")
+        for method in WEIGHTINGS
+        for measure in ("bias", "mse")
+    },
 )
 
 # %% [markdown]
@@ -164,6 +178,14 @@ publish(
 # :name: pairs-table
 #
 # ```{glue:md} table
+# :format: myst
+# ```
+# ````
+#
+# ````{table} Stan beside the fast path, at the largest size, with Monte Carlo standard errors.
+# :name: pairs-engines
+#
+# ```{glue:md} beside
 # :format: myst
 # ```
 # ````
@@ -213,9 +235,10 @@ publish(
 # {glue:text}`high_equal_bias:.2f` with equal weights, {glue:text}`high_marginal_bias:.2f` with
 # marginal weights, {glue:text}`high_full_pairwise_bias:.2f` with full pairwise weights, and
 # {glue:text}`high_pairwise_bias:.2f` with the couple's. The last two have MSEs of
-# {glue:text}`high_full_pairwise_mse:.2f` and {glue:text}`high_pairwise_mse:.2f`. Where the spouse's
-# $y$ is low, their biases are {glue:text}`low_full_pairwise_bias:.2f` and
-# {glue:text}`low_pairwise_bias:.2f`, and their MSEs {glue:text}`low_full_pairwise_mse:.2f` and
+# {glue:text}`high_full_pairwise_mse:.2f` and {glue:text}`high_pairwise_mse:.2f`.
+#
+# Where the spouse's $y$ is low, the full and the couple's pairwise weights have biases of {glue:text}`low_full_pairwise_bias:.2f` and
+# {glue:text}`low_pairwise_bias:.2f`, and MSEs of {glue:text}`low_full_pairwise_mse:.2f` and
 # {glue:text}`low_pairwise_mse:.2f`.
 #
 # Only the couple's weight inverts the probability with which these people entered the analysis, so

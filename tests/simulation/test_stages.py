@@ -122,33 +122,47 @@ def test_a_batch_in_which_every_fit_fails_stops_the_study():
         run(study, [1])
 
 
-def test_stan_fits_the_first_replications_and_the_fast_path_the_rest():
+def two_engines(refuse=lambda case: False):
+    """Stan errs by 4 and the fast path by 3. The library's default is offered one way only."""
+
     def estimators(case, sample, truth):
+        stan = case.algorithm == "nuts"
+
         def estimate():
-            if (case.algorithm, case.replication) == ("nuts", 2):
+            if stan and refuse(case):
                 raise ConvergenceError("No.")
-            stan = case.algorithm == "nuts"
             return truth.assign(estimate=truth["truth"] + (4 if stan else 3), width=2.5 - stan / 2)
 
-        return {"only": estimate}
+        return {"both": estimate} | ({} if stan else {"default": estimate})
 
     truth = pd.DataFrame({"target": ["a", "curve", "curve"], "x": [None, 0, 1], "truth": [0, 5, 9]})
     study = SimpleNamespace(
         population=lambda case: truth, truth=lambda *_: truth, estimators=estimators
     )
     cases = list_cases(1, "mine", {"scenarios": ["s"], "sizes": [5]}, range(1, 5))
-    samples, truths = generate_populations(study, cases)
-    estimates = fit_samples(study, cases, samples, truths, with_stan=2).reset_index()
-    errors = (estimates["estimate"] - estimates["truth"]).groupby(estimates["replication"])
-    assert errors.agg(list).tolist() == [[4] * 3, [3] * 3, [3] * 3, [3] * 3]
-    assert estimates["failure"].isna().all()
-    expected = {
-        "replications": 2,
-        "fits": 2,
-        "unfinished": 1,
-        "gap": (43 / 4) ** -0.5,
-        "width": 1.25,
-    }
-    [found] = summarise_agreement(estimates).drop(columns="method").to_dict("records")
-    assert found == pytest.approx(expected)
-    assert summarise_agreement(fit_samples(study, cases, samples, truths).reset_index()).empty
+    return study, cases, *generate_populations(study, cases)
+
+
+def test_no_row_averages_two_engines_even_where_stan_fails():
+    given = two_engines(refuse=lambda case: case.replication == 2)
+    estimates = fit_samples(*given, with_stan=3).reset_index()
+    summary = summarise(estimates).query("target == 'a'").set_index(["measure", "method"])
+    assert summary.loc["bias", "value"].to_dict() == {"both": 4, "both_fast": 3, "default": 3}
+    assert summary.loc["bias", "replications"].tolist() == [2, 4, 4]
+    assert summary.loc["failed", "value"].tolist() == [pytest.approx(1 / 3), 0, 0]
+    [found] = summarise_agreement(estimates).to_dict("records")
+    assert found == pytest.approx(
+        {"method": "both", "replications": 3, "fits": 2, "gap": 1 / 3, "width": 1.25}
+    )
+
+
+def test_a_batch_that_stan_does_not_reach_names_its_methods_as_the_others_do():
+    estimates = fit_samples(*two_engines(), with_stan=0).reset_index()
+    assert set(estimates["method"]) == {"both_fast", "default"}
+    assert summarise_agreement(estimates).empty
+    assert set(fit_samples(*two_engines())["method"]) == {"both", "default"}
+
+
+def test_a_program_that_always_fails_stops_the_study():
+    with pytest.raises(SvybayesError, match="Every fit failed"):
+        fit_samples(*two_engines(refuse=lambda case: True), with_stan=4)

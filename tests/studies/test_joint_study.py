@@ -1,5 +1,7 @@
 """The joint study's populations, and one replication of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,9 +25,14 @@ def test_selection_by_size_distorts_the_line_as_the_chapter_says(scenario, line,
 def test_every_method_estimates_every_target():
     case = Case(1, "joint", "lognormal", 500, 0, {})
     population = joint.population(case)
-    methods = joint.estimators(case, joint.sample(case, population), joint.truth(case, population))
+    sample, truth = joint.sample(case, population), joint.truth(case, population)
+    methods = joint.estimators(case, sample, truth)
     rows = {name: estimate().set_index("target") for name, estimate in methods.items()}
     assert list(rows) == ["equal", "weighted", "adjusted", "joint"]
     assert all(each.loc[joint.TERMS, "estimate"].notna().all() for each in rows.values())
     assert rows["equal"]["estimate"]["Intercept"] - rows["joint"]["estimate"]["Intercept"] > 0.3
+    by_stan = joint.estimators(replace(case, algorithm="nuts"), sample, truth)["joint_unadjusted"]()
+    # The adjustment moves no mean, and Stan's has 400 effective draws: a 66th of an interval.
+    gaps = by_stan["estimate"].to_numpy() - rows["joint"].loc[joint.TERMS, "estimate"].to_numpy()
+    assert (abs(gaps) < 4 * by_stan["width"] / 66).all()
     assert rows["joint"]["covered"]["check"] in (0, 1)

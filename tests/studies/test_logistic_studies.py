@@ -6,7 +6,7 @@ from svybayes.populations import flat_logistic
 from svybayes.simulation.cases import Case
 from svybayes.studies import deviations, logistic, partitions, three_stage
 
-SETTINGS = {"prior": "default", "stratum_size": 50}
+SETTINGS = {"stratum_size": 50, "first_stage": "pps", "x2_slope": 0.5, "weight_cap": None}
 
 
 def weighted_fit(rows, weights=None):
@@ -25,8 +25,10 @@ def test_the_truth_is_the_populations_own_fit(size):
     )
 
 
-def test_three_stage_estimates_agree_with_maximum_likelihood():
-    case = Case(1, "three_stage", "pps", 800, 1, SETTINGS)
+@pytest.mark.parametrize("algorithm", ["auto", "nuts"])
+@pytest.mark.parametrize("prior", ["flat", "default", 10])
+def test_three_stage_estimates_agree_with_maximum_likelihood(algorithm, prior):
+    case = Case(1, "three_stage", "pps", 800, 1, SETTINGS | {"prior": prior}, algorithm)
     population = three_stage.population(case)
     sample = three_stage.sample(case, population)
     assert sample.shape == (800, 3)
@@ -37,7 +39,7 @@ def test_three_stage_estimates_agree_with_maximum_likelihood():
     }.items():
         expected = weighted_fit(sample, weights)
         error = estimators[method]()["estimate"][:2].to_numpy() - expected.params
-        # Monte Carlo error is about 0.04 standard errors, and the mean lies a little off the mode.
+        # Monte Carlo error is about 0.06 standard errors, and the mean lies a little off the mode.
         assert (abs(error) < 0.25 * expected.bse).all()
 
 

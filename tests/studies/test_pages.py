@@ -1,8 +1,21 @@
 import pandas as pd
 import pytest
 
-from svybayes.simulation.performance import list_failures, summarise, summarise_curves
+from svybayes.simulation.performance import (
+    list_failures,
+    summarise,
+    summarise_agreement,
+    summarise_curves,
+)
 from svybayes.studies.pages import SimulationResults, with_error, with_errors
+
+
+def written(folder, estimates):
+    (folder / "toy").mkdir()
+    tables = {"summary": summarise, "curves": summarise_curves, "failures": list_failures}
+    for name, make in (tables | {"agreement": summarise_agreement}).items():
+        make(estimates).to_csv(folder / "toy" / f"{name}.csv", index=False)
+    return SimulationResults(folder, "toy")
 
 
 @pytest.fixture
@@ -21,11 +34,7 @@ def study(tmp_path):
             "failure": [None, None, "StanError: see /home/me/out.txt", None, None, None],
         }
     )
-    (tmp_path / "toy").mkdir()
-    tables = {"summary": summarise, "curves": summarise_curves, "failures": list_failures}
-    for name, make in tables.items():
-        make(estimates).to_csv(tmp_path / "toy" / f"{name}.csv", index=False)
-    return SimulationResults(tmp_path, "toy")
+    return written(tmp_path, estimates)
 
 
 def test_the_account_counts_failures_without_quoting_their_paths(study):
@@ -69,20 +78,26 @@ def test_arranging_sorts_by_the_levels_given(study):
     assert study.summary["measure"].unique().tolist() == ["mse", "failed", "bias"]
 
 
-def test_the_agreement_counts_only_the_fits_that_a_sampler_made(tmp_path):
-    (tmp_path / "mine").mkdir()
-    for name in ("summary", "curves", "failures"):
-        (tmp_path / "mine" / f"{name}.csv").write_text("method\n")
-    rows = ["adjusted,3,6,0,0,1", "equal,3,6,1,0.02,0.96", "unadjusted,3,6,0,0.07,1.01"]
-    text = "\n".join(["method,replications,fits,unfinished,gap,width", *rows])
-    (tmp_path / "mine" / "agreement.csv").write_text(text)
-    said = SimulationResults(tmp_path, "mine").agreement()
-    for part in [
-        "first 3 rep",
-        "on 11 fits",
-        "**7% of",
-        "**4.0%**",
-        "closed form",
-        "finish 1 more",
-    ]:
-        assert part in said
+@pytest.mark.parametrize(
+    ("by_stan", "of", "shown", "said"),
+    [
+        (5, 5, 4, "Stan fitted every replication"),
+        (30, 40, 4, "Stan fitted the first 30 replications"),
+        (29, 40, 3, "fast path's**, because Stan fitted only the first 29"),
+        (0, 40, 3, "Stan fitted none"),
+    ],
+)
+def test_a_chapter_shows_one_engine_and_says_which(tmp_path, by_stan, of, shown, said):
+    rows = [("mine", number, 4.0) for number in range(1, by_stan + 1)]
+    rows += [("mine_fast", number, 3.0) for number in range(1, of + 1)]
+    estimates = pd.DataFrame(rows, columns=["method", "replication", "estimate"]).assign(
+        scenario="s", size=10, target="curve", x=0.0, truth=0.0, failure=None
+    )
+    study = written(tmp_path, estimates)
+    assert study.curves[["method", "mean"]].to_numpy().tolist() == [["mine", shown]]
+    assert study.value("bias", "mine") == shown
+    assert pd.isna(study.value("bias", "mine", scenario="not run"))
+    assert said in study.agreement()
+    [row] = study.beside({"method": ("Method", str)}, {"bias": "Bias"}).to_dict("records")
+    assert row.get("Bias, Stan") == ("4 (0)" if by_stan else None)
+    assert row["Bias, fast path"] == "3 (0)"

@@ -5,17 +5,19 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-import svybayes as sb
 from svybayes.files import read_table
 from svybayes.sampling import PSU, STRATUM, WEIGHT
 from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import score_intervals
 from svybayes.simulation.stages import draw_samples, fit_samples, generate_populations
 from svybayes.studies import bands, couples, coverage, pairs
+from svybayes.studies.talk_spline import QuantileSpline
+
+SETTINGS = {"knots": 5, "quantile": 0.5, "gamma_prior": [1, 1]}
 
 
 def case(scenario, size, replication=1):
-    return Case(7, "test", scenario, size, replication, {})
+    return Case(7, "test", scenario, size, replication, SETTINGS)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_a_sample_with_no_couples_counts_as_failed():
     assert failed.sum().to_dict() == {"all": 0, "low": len(pairs.WEIGHTINGS)}
 
 
-def test_the_pairs_study_takes_the_mean_from_stan_and_otherwise_a_curve_near_it():
+def test_the_pairs_studys_fast_path_is_near_stans_mean():
     cases = [case("all", 300)]
     populations, truths = generate_populations(pairs, cases)
     sample, truth = draw_samples(pairs, cases, populations), truths.reset_index(drop=True)
@@ -129,11 +131,9 @@ def test_the_pairs_study_takes_the_mean_from_stan_and_otherwise_a_curve_near_it(
         for algorithm in ("auto", "nuts")
     )
     x = np.append(sample["x1"], pairs.GRID)
-    formula = f"y ~ s(x1, knots=5, lower={x.min()}, upper={x.max()})"
-    fitted = sb.fit(formula, sb.Design(sample, "pairwise"), family="quantile", adjustment="none")
-    curve = fitted.predict(pd.DataFrame({"x1": pairs.GRID}))
-    # Each sampler has 400 effective draws or more.
-    assert (abs(stan["estimate"] - curve["mean"]) < 4 * np.sqrt(2 / 400) * curve["sd"]).all()
-    # The mode is not the mean of a skewed posterior, but it lies within the quartiles.
-    middle = fitted.predict(pd.DataFrame({"x1": pairs.GRID}), 0.5)
-    assert fast["estimate"].between(middle["lower"], middle["upper"]).all()
+    span = x.min(), x.max()
+    model = QuantileSpline(sample["x1"], sample["y"], sample["pairwise"], span=span, knots=5)
+    exact = model.band(pairs.GRID, 2000, 1)
+    # The study's chains have 50 effective draws or more, and the approximation must do as well.
+    for found in (fast, stan):
+        assert (abs(found["estimate"] - exact["mean"]) < 3 * exact["sd"] / np.sqrt(50)).all()

@@ -15,12 +15,14 @@ def test_the_run_ends_by_saying_where_the_book_is(built):
 )
 def test_a_simulation_ends_in_a_summary_and_a_page(built, study, methods):
     summary = pd.read_csv(built.root / "results" / study / "summary.csv")
+    methods = methods | {f"{method}_fast" for method in methods}
     assert set(summary["method"]) == methods
     assert set(summary["target"]) == {"Intercept", "x1", "curve"}
     assert set(summary["measure"]) == {"bias", "mse", "failed"}
     assert len(summary) == 5 * len(methods) * 3 * 3
     assert summary.notna().all(axis=None)
     assert "2 replications" in built.page(study)
+    assert "Stan fitted every replication" in built.page(study)
     assert not list((built.root / "results" / study).glob("populations/*"))
 
 

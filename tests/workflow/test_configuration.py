@@ -18,7 +18,8 @@ def test_unknown_keys_and_bad_values_are_refused_at_every_level(built):
         "scale: 'huge' is not one of",
         "simulations: unknown key 'partition'",
         "simulations.three_stage: unknown key 'priors'",
-        "simulations.three_stage.replications: unknown key 'ful'",
+        "simulations.three_stage.replications (a parameter of book/first_talk/three_stage.py): "
+        "unknown key 'ful'",
         "simulations.three_stage.scenarios.0: 'srs' is not one of",
         "simulations.three_stage.sizes.0: 52 is not a multiple of 5",
         "analyses.nsduh: unknown key 'draw'",

@@ -52,8 +52,10 @@ def steps(checkout):
             done.append((jobs, figures(checkout, "three_stage")))
         else:
             file = checkout.root / name
+            file.parent.mkdir(exist_ok=True)
             file.write_text(apply(text, file.read_text()) if language == "diff" else text)
-    return dict(zip(["start", "parameter", "settings", "study", "book"], done, strict=True))
+    names = ["start", "parameter", "settings", "program", "study", "book"]
+    return dict(zip(names, done, strict=True))
 
 
 def figures(checkout, chapter):
@@ -66,9 +68,9 @@ def stages(study):
     return {(rule, study) for rule in ("populations", "samples", "fit", "summarise")}
 
 
-def test_a_parameter_changes_the_figure_and_fits_nothing(steps):
+def test_a_parameter_refits_the_same_samples_and_redraws_its_figure(steps):
     jobs, after = steps["parameter"]
-    assert jobs == {("notebook", "three_stage")}
+    assert jobs == {(rule, "three_stage") for rule in ("fit", "summarise", "notebook")}
     changed = [new != old for new, old in zip(after, steps["start"][1], strict=True)]
     assert sum(changed) == 1
 
@@ -78,10 +80,15 @@ def test_new_settings_rerun_that_study_alone(steps, checkout):
     assert set(pd.read_csv(checkout.path("results/three_stage/summary.csv"))["size"]) == {100, 300}
 
 
+def test_editing_the_program_compiles_it_and_refits(steps):
+    assert {("compile", "bernoulli"), ("fit", "three_stage")} <= steps["program"][0]
+
+
 def test_a_new_study_ends_in_a_summary_and_a_figure(steps, checkout):
     assert steps["study"][0] == stages("root") | {("notebook", "root")}
     summary = pd.read_csv(checkout.path("results/root/summary.csv"))
-    assert set(summary["method"]) == {"equal", "weighted"}
+    assert set(summary["method"]) == {"equal", "weighted", "equal_fast", "weighted_fast"}
+    assert set(summary["size"]) == {200, 800}
     assert not summary.query("measure == 'failed'")["value"].any()
     assert len(figures(checkout, "root")) == 1
 
@@ -100,7 +107,7 @@ def test_the_book_takes_the_new_chapter_as_it_is(steps, checkout):
     assert ("book", "") in jobs
     assert "root" not in {name for _, name in jobs}
     contents = yaml.safe_load(checkout.path("book/_toc.yml").read_bytes())
-    assert any({"file": "root"} in part["chapters"] for part in contents["parts"])
+    assert any({"file": "mine/root"} in part["chapters"] for part in contents["parts"])
 
 
 def test_editing_the_plan_reruns_the_study_that_imports_it(steps, checkout):

@@ -77,7 +77,7 @@ def test_the_page_gives_the_run_its_versions_and_every_simulation(built):
     assert "are missing" not in page
     assert ["numpy", version("numpy")] in table
     assert any(row[0] == "CmdStan" for row in table)
-    assert ["three_stage", "2", "20", "0"] in table
+    assert ["three_stage", "2", "40", "0"] in table
     for file in built.path("results").glob("*/failures.csv"):
         counts = [row[3] for row in table if row[0] == file.parent.name]
         assert counts[0] == str(len(pd.read_csv(file)))
@@ -85,6 +85,6 @@ def test_the_page_gives_the_run_its_versions_and_every_simulation(built):
 
 def test_the_reference_lists_the_limits_and_the_parameters(built):
     table = rows(built.page("configuration"))
-    limits = "list; each: whole number, a multiple of 5, at least 1, at most 1,000"
+    limits = "list; each: whole number, a multiple of 5, at least 25, at most 1,000"
     assert ["", "sizes", limits] in table
     assert any(row[1] == "show_spread" and row[2].startswith("True: ribbons") for row in table)

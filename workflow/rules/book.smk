@@ -14,7 +14,7 @@ rule notebook:
         "results/logs/notebook/{chapter}.log",
     params:
         changes=changes("notebook/{chapter}"),
-        parameters=lambda w: config["notebooks"].get(w.chapter, {}),
+        parameters=injected_parameters,
         tutorial=lambda w: is_tutorial(w.chapter),
         missing=lambda w: missing_data(w.chapter),
     threads: 1

@@ -9,12 +9,14 @@ from snakemake.exceptions import WorkflowError
 
 from svybayes.errors import MissingDataError
 from svybayes.files import load_catalogue
-from workflow.declarations import COUNT, COUNTS, POSITIVE, PRIOR, Analysis, Chapter, Simulation
-from workflow.declarations import WITH_STAN, Tutorial
-from workflow.declarations import config_errors, config_schema, notebook_file, typed
+from workflow.declarations import COUNT, COUNTS, DRAWS, HALF_SAMPLES, POSITIVE, PRIOR, QUANTILE
+from workflow.declarations import SLOPE, SPLINE, TALKS_PRIOR, WITH_STAN
+from workflow.declarations import Analysis, Chapter, Simulation, Tutorial
+from workflow.declarations import chapter_settings, complete_config, config_schema
 from workflow.dependencies import included_files, package_files, relative_names
 from workflow.dependencies import program_file, source_files, stan_files, study_module
 from workflow.dependencies import unlisted_changes
+from workflow.parameters import notebook_file, notebook_parameters
 
 # Filled by the files in studies/.
 SIMULATIONS = {}
@@ -34,9 +36,7 @@ wildcard_constraints:
 
 
 def check_config():
-    schema = config_schema(SIMULATIONS, ANALYSES, CHAPTERS)
-    config.update(typed(config, schema))
-    if errors := config_errors(config, schema):
+    if errors := complete_config(config, SIMULATIONS, ANALYSES, CHAPTERS):
         raise WorkflowError("\n  ".join(["The configuration is not valid.", *errors]))
     for declared in [*SIMULATIONS.values(), *ANALYSES.values(), *CHAPTERS.values()]:
         stan_files(declared.programs)  # refuses a name that has no file
@@ -79,17 +79,31 @@ def case_settings(w):
     return {key: block[key] for key in sorted(keys)}
 
 
+def sampling_settings(w):
+    """Those of them on which populations and samples may depend."""
+    fitting = SIMULATIONS[w.study].fitting
+    return {key: value for key, value in case_settings(w).items() if key not in fitting}
+
+
+def at_scale(setting):
+    """A setting that may be given for each scale."""
+    return setting.get(config["scale"], 0) if isinstance(setting, dict) else setting
+
+
 def with_stan(w):
-    """The last replication in the batch that Stan fits too, or 0. Other batches ignore a change."""
-    count = config["simulations"][w.study].get("with_stan", {}).get(config["scale"], 0)
+    """The last replication in the batch that Stan fits, or 0. Other batches ignore a change."""
+    block = config["simulations"][w.study]
+    if "with_stan" not in block:
+        return None
     first, last = map(int, w.batch.split("-"))
+    count = last if at_scale(block["with_stan"]) == "all" else at_scale(block["with_stan"])
     return min(count, last) if count >= first else 0
 
 
 def batches(study):
     """Ranges of replication numbers. A larger scale reuses the whole batches of a smaller one."""
     block = config["simulations"][study]
-    total, step = block["replications"][config["scale"]], block["batch_size"]
+    total, step = at_scale(block["replications"]), block["batch_size"]
     return [f"{first}-{min(first + step - 1, total)}" for first in range(1, total + 1, step)]
 
 
@@ -126,12 +140,21 @@ def missing_data(chapter):
     return [reason for name in dict.fromkeys(names) if (reason := missing(name))]
 
 
+def injected_parameters(w):
+    """The values that replace those in a notebook's cell, so that it shows what was run."""
+    cell = notebook_parameters(w.chapter)
+    settings = chapter_settings(config, w.chapter, CHAPTERS[w.chapter])
+    given = config["notebooks"].get(w.chapter, {}) | settings
+    return {name: value for name, value in given.items() if value != cell[name].value}
+
+
 def describe_chapters(w):
     """Where each notebook's page goes, and what a reader needs in order to run it."""
     return [
         {
             "page": notebook_file(name).relative_to("book").with_suffix("").as_posix(),
             "tutorial": is_tutorial(name),
+            "settings": list(chapter_settings(config, name, chapter)),
             "stan": bool(chapter.programs),
             "files": {file: CATALOGUE.sources[file].url for file in getattr(chapter, "data", ())},
         }

@@ -38,7 +38,7 @@ rule populations:
     params:
         changes=changes("populations/{study}.{batch}"),
         seed=config["seed"],
-        settings=case_settings,
+        settings=sampling_settings,
     priority: 1
     threads: 1
     resources:
@@ -58,7 +58,7 @@ rule samples:
     params:
         changes=changes("samples/{study}.{batch}"),
         seed=config["seed"],
-        settings=case_settings,
+        settings=sampling_settings,
     priority: 2  # frees the populations' disk space
     threads: 1
     resources:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from watching import digests
 
 from svybayes.studies.tutorials import readers_folder
 
+LEFT_OUT = "*A paragraph is left out, because this build's settings do not give its results.*"
 WATCHING = Path("workflow/scripts/watching.py")
 WATCH = """import json as _json, runpy as _runpy
 _watcher = _runpy.run_path({script!r})["Watcher"]({root!r})"""
@@ -66,6 +68,26 @@ def lay_out(cell: nbformat.NotebookNode, tutorial: bool) -> None:
         tags += ["hide-input", "remove-output"]
 
 
+def leave_out_absent(notebook: nbformat.NotebookNode) -> None:
+    """Replace each paragraph that quotes a result which these settings did not give."""
+    absent = [
+        output.metadata.scrapbook.name
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+        if output.get("data", {}).get("application/papermill.record/text/plain") == "nan"
+    ]
+    if not absent:
+        return
+    quote = re.compile(rf"\{{glue:text\}}`({'|'.join(map(re.escape, absent))})[:`]")
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            paragraphs = cell.source.split("\n\n")
+            cell.source = "\n\n".join(
+                LEFT_OUT if quote.search(text) and "```" not in text else text
+                for text in paragraphs
+            )
+
+
 record = start_log(snakemake)
 notebook = jupytext.read(snakemake.input.notebook)
 notebook.metadata = {
@@ -88,6 +110,7 @@ elif snakemake.params.tutorial:
 else:
     notebook = execute(notebook, Path(snakemake.input.notebook).parent)
 
+leave_out_absent(notebook)
 for cell in notebook.cells:
     if cell.cell_type == "code":
         lay_out(cell, snakemake.params.tutorial)

@@ -31,13 +31,17 @@ class Watcher:
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._ran: set[str] = set()
+        self._is_watching = True
         sys.addaudithook(self._on_event)
         sys.monitoring.use_tool_id(TOOL, "svybayes")
         sys.monitoring.register_callback(TOOL, sys.monitoring.events.PY_START, self._on_call)
         sys.monitoring.set_events(TOOL, sys.monitoring.events.PY_START)
 
     def unlisted(self, listed: Iterable[str]) -> list[str]:
-        """Return the files so far, less those in `listed` or in one of its folders."""
+        """Stop watching, and return the files, less those in `listed` or in one of its folders."""
+        # Both hooks would otherwise be called as Python shuts down, with their globals gone.
+        self._is_watching = False
+        sys.monitoring.set_events(TOOL, sys.monitoring.events.NO_EVENTS)
         known = {self.root / name for name in listed}
 
         def is_new(file: Path) -> bool:
@@ -56,7 +60,7 @@ class Watcher:
         return sorted(map(self._name, filter(is_new, opened | code)))
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
+        if self._is_watching and event == "open" and not isinstance(arguments[0], int):
             path, _, flags = arguments
             files = self._written if flags & (os.O_WRONLY | os.O_RDWR) else self._read
             files.add(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100

@@ -27,7 +27,7 @@ class Case:
     size: int
     replication: int
     settings: Settings
-    algorithm: Literal["auto", "nuts"] = "auto"  # for a study to pass to its fits
+    algorithm: Literal["auto", "nuts"] = "auto"  # "nuts" asks the study for its fits by Stan
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from svybayes.numerics.arrays import Floats
+from svybayes.simulation.engines import FAST
+
 LEVEL = 0.9
 """The probability of the intervals in every study."""
 
@@ -10,6 +13,13 @@ CELL = ["scenario", "size", "method"]
 GROUPS = [*CELL, "target"]
 SCORES = ["mse", "coverage", "width", "deff"]  # each a mean of one score per replication
 ESTIMATES = ["target", "x", "truth", "estimate", "covered", "width", "deff"]
+
+
+def tabulate_draws(draws: Floats, level: float = LEVEL) -> pd.DataFrame:
+    """Return the mean, standard deviation and central interval of each column of the draws."""
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    moments = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1)}
+    return pd.DataFrame(moments | {"lower": lower, "upper": upper})
 
 
 def score_intervals(estimands: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -92,25 +102,29 @@ def summarise_curves(estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarise_agreement(estimates: pd.DataFrame) -> pd.DataFrame:
-    """Compare the two ways of fitting, by method, in the replications that had both.
+    """Compare each of Stan's methods with its fast twin, in the samples that both fitted.
 
-    ``gap`` is the root mean square difference between the estimates, each in units of its own root
-    mean squared error over all replications. ``width`` is the mean ratio of the intervals' widths,
-    the fast fit's over Stan's. ``fits`` counts Stan's fits, and ``unfinished`` its failures.
+    ``gap`` is the root mean square difference between their estimates, each in units of the twin's
+    root mean squared error over all replications. ``width`` is the mean ratio of the intervals'
+    widths, the twin's over Stan's. ``fits`` counts the pairs of fits.
     """
-    rows = _fitted(estimates, "stan", "fast_estimate", "fast_width")
-    rows["scale"] = rows.groupby([*GROUPS, "x"], dropna=False)["mse"].transform("mean")
-    rows = rows.assign(
-        gap=(rows["fast_estimate"] - rows["estimate"]) ** 2 / rows["scale"],
-        ratio=rows["fast_width"] / rows["width"],
-    ).dropna(subset="stan")
-    fits = rows.drop_duplicates([*CELL, "replication"]).groupby("method")
+    rows = _fitted(estimates)
+    twins = rows[rows["method"].str.endswith(FAST)]
+    twins = twins.assign(
+        method=twins["method"].str.removesuffix(FAST),
+        scale=twins.groupby([*GROUPS, "x"], dropna=False)["mse"].transform("mean"),
+    )
+    pairs = rows.merge(twins, on=[*GROUPS, "x", "replication"], suffixes=("", FAST))
+    pairs = pairs.assign(
+        gap=(pairs["estimate" + FAST] - pairs["estimate"]) ** 2 / pairs["scale"],
+        ratio=pairs["width" + FAST] / pairs["width"],
+    )
+    fits = pairs.drop_duplicates([*CELL, "replication"]).groupby("method")
     table = {
         "replications": fits["replication"].max(),
         "fits": fits.size(),
-        "unfinished": fits["stan"].agg(lambda outcome: outcome.eq("failed").sum()),
-        "gap": rows.groupby("method")["gap"].mean() ** 0.5,
-        "width": rows.groupby("method")["ratio"].mean(),
+        "gap": pairs.groupby("method")["gap"].mean() ** 0.5,
+        "width": pairs.groupby("method")["ratio"].mean(),
     }
     return pd.DataFrame(table).rename_axis("method").reset_index()
 
@@ -144,11 +158,11 @@ def _bias(fitted: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _fitted(estimates: pd.DataFrame, *others: str) -> pd.DataFrame:
+def _fitted(estimates: pd.DataFrame) -> pd.DataFrame:
     # One order of summation, so that batching cannot change even the last digit.
     fitted = (
         estimates[estimates["failure"].isna()]
-        .reindex(columns=[*CELL, "replication", *ESTIMATES, *others])
+        .reindex(columns=[*CELL, "replication", *ESTIMATES])
         .sort_values([*CELL, "target", "replication", "x"], ignore_index=True)
     )
     error = fitted["estimate"] - fitted["truth"]

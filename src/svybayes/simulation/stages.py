@@ -11,6 +11,7 @@ import pandas as pd
 
 from svybayes.errors import SvybayesError
 from svybayes.simulation.cases import Case
+from svybayes.simulation.engines import FAST
 
 KEY = ["scenario", "size", "replication"]
 
@@ -36,6 +37,9 @@ class Study(Protocol):
 
         A row has ``target`` and whichever apply of ``x``, ``truth``, ``estimate``, ``covered``,
         ``width`` and ``deff``. Methods share one fit by calling a `functools.cache` function.
+
+        A study with the setting ``with_stan`` is asked twice. If ``case.algorithm`` is "nuts" it
+        returns the methods that Stan fits, and otherwise those that need no Stan.
         """
 
 
@@ -56,34 +60,29 @@ def fit_samples(
     cases: Sequence[Case],
     samples: pd.DataFrame,
     truths: pd.DataFrame,
-    with_stan: int = 0,
+    with_stan: int | None = None,
 ) -> pd.DataFrame:
     """Return every method's estimates from every case's sample, as `run_estimators` does.
 
-    The first `with_stan` replications are fitted by Stan too. Its results are the ones kept, with
-    the others beside them as ``fast_estimate`` and ``fast_width``. Where Stan fails, the fast
-    results stand. The column ``stan`` says which happened: "fitted" or "failed".
+    Given `with_stan`, the replications up to that number are fitted by the study's Stan methods
+    too. A method that the study offers both ways keeps its name for Stan's results, and the
+    others go under that name with `FAST` added. So no name ever holds two engines' results.
     """
+    tables = unstack(cases, samples), unstack(cases, truths)
+    if with_stan is None:
+        return run_estimators(cases, map(study.estimators, cases, *tables))
 
-    def fit(cases: Sequence[Case]) -> pd.DataFrame:
-        estimators = map(study.estimators, cases, unstack(cases, samples), unstack(cases, truths))
-        return run_estimators(cases, estimators)
-
-    fast = fit(cases)
-    first = [replace(case, algorithm="nuts") for case in cases if case.replication <= with_stan]
-    if not first:
-        return fast
-    fast, stan = (rows.set_index("method", append=True) for rows in (fast, fit(first)))
-    tried, stan = stan.index, stan[stan["failure"].isna()]
-    row = [*KEY, "method", *stan.columns.intersection(["target", "x"])]
-    measures = fast.columns.intersection(["estimate", "width"])
-    beside = fast.reset_index()[[*row, *measures]].rename(
-        columns={m: f"fast_{m}" for m in measures}
-    )
-    paired = stan.reset_index().merge(beside, "left", row).assign(stan="fitted")
-    rest = fast.assign(stan=pd.Series("failed", fast.index).where(fast.index.isin(tried)))
-    rest = rest[~fast.index.isin(stan.index)].reset_index()
-    return pd.concat([paired, rest]).set_index(KEY)
+    fast, stan, stan_cases = [], [], []
+    for case, sample, truth in zip(cases, *tables, strict=True):
+        by_stan = study.estimators(replace(case, algorithm="nuts"), sample, truth)
+        others = study.estimators(case, sample, truth)
+        fast.append({name + FAST if name in by_stan else name: others[name] for name in others})
+        if case.replication <= with_stan:
+            stan.append(by_stan)
+            stan_cases.append(case)
+    # Run apart, so that a program that always fails stops the study.
+    estimates = run_estimators(cases, fast)
+    return pd.concat([run_estimators(stan_cases, stan), estimates]) if stan else estimates
 
 
 def run_estimators(

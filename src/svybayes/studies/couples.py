@@ -1,9 +1,7 @@
 """Incomes among American Community Survey couples, with pair selection simulated on top."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +11,12 @@ from svybayes.fitting import fit
 from svybayes.sampling import Pairs, pair_weights
 from svybayes.simulation.cases import Settings
 from svybayes.simulation.performance import LEVEL
+from svybayes.studies.talk_spline import QuantileSpline
 from svybayes.survey import Design
 
 YOUNGEST, MIDDLE, OLDEST = 30, 55, 75
-# One cubic piece: with more, the unadjusted curves chase the few heaviest weights.
-FORMULA = f"income ~ s(AGEP, by=spouse, knots=1, lower={YOUNGEST}, upper={OLDEST})"
+AGES = np.arange(YOUNGEST, OLDEST + 1)
+SPOUSES = ["Degree", "No degree"]
 REPLICATES = [f"PWGTP{number}" for number in range(1, 81)]
 BACHELORS = 21  # the code in SCHL for a bachelor's degree; higher degrees follow it
 LARGEST_HOUSEHOLD = 5  # in a larger one, a couple's weight would dwarf all the others
@@ -40,7 +39,7 @@ def households_of_couples(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def analyse(settings: Settings, seed: int, files: Mapping[str, Path]) -> dict[str, pd.DataFrame]:
-    """Return the median curves from one selection of pairs, and the medians' errors over many."""
+    """Return the quantile curves from one selection of pairs, and a quantile's errors over many."""
     members = households_of_couples(read_table(files["phsample.RData"], "dpus"))
     members = members[members.groupby("SERIALNO").transform("size") <= LARGEST_HOUSEHOLD]
     partners, rng = members.dropna(subset="couple"), np.random.default_rng(seed)
@@ -48,12 +47,10 @@ def analyse(settings: Settings, seed: int, files: Mapping[str, Path]) -> dict[st
     drawn = _select(members, rng)
     marginal, pairwise = (_design(drawn, drawn[name]) for name in ("marginal", "pairwise"))
     designs = {"equal": marginal.with_equal_weights(), "marginal": marginal, "pairwise": pairwise}
-    talk = partial(
-        _curves, adjustment="none", algorithm="nuts", seed=seed, cores=1, draws=settings["draws"]
-    )
-    truth = _medians(partners, partners["PWGTP"])
+    p = settings["quantile"]
+    truth = _quantiles(partners, partners["PWGTP"], p)
     errors = [
-        (_medians(rows, weights) - truth).reset_index(name="error").assign(method=method)
+        (_quantiles(rows, weights, p) - truth).reset_index(name="error").assign(method=method)
         for rows in (_select(members, rng) for _ in range(settings["selections"]))
         for method, weights in {
             "equal": pd.Series(1.0, rows.index),
@@ -69,9 +66,15 @@ def analyse(settings: Settings, seed: int, files: Mapping[str, Path]) -> dict[st
         "selections": settings["selections"],
     }
     return {
-        "curves": pd.concat(talk(design).assign(method=m) for m, design in designs.items()),
-        "default": pd.concat(_curves(design).assign(method=m) for m, design in designs.items()),
-        "everyone": _curves(_design(partners, 1.0)),
+        "curves": pd.concat(
+            _talks_curves(design, settings, seed).assign(method=method)
+            for method, design in designs.items()
+        ),
+        "default": pd.concat(
+            _default_curves(design, settings).assign(method=method)
+            for method, design in designs.items()
+        ),
+        "everyone": _talks_curves(_design(partners, 1.0), settings, seed),
         "errors": pd.concat(errors),
         "counts": pd.DataFrame([counts]),
     }
@@ -83,14 +86,14 @@ def _select(members: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return drawn.join(pair_weights(PLAN, members, drawn, couple="couple")).query("pairwise > 0")
 
 
-def _medians(rows: pd.DataFrame, weights: pd.Series) -> pd.Series:
-    """Return the weighted median income at the ages of raising children, by spouse."""
+def _quantiles(rows: pd.DataFrame, weights: pd.Series, p: float) -> pd.Series:
+    """Return a weighted quantile of income at the ages of raising children, by spouse."""
     chosen = rows[["spouse", "income"]].assign(w=weights)[rows["AGEP"].between(YOUNGEST, MIDDLE)]
-    medians = {
-        spouse: np.quantile(group["income"], 0.5, weights=group["w"], method="inverted_cdf")
+    quantiles = {
+        spouse: np.quantile(group["income"], p, weights=group["w"], method="inverted_cdf")
         for spouse, group in chosen.groupby("spouse")
     }
-    return pd.Series(medians).rename_axis("spouse")
+    return pd.Series(quantiles).rename_axis("spouse")
 
 
 def _design(rows: pd.DataFrame, factor: pd.Series | float) -> Design:
@@ -100,8 +103,28 @@ def _design(rows: pd.DataFrame, factor: pd.Series | float) -> Design:
     return replicated.subset(f"{YOUNGEST} <= AGEP <= {OLDEST}")
 
 
-def _curves(design: Design, **options: Any) -> pd.DataFrame:
-    fitted = fit(FORMULA, design, family="quantile", progress=False, **options)
-    ages = range(YOUNGEST, OLDEST + 1)
-    grid = pd.MultiIndex.from_product([["Degree", "No degree"], ages], names=["spouse", "AGEP"])
+def _talks_curves(design: Design, settings: Settings, seed: int) -> pd.DataFrame:
+    """Fit the talk's program to each kind of spouse by itself."""
+    rows = design.frame.assign(weight=design.weights)[design.in_domain]
+    curves = []
+    for spouse in SPOUSES:
+        group = rows[rows["spouse"] == spouse]
+        model = QuantileSpline(
+            group["AGEP"],
+            group["income"],
+            group["weight"],
+            span=(YOUNGEST, OLDEST),
+            knots=settings["knots"],
+            quantile=settings["quantile"],
+            prior=settings["gamma_prior"],
+        )
+        curves.append(model.band(AGES, settings["draws"], seed).assign(spouse=spouse, AGEP=AGES))
+    return pd.concat(curves)
+
+
+def _default_curves(design: Design, settings: Settings) -> pd.DataFrame:
+    spline = f"s(AGEP, by=spouse, knots={settings['knots']}, lower={YOUNGEST}, upper={OLDEST})"
+    quantile = settings["quantile"]
+    fitted = fit(f"income ~ {spline}", design, family="quantile", quantile=quantile, progress=False)
+    grid = pd.MultiIndex.from_product([SPOUSES, AGES.tolist()], names=["spouse", "AGEP"])
     return fitted.predict(grid.to_frame(index=False), LEVEL)

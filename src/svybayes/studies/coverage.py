@@ -1,13 +1,15 @@
 """Coverage of the intervals under six designs, before and after the adjustment."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy.stats import chi2, f
 
-from svybayes.fitting import Fit, fit
-from svybayes.inference.settings import Adjustment
+from svybayes.fitting import fit
+from svybayes.numerics.arrays import Floats
 from svybayes.populations import clustered_logistic, flat_logistic, nested_logistic
 from svybayes.sampling import (
     PSU,
@@ -21,17 +23,13 @@ from svybayes.sampling import (
     as_design,
 )
 from svybayes.simulation.cases import Case
-from svybayes.simulation.performance import LEVEL, score_intervals
+from svybayes.simulation.performance import LEVEL, score_intervals, tabulate_draws
 from svybayes.simulation.stages import Estimator
 from svybayes.studies import logistic
 from svybayes.studies.plans import HOUSEHOLDS_SAMPLED, three_stage_plan
+from svybayes.studies.talk_logistic import Logistic
 
 SCENARIOS = ("DE1", "DE5", "PPS1", "SPPS1", "PPS3", "SPPS3")
-METHODS: dict[str, Adjustment] = {
-    "unadjusted": "none",
-    "published": "half_sample",
-    "adjusted": "sandwich",
-}
 CLUSTER_SIZE = 5
 STRATA = 10
 
@@ -74,38 +72,67 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     return drawn[[*logistic.SEEN, STRATUM, PSU]]
 
 
-def fit_sample(case: Case, sample: pd.DataFrame) -> Fit:
-    """Fit y on x1, as an analyst would."""
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """One method's draws of the coefficients, its intervals, and what it knows of the design."""
+
+    draws: pd.DataFrame
+    intervals: pd.DataFrame
+    deff: Floats | None = None
+    df: int | None = None  # of its t tails, if it has them
+
+
+def by_stan(case: Case, sample: pd.DataFrame) -> dict[str, Callable[[], Answer]]:
+    """Offer the authors' method: Stan's draws, before and after their adjustment."""
+    model = Logistic.of(as_design(sample), "y", ["x1"], case.settings["prior"])
+    draws = cache(partial(model.draw, case.settings["draws"], case.seed("fit")))
+
+    def answer(values: Floats, deff: Floats | None = None) -> Answer:
+        return Answer(pd.DataFrame(values, columns=logistic.TERMS), tabulate_draws(values), deff)
+
+    def published() -> Answer:
+        adjusted = model.adjust(draws(), case.rng("halves"), case.settings["half_samples"])
+        return answer(adjusted.draws, adjusted.deff)
+
+    return {"unadjusted": lambda: answer(draws()), "published": published}
+
+
+def by_library(case: Case, sample: pd.DataFrame) -> dict[str, Callable[[], Answer]]:
+    """Offer the same two by the built-in sampler, and the default fit, with its own prior."""
     design, seed = as_design(sample), case.seed("fit")
-    return fit(
-        "y ~ x1",
-        design,
-        family="bernoulli",
-        algorithm=case.algorithm,
-        seed=seed,
-        chains=2,
-        cores=1,
-        progress=False,
-    )
+    sampled = cache(partial(logistic.pseudo_posterior, design, case.settings["prior"], seed))
+
+    def unadjusted() -> Answer:
+        return Answer(sampled().draws, sampled().contrast(logistic.TERMS, LEVEL))
+
+    def published() -> Answer:
+        result = sampled().readjust("half_sample")
+        table = result.contrast(logistic.TERMS, LEVEL)
+        return Answer(result.draws, table, (table["sd"] / table["unadjusted_sd"]).to_numpy() ** 2)
+
+    def default() -> Answer:
+        result = fit(
+            "y ~ x1", design, family="bernoulli", seed=seed, chains=2, cores=1, progress=False
+        )
+        table = result.contrast(logistic.TERMS, LEVEL)
+        return Answer(result.draws, table, table["deff"].to_numpy(), result.df)
+
+    return {"unadjusted": unadjusted, "published": published, "adjusted": default}
 
 
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
-    """Adjust one set of draws in each way."""
-    fitted = cache(partial(fit_sample, case, sample))
+    """Score each method's intervals, and its ellipse for both coefficients."""
 
-    def estimate(adjustment: Adjustment) -> pd.DataFrame:
-        result = fitted().readjust(adjustment)
-        table = result.contrast(logistic.TERMS, LEVEL)
-        rows = score_intervals(truth, table)
-        if adjustment == "sandwich":
-            rows["deff"] = table["deff"].to_numpy()
-        elif adjustment == "half_sample":
-            rows["deff"] = ((table["sd"] / table["unadjusted_sd"]) ** 2).to_numpy()
-        df = result.df if adjustment == "sandwich" else None
-        covered = in_ellipse(truth["truth"], result.draws[logistic.TERMS], df)
+    def estimate(method: Callable[[], Answer]) -> pd.DataFrame:
+        answer = method()
+        rows = score_intervals(truth, answer.intervals)
+        if answer.deff is not None:
+            rows["deff"] = answer.deff
+        covered = in_ellipse(truth["truth"], answer.draws[logistic.TERMS], answer.df)
         return pd.concat([rows, pd.DataFrame({"target": ["joint"], "covered": [float(covered)]})])
 
-    return {method: partial(estimate, adjustment) for method, adjustment in METHODS.items()}
+    methods = by_stan(case, sample) if case.algorithm == "nuts" else by_library(case, sample)
+    return {name: partial(estimate, method) for name, method in methods.items()}
 
 
 def in_ellipse(point: pd.Series, draws: pd.DataFrame, df: int | None) -> bool:

@@ -13,13 +13,15 @@ def analyse(settings: Settings, seed: int, files: Mapping[str, Path]) -> dict[st
     """Return the draws by scenario and method, and each population's own fit."""
     draws, truths = [], []
     for scenario in coverage.SCENARIOS:
-        case = Case(seed, "coverage_draws", scenario, settings["size"], 1, settings, "nuts")
+        case = Case(seed, "coverage_draws", scenario, settings["size"], 1, settings)
         population = coverage.population(case)
-        fitted = coverage.fit_sample(case, coverage.sample(case, population))
+        sample = coverage.sample(case, population)
+        default = coverage.by_library(case, sample)["adjusted"]
+        methods = coverage.by_stan(case, sample) | {"adjusted": default}
         truth = coverage.truth(case, population).set_index("target").T
         truths.append(truth.assign(scenario=scenario))
         draws += [
-            fitted.readjust(adjustment).draws.assign(scenario=scenario, method=method)
-            for method, adjustment in coverage.METHODS.items()
+            method().draws.assign(scenario=scenario, method=name)
+            for name, method in methods.items()
         ]
     return {"draws": pd.concat(draws), "truths": pd.concat(truths)}

@@ -13,6 +13,7 @@ from svybayes.populations import wave_quantile
 from svybayes.populations.sizes import Sizes, sized_regression
 from svybayes.sampling import PSU, STRATUM, WEIGHT, Systematic, as_design
 from svybayes.simulation.cases import Case
+from svybayes.simulation.engines import without_stan
 from svybayes.simulation.performance import LEVEL, score_intervals
 from svybayes.simulation.stages import Estimator
 
@@ -39,7 +40,10 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 
 
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
-    """Fit without weights, with them before and after the adjustment, and jointly."""
+    """Fit without weights, with them before and after the adjustment, and jointly.
+
+    Stan samples the joint posterior itself, as in the paper. The rest are the library's own.
+    """
     design, is_curve = as_design(sample), case.scenario == "spline"
     formula = "y ~ s(x, lower=0, upper=1)" if is_curve else "y ~ x"
     options: dict[str, Any] = {"seed": case.seed("fit"), "chains": 2, "cores": 1, "progress": False}
@@ -56,9 +60,12 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
         passed = float(p_values.min() >= (1 - LEVEL) / len(p_values))
         return pd.concat([score(result), pd.DataFrame({"target": ["check"], "covered": [passed]})])
 
+    if case.algorithm == "nuts":
+        posterior = partial(fit_joint, formula, design, adjustment="none", draws=500, **options)
+        return {"joint_unadjusted": lambda: score(posterior())}
     return {
         "equal": lambda: score(fit(formula, design.with_equal_weights(), **options)),
-        "weighted": lambda: score(weighted().readjust("none")),
+        "weighted": lambda: score(without_stan(weighted().readjust("none"))),
         "adjusted": lambda: score(weighted()),
         "joint": joint,
     }

@@ -11,16 +11,21 @@ import pandas as pd
 from scipy.optimize import root
 from scipy.special import expit
 
+from svybayes.engine import Algorithm
 from svybayes.errors import ConvergenceError
-from svybayes.fitting import RegressionFit, fit
+from svybayes.fitting import Fit, fit
+from svybayes.models.stated import Normal
 from svybayes.numerics.arrays import Floats
 from svybayes.sampling import WEIGHT
 from svybayes.simulation.cases import Case
+from svybayes.simulation.engines import without_stan
+from svybayes.studies.talk_logistic import Logistic, Prior
 from svybayes.survey import Design
 
 TERMS = ["Intercept", "x1"]
 GRID = np.linspace(-2.5, 2.5, 21)  # holds 99% of a standard normal x1
 SEEN = ["y", "x1", WEIGHT]
+DRAWS = 150  # from each of Stan's two chains: they add under 1% to the variance of a mean
 
 
 def population_fit(population: pd.DataFrame) -> Floats:
@@ -50,17 +55,14 @@ def truth(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 
 
 def pseudo_posterior(
-    design: Design,
-    seed: int,
-    prior: Literal["default", "flat"] = "default",
-    algorithm: Literal["auto", "nuts"] = "nuts",
-) -> RegressionFit:
-    """Fit y on x1, without the adjustment: the first talk is about where the draws centre."""
-    return fit(
+    design: Design, prior: Prior | Literal["default"], seed: int, algorithm: Algorithm = "auto"
+) -> Fit:
+    """Fit y on x1 with the library, and leave its draws unadjusted."""
+    fitted = fit(
         "y ~ x1",
         design,
         family="bernoulli",
-        prior=prior,
+        prior=prior if isinstance(prior, str) else dict.fromkeys(TERMS, Normal(0, prior)),
         adjustment="none",
         algorithm=algorithm,
         seed=seed,
@@ -69,10 +71,23 @@ def pseudo_posterior(
         cores=1,
         progress=False,
     )
+    return fitted if algorithm == "nuts" else without_stan(fitted)
+
+
+def curves(draws: Floats) -> Floats:
+    """Return P(y = 1) along the grid, with a row for each draw of the two coefficients."""
+    return expit(draws[:, :1] + draws[:, 1:] * GRID)
 
 
 def estimate(case: Case, method: str, design: Design, estimands: pd.DataFrame) -> pd.DataFrame:
-    """Return the estimands from `truth`, each with its pseudo-posterior mean."""
-    fitted = pseudo_posterior(design, case.seed(method), case.settings["prior"], case.algorithm)
-    curve = fitted.predict(pd.DataFrame({"x1": GRID}))["mean"]
-    return estimands.assign(estimate=[*fitted.draws[TERMS].mean(), *curve])
+    """Return the estimands from `truth`, each with its pseudo-posterior mean.
+
+    There is no adjustment, since the first talk is about where the draws centre.
+    """
+    prior, seed = case.settings["prior"], case.seed(method)
+    # The default prior is on standardised predictors, which only the library can make.
+    if case.algorithm == "nuts" and prior != "default":
+        draws = Logistic.of(design, "y", ["x1"], prior).draw(DRAWS, seed)
+    else:
+        draws = pseudo_posterior(design, prior, seed, case.algorithm).draws[TERMS].to_numpy()
+    return estimands.assign(estimate=[*draws.mean(axis=0), *curves(draws).mean(axis=0)])

@@ -74,6 +74,8 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
             cores=1,
             progress=False,
         )
-        return score_intervals(truth, fitted.contrast(TERMS, LEVEL))
+        # The paper's estimate is the mean of the draws. It has no adjusted intervals; ours do.
+        means = fitted.unadjusted_draws[TERMS].mean().to_numpy()
+        return score_intervals(truth, fitted.contrast(TERMS, LEVEL)).assign(estimate=means)
 
     return {method: partial(estimate, method) for method in designs}

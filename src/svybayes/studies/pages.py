@@ -5,15 +5,18 @@ a paragraph with ``{glue:md}``.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Number
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from IPython.display import Markdown
+from IPython.display import Markdown, display
 from myst_nb import glue  # type: ignore[import-untyped]
 
+from svybayes.simulation.engines import FAST
 from svybayes.simulation.performance import with_error
 
+ENOUGH = 30  # replications by Stan, for a chapter to show them and not the fast path's
 FAILURES = {
     "ConvergenceError": "The sampler did not converge",
     "InputError": "The sample could not support the model",
@@ -31,14 +34,44 @@ def read_tables(results: str | Path, analysis: str) -> dict[str, pd.DataFrame]:
 
 
 class SimulationResults:
-    """A simulation's ``summary``, pointwise ``curves`` and ``failures``, as DataFrames."""
+    """A simulation's ``summary``, pointwise ``curves`` and ``failures``, as DataFrames.
+
+    Where a method has a fast twin, these hold just one of the two, under the method's plain name.
+    It is Stan's if Stan fitted every replication, or at least `ENOUGH`.
+
+    Attributes
+    ----------
+    shows_stan
+        Whether it is Stan's.
+    """
 
     def __init__(self, results: str | Path, study: str) -> None:
-        folder = Path(results, study)
-        self.summary = pd.read_csv(folder / "summary.csv")
-        self.curves = pd.read_csv(folder / "curves.csv")
-        self.failures = pd.read_csv(folder / "failures.csv")
-        self._agreement = folder / "agreement.csv"
+        self._folder = Path(results, study)
+        self._both, curves, failures = (
+            pd.read_csv(self._folder / f"{name}.csv", dtype={"method": "str"})
+            for name in ("summary", "curves", "failures")
+        )
+        tried = self._both.query("measure == 'failed'").groupby("method")["replications"].max()
+        self._twinned = [name.removesuffix(FAST) for name in tried.index if name.endswith(FAST)]
+        self._replications = int(tried.max())
+        self._by_stan = max((int(tried.get(name, 0)) for name in self._twinned), default=0)
+        self.shows_stan = self._by_stan >= min(ENOUGH, self._replications)
+        self.summary, self.curves, self.failures = map(
+            self._of_one_engine, (self._both, curves, failures)
+        )
+
+    def _of_one_engine(self, table: pd.DataFrame) -> pd.DataFrame:
+        hidden = [name + FAST if self.shows_stan else name for name in self._twinned]
+        shown = table[~table["method"].isin(hidden)]
+        return shown.assign(method=shown["method"].str.removesuffix(FAST))
+
+    def value(self, measure: str, method: str, **only: object) -> float:
+        """Return a value, by default at the largest size; NaN if the settings left it out.
+
+        `only` gives the values of the summary's other columns. What they leave open is averaged.
+        """
+        only = {"measure": measure, "method": method, "size": self.summary["size"].max()} | only
+        return float(_matching(self.summary, only)["value"].mean())
 
     def arrange(self, **levels: Iterable[str]) -> None:
         """Sort the summary, and so its tables and figures, by these columns' levels in turn."""
@@ -95,25 +128,29 @@ class SimulationResults:
         **only
             The values that other columns of the summary must have.
         """
-        chosen = self.summary[self.summary["size"] == self.summary["size"].max()]
-        for name, value in only.items():
-            chosen = chosen[chosen[name] == value]
-        chosen = chosen[chosen[across].isin(list(columns))]
-        scale = np.where(chosen["measure"] == "coverage", 100, 1)
-        chosen = chosen.assign(value=scale * chosen["value"], mcse=scale * chosen["mcse"])
-        wide = chosen.assign(cell=with_errors(chosen, across)).pivot_table(
-            "cell", list(rows), across, aggfunc="first", fill_value="", sort=False
+        return _tabulate(_matching(self.summary, only), rows, columns, across)
+
+    def beside(
+        self,
+        rows: Mapping[str, tuple[str, Callable[[str], str]]],
+        columns: Mapping[str, str],
+        **only: str,
+    ) -> pd.DataFrame:
+        """Tabulate as `table` does, with Stan's measures and the fast path's side by side."""
+        both = _matching(self._both, only)
+        engine = np.where(both["method"].str.endswith(FAST), "fast path", "Stan")
+        both = both.assign(
+            method=both["method"].str.removesuffix(FAST), column=both["measure"] + ", " + engine
         )
-        labels = pd.DataFrame(
-            {
-                head: wide.index.get_level_values(name).map(word)
-                for name, (head, word) in rows.items()
-            }
-        )
-        first = labels.columns[0]
-        labels[first] = labels[first].mask(labels[first].duplicated(), "")
-        shown = {head: wide[name].to_numpy() for name, head in columns.items() if name in wide}
-        return labels.assign(**shown)
+        # In the summary's order, which `arrange` may have set.
+        order = self.summary[list(rows)].drop_duplicates()
+        both = order.merge(both[both["method"].isin(self._twinned)])
+        headings = {
+            f"{measure}, {name}": f"{heading}, {name}"
+            for measure, heading in columns.items()
+            for name in ("Stan", "fast path")
+        }
+        return _tabulate(both, rows, headings, "column")
 
     def account(self) -> str:
         """Say in Markdown how many samples and analyses there were, and which of those failed."""
@@ -121,7 +158,7 @@ class SimulationResults:
             ["scenario", "size", "method"]
         )
         each = " at each size" if cells["size"].nunique() > 1 else ""
-        samples = cells.drop_duplicates(["scenario", "size"])["replications"].sum()
+        samples = cells.groupby(["scenario", "size"])["replications"].max().sum()
         text = (
             f"These results rest on **{cells['replications'].max():,} replications**{each}: "
             f"{samples:,} samples and {cells['replications'].sum():,} analyses of them, of which "
@@ -141,26 +178,61 @@ class SimulationResults:
         )
 
     def agreement(self) -> str:
-        """Say in Markdown which replications Stan fitted, and how closely the faster fits agree."""
-        tried = pd.read_csv(self._agreement)
-        rows = tried[tried["gap"] > 0]  # the others use no sampler
+        """Say in Markdown whose results are shown, and how closely the two engines agree."""
+        count = self._by_stan
+        some = f"the first {count:,} replications" if count > 1 else "the first replication"
+        if not count:
+            return (
+                "**Stan fitted none of these replications**, so the results are the fast path's. "
+                "The setting `with_stan: all` sends them to Stan."
+            )
+        if self.shows_stan:
+            fitted = "every replication" if count == self._replications else some
+            text = f"**Stan fitted {fitted}**, and the results of the authors' method are its own."
+        else:
+            text = (
+                f"**The results are the fast path's**, because Stan fitted only {some}. The "
+                "setting `with_stan: all` sends it the rest."
+            )
+        rows = pd.read_csv(self._folder / "agreement.csv")
         if rows.empty:
-            return "Stan fitted none of these replications. The setting `with_stan` asks it to."
-        count, widths = rows["replications"].max(), rows["width"].dropna()
-        text = (
-            f"Stan fitted the first {f'{count:,} replications' if count > 1 else 'replication'}, "
-            "and a faster method fitted the rest. It fitted Stan's samples too, "
-            f"so the two can be compared on {(rows['fits'] - rows['unfinished']).sum():,} fits. "
-            f"The estimates differ by **{rows['gap'].max():.0%} of the estimator's own error** "
-            "(both as root mean squares, for the method that differs most)."
+            return text
+        text += (
+            f" The two can be compared on {rows['fits'].sum():,} fits. Their estimates differ by "
+            f"{rows['gap'].max():.0%} of the estimator's own error (both as root mean squares, for "
+            "the method that differs most)."
         )
-        if len(widths):
-            text += f" Mean interval widths differ by at most **{(widths - 1).abs().max():.1%}**."
-        if "adjusted" in set(tried["method"]) - set(rows["method"]):
-            text += " The default adjustment is in closed form, so no sampler changes it."
-        if unfinished := rows["unfinished"].sum():
-            text += f" Stan could not finish {unfinished:,} more, for which the faster fit is used."
+        if len(widths := rows["width"].dropna()):
+            text += f" Mean interval widths differ by at most {(widths - 1).abs().max():.1%}."
         return text
+
+
+def _matching(summary: pd.DataFrame, only: Mapping[str, object]) -> pd.DataFrame:
+    for name, value in only.items():
+        summary = summary[summary[name] == value]
+    return summary
+
+
+def _tabulate(
+    summary: pd.DataFrame,
+    rows: Mapping[str, tuple[str, Callable[[str], str]]],
+    columns: Mapping[str, str],
+    across: str,
+) -> pd.DataFrame:
+    chosen = summary[summary["size"] == summary["size"].max()]
+    chosen = chosen[chosen[across].isin(list(columns))]
+    scale = np.where(chosen["measure"] == "coverage", 100, 1)
+    chosen = chosen.assign(value=scale * chosen["value"], mcse=scale * chosen["mcse"])
+    wide = chosen.assign(cell=with_errors(chosen, across)).pivot_table(
+        "cell", list(rows), across, aggfunc="first", fill_value="", sort=False
+    )
+    labels = pd.DataFrame(
+        {head: wide.index.get_level_values(name).map(word) for name, (head, word) in rows.items()}
+    )
+    first = labels.columns[0]
+    labels[first] = labels[first].mask(labels[first].duplicated(), "")
+    shown = {head: wide[name].to_numpy() for name, head in columns.items() if name in wide}
+    return labels.assign(**shown)
 
 
 def _where(failures: pd.DataFrame, cells: pd.DataFrame) -> str:
@@ -201,14 +273,42 @@ def _decimals(error: float, figures: int) -> int:
     return max(0, figures - 1 - int(np.floor(np.log10(error))))
 
 
+class _Shelf:
+    """The figures and tables that a notebook has published, and whether it shows them itself."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, object] = {}
+        self.shown_in_place = False
+
+
+_SHELF = _Shelf()
+
+
 def publish(**values: object) -> None:
-    """Make numbers, figures, tables and Markdown text available to the prose, under these names."""
+    """Make numbers, figures, tables and Markdown text available to the prose, under these names.
+
+    Figures and tables are also the cell's visible output. A paragraph that quotes a NaN is left
+    out of the book, as when the settings do not run the scenario that it is about.
+    """
     for name, value in values.items():
+        is_quoted = isinstance(value, str | Number | np.generic)
         if isinstance(value, pd.DataFrame):
             value = _markdown(value)
         if isinstance(value, str):
             value = Markdown(value)  # type: ignore[no-untyped-call]
-        glue(name, value.item() if isinstance(value, np.generic) else value)
+        if _SHELF.shown_in_place:
+            _SHELF.values[name] = value
+        else:
+            glue(name, value.item() if isinstance(value, np.generic) else value, not is_quoted)
+
+
+def show_in_place() -> Callable[[str], None]:
+    """Have `publish` keep its values, and return a function that shows one by name.
+
+    A chapter's notebook for Jupyter calls that function where the page has a figure or a table.
+    """
+    _SHELF.shown_in_place = True
+    return lambda name: display(_SHELF.values[name])  # type: ignore[no-untyped-call]
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -5,19 +5,19 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from svybayes.fitting import fit
 from svybayes.numerics.arrays import Floats
 from svybayes.populations import spouses, spouses_location
 from svybayes.sampling import Brewer, Pairs, pair_weights
 from svybayes.simulation.cases import Case, derive_seed
 from svybayes.simulation.stages import Estimator
 from svybayes.studies.plans import HOUSEHOLDS_SAMPLED, three_stage_plan
-from svybayes.survey import Design
+from svybayes.studies.talk_spline import QuantileSpline
 
 SCENARIOS = ("all", "high", "low")
 WEIGHTINGS = ["equal", "marginal", "full_pairwise", "pairwise"]
 GRID = np.linspace(-2, 2, 17)
 CUT = 10  # of the spouse's y, between the scenarios low and high
+DRAWS = 150  # from each of Stan's two chains
 
 
 def population(case: Case) -> pd.DataFrame:
@@ -32,23 +32,24 @@ def of_interest(people: pd.DataFrame, scenario: str) -> pd.Series:
 
 
 def truth(case: Case, population: pd.DataFrame) -> pd.DataFrame:
-    """Return the generating model's median of y given x1, in the scenario's subpopulation."""
-    return pd.DataFrame({"target": "curve", "x": GRID, "truth": _medians()[case.scenario]})
+    """Return the generating model's quantile of y given x1, in the scenario's subpopulation."""
+    curve = _quantiles(case.settings["quantile"])[case.scenario]
+    return pd.DataFrame({"target": "curve", "x": GRID, "truth": curve})
 
 
 @cache
-def _medians() -> dict[str, Floats]:
+def _quantiles(p: float) -> dict[str, Floats]:
     """Integrate over x2, which has no closed form here, with half a million couples.
 
     A person's x1 is independent of all else, so each couple serves at every point of the grid.
     """
     people = spouses(np.random.default_rng(derive_seed("pairs", "truth")), psus=50_000)
-    medians = {}
+    curves = {}
     for scenario in SCENARIOS:
         x1, x2, y = people.loc[of_interest(people, scenario), ["x1", "x2", "y"]].to_numpy().T
         noise = y - spouses_location(x1, x2)
-        medians[scenario] = np.median(spouses_location(GRID[:, None], x2) + noise, axis=1)
-    return medians
+        curves[scenario] = np.quantile(spouses_location(GRID[:, None], x2) + noise, p, axis=1)
+    return curves
 
 
 def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
@@ -63,21 +64,20 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
 
 
 def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimator]:
-    """Fit the median curve under each weighting."""
-    lower, upper = min(sample["x1"].min(), GRID[0]), max(sample["x1"].max(), GRID[-1])
-    formula = f"y ~ s(x1, knots=5, lower={lower}, upper={upper})"
-    median = partial(fit, formula, family="quantile", cores=1, progress=False)
-    grid = pd.DataFrame({"x1": GRID})
+    """Fit the talk's quantile spline under each weighting."""
 
     def curve(weighting: str) -> pd.DataFrame:
-        design = Design(sample, weighting)
+        model = QuantileSpline(
+            sample["x1"],
+            sample["y"],
+            sample[weighting],
+            span=(min(sample["x1"].min(), GRID[0]), max(sample["x1"].max(), GRID[-1])),
+            knots=case.settings["knots"],
+            quantile=case.settings["quantile"],
+            prior=case.settings["gamma_prior"],
+        )
         if case.algorithm == "nuts":
-            seed = case.seed("fit")
-            fitted = median(design, adjustment="none", algorithm="nuts", seed=seed, chains=2)
-            return truth.assign(estimate=fitted.predict(grid)["mean"])
-        # The mode needs no sampling. It is near the mean, though less so where x1 is sparse.
-        fitted = median(design)
-        X = fitted.model.predictors.matrix(grid).values
-        return truth.assign(estimate=X @ fitted.components[0].sandwich.mode[: X.shape[1]])
+            return truth.assign(estimate=model.band(GRID, DRAWS, case.seed(weighting))["mean"])
+        return truth.assign(estimate=model.fast_band(GRID)["mean"])
 
     return {method: partial(curve, method) for method in WEIGHTINGS}

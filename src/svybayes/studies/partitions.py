@@ -19,7 +19,8 @@ def population(case: Case) -> pd.DataFrame:
 
     A population fixes its two halves, so `high` and `low` vary only because it is drawn anew.
     """
-    return flat_logistic(case.rng("population"), case.size)[["y", "x1", "size"]]
+    units = flat_logistic(case.rng("population"), case.size, x2_slope=case.settings["x2_slope"])
+    return units[["y", "x1", "size"]]
 
 
 def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:

@@ -41,6 +41,7 @@ def test_each_notebook_has_its_code_and_prose_that_jupyter_can_show(book):
         assert set(re.findall(r"\(attachment:(.+?)\)", prose)) == attached, file
     notebook = (book / "_sources/first_talk/partitions.ipynb").read_text("utf-8")
     assert "image/png" in notebook
+    assert "attachment:" not in notebook  # or running it would show each figure twice
     assert re.search(r"rest on \*\*\d+ replications", notebook)
 
 

@@ -1,6 +1,6 @@
 ANALYSES["couples"] = Analysis(
-    programs=["quantile"],
+    programs=["quantile_spline"],
     data=["phsample.RData"],
-    settings={"draws": COUNT, "selections": COUNT | {"minimum": 2}},
+    settings={"quantile": QUANTILE, "draws": DRAWS, "selections": COUNT | {"minimum": 2}} | SPLINE,
 )
 CHAPTERS["couples"] = Chapter(analyses=["couples"])

@@ -4,9 +4,16 @@ SIMULATIONS["divide_conquer"] = Simulation(
     scenarios=["pps"],
     programs=["bernoulli"],
     settings={
+        "sizes": COUNTS | {"items": COUNT | {"minimum": 200}},
         "subsets": COUNTS | {"items": COUNT | {"minimum": 2}},
         "jobs": COUNT,
         "draws": COUNT | {"minimum": 500},
+    },
+    fitting=["subsets", "jobs", "draws"],
+    requires={
+        "each subset needs 100 rows, for the rarest region": lambda s: (
+            min(s["sizes"]) >= 100 * max(s["subsets"])
+        )
     },
 )
 ANALYSES["divide_conquer"] = Analysis()

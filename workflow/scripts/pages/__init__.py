@@ -56,9 +56,5 @@ def finish_chapters(html: Path, job: Any) -> None:
     for chapter in job.params.chapters:
         page = html / f"{chapter['page']}.html"
         set_minus_signs(page)
-        needs = describe_needs(chapter, job.params.config["repository"])
-        write_download(
-            page,
-            html / "_sources" / f"{chapter['page']}.ipynb",
-            None if chapter["tutorial"] else needs,
-        )
+        notebook = html / "_sources" / f"{chapter['page']}.ipynb"
+        write_download(page, notebook, chapter, job.params.config)

@@ -28,7 +28,11 @@ def describe_needs(chapter: Mapping[str, Any], repository: str) -> str:
     if not chapter["tutorial"]:
         return (
             f"Install svybayes with `{commands['install_book']}`{place}, and build the book. This "
-            "notebook draws its figures from the book's results, so put it in `results/notebooks/`."
+            "notebook draws on the book's results. `python -m workflow.lab` then opens it in "
+            f"JupyterLab as `notebooks/{chapter['page']}.ipynb`, which is also where a download "
+            "belongs.\n\nChange a parameter and choose Run All to redraw the figures and tables. "
+            "The numbers in the prose stay those of the book. To change the book too, make the "
+            f"same edit in `book/{chapter['page']}.py`."
         )
     text = f"Install svybayes with `{commands['install']}`{place}."
     if chapter["stan"]:

@@ -41,6 +41,8 @@ def _table(
 
 
 def _values(schema: Schema) -> str:
+    if "description" in schema:
+        return schema["description"]
     if "enum" in schema:
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if "items" in schema:
