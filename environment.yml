@@ -42,6 +42,7 @@ dependencies:
       - grimp==3.21
       - ipykernel==7.4.0
       - jupyter-book==1.0.4
+      - jupyterlab==4.7.0
       - jupytext==1.19.8
       - markdownify==1.2.4
       - papermill==2.7.0
@@ -68,12 +69,18 @@ dependencies:
       - alabaster==0.7.16
       - annotated-doc==0.0.7
       - annotated-types==0.9.0
+      - anyio==4.17.0
+      - argon2-cffi==25.1.0
+      - argon2-cffi-bindings==26.2.0
       - argparse-dataclass==2.0.0
+      - arrow==1.4.0
       - ast-serialize==0.13.1
       - asttokens==3.0.2
+      - async-lru==2.5.0
       - attrs==26.1.0
       - babel==2.19.0
       - certifi==2026.10.19.post1
+      - cffi==2.1.1
       - charset-normalizer==3.5.3
       - click==8.5.1
       - comm==0.2.3
@@ -83,6 +90,7 @@ dependencies:
       - contourpy==1.4.0
       - cycler==0.12.1
       - debugpy==1.8.23
+      - defusedxml==0.7.1
       - docutils==0.21.2
       - dpath==2.2.0
       - entrypoints==0.4.2
@@ -91,9 +99,13 @@ dependencies:
       - executing==2.3.0
       - fastjsonschema==2.22.3
       - fonttools==4.69.1
+      - fqdn==1.6.0
       - gitdb==4.0.12
       - gitpython==3.2.1
       - greenlet==3.5.6
+      - h11==0.16.0
+      - httpcore2==2.18.4
+      - httpx2==2.18.4
       - humanfriendly==10.1
       - idna==3.22
       - imagesize==2.0.2
@@ -103,14 +115,25 @@ dependencies:
       - interface-meta==2.0.1
       - ipython==9.19.1
       - ipython-pygments-lexers==1.2.0
+      - isoduration==20.11.0
       - jedi==0.20.2
       - jinja2==3.1.6
+      - json5==0.18.0
+      - jsonpointer==3.13
       - jsonschema==4.26.0
       - jsonschema-specifications==2025.9.1
+      - jupyter-builder==1.4.0
       - jupyter-cache==1.0.1
       - jupyter-client==8.10.0
       - jupyter-core==5.9.1
+      - jupyter-events==0.12.1
+      - jupyter-lsp==2.3.1
+      - jupyter-server==2.21.3
+      - jupyter-server-terminals==0.5.4
+      - jupyterlab-pygments==0.3.0
+      - jupyterlab-server==2.29.0
       - kiwisolver==1.5.1
+      - lark==1.3.1
       - latexcodec==3.0.1
       - lazy-importer==0.1.0
       - librt==0.17.0
@@ -122,28 +145,34 @@ dependencies:
       - matplotlib-inline==0.2.2
       - mdit-py-plugins==0.8.0
       - mdurl==0.1.2
+      - mistune==3.4.0
       - mizani==0.14.6
       - mypy-extensions==1.2.0
       - myst-nb==1.4.0
       - myst-parser==3.0.1
       - nbclient==0.11.0
+      - nbconvert==7.18.0
       - nbformat==5.11.1
       - nest-asyncio2==1.7.4
+      - notebook-shim==0.2.4
       - numpy-typing-compat==20260602.2.5
       - optype==0.19.0
       - packaging==25.0
+      - pandocfilters==1.5.1
       - parso==0.8.8
       - pathspec==1.1.1
       - patsy==1.0.3
       - pexpect==4.9.0
       - pluggy==1.7.0
       - polars-runtime-32==2.2.0
+      - prometheus-client==0.27.0
       - prompt-toolkit==3.0.53
       - ptyprocess==0.7.0
       - pulp==3.3.2
       - pure-eval==0.2.4
       - pybtex==0.26.1
       - pybtex-docutils==1.0.3
+      - pycparser==3.12
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pydata-sphinx-theme==0.17.1
@@ -152,13 +181,19 @@ dependencies:
       - pyparsing==3.3.4
       - pyproj==3.8.0
       - python-dateutil==4.0.0
+      - python-json-logger==4.2.0
       - pyyaml==6.0.5
       - pyzmq==27.3.0
       - referencing==0.37.0
+      - rfc3339-validator==0.1.4
+      - rfc3986-validator==0.1.1
+      - rfc3987-syntax==1.1.0
       - rpds-py==2026.12.2
+      - send2trash==2.2.0
       - setuptools==84.2.1
       - shapely==2.2.0
       - shellingham==1.5.4
+      - six==1.17.0
       - smart-open==7.7.1
       - smmap==5.0.3
       - snakemake-executor-plugin-slurm-jobstep==0.6.1
@@ -193,14 +228,20 @@ dependencies:
       - stack-data==0.6.3
       - tabulate==0.10.0
       - tenacity==9.2.1
+      - terminado==0.19.0
       - throttler==1.2.3
       - tornado==6.6.2
       - tqdm==4.70.2
       - traitlets==5.16.1
+      - truststore==0.10.5
+      - turbohtml==1.16.5
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
       - tzdata==2026.6
+      - uri-template==1.3.0
       - wcwidth==0.9.6
+      - webcolors==26.12.1
+      - websocket-client==1.9.2
       - wheel==0.48.0
       - wrapt==2.5.2
       - yte==1.9.4
