@@ -43,6 +43,7 @@ parts:
       - file: second_talk/couples
       - file: second_talk/coverage
       - file: second_talk/graphics
+      - file: second_talk/cs_sampling
   - caption: The related papers
     numbered: 1
     chapters:
