@@ -59,7 +59,9 @@ def test_the_page_writes_what_it_says(reader):
 
 def test_the_command_prints_the_same_table(reader):
     numbers = ["ratio", "lower", "upper", "design_se", "deff", "df"]
-    pd.testing.assert_frame_equal(reader.printed[numbers], reader.ratios[numbers])
+    pd.testing.assert_frame_equal(
+        reader.printed[numbers], reader.ratios[numbers], check_frame_type=False
+    )
 
 
 def test_prevalence_is_the_published_one(reader):

@@ -89,7 +89,9 @@ def test_python_and_the_command_agree(page, write_files, tmp_path, monkeypatch):
     fit = recipe.run_python()["fit"]
     assert design in fit.describe()["Design"]
     numbers = ["term", "mean", "lower", "upper", "design_se", "df"]
-    pd.testing.assert_frame_equal(recipe.run_command()[numbers], fit.summary()[numbers])
+    pd.testing.assert_frame_equal(
+        recipe.run_command()[numbers], fit.summary()[numbers], check_frame_type=False
+    )
 
 
 def test_the_dhs_design_agrees_with_r_on_the_model_data_set(data_file):

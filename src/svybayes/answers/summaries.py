@@ -10,6 +10,7 @@ from scipy.special import stdtr
 from svybayes.adjust import Quantities, Unsupported
 from svybayes.errors import InputError
 from svybayes.errors.messages import shown
+from svybayes.frames.results import ResultFrame
 from svybayes.numerics.arrays import Bools, Floats
 
 FEW_PSUS = "widened: it rests on only a few PSUs, which give it {:.2g} df"
@@ -93,7 +94,7 @@ def tabulate(
         blank["estimate"] = blank["mean"] = reasons == Unsupported.SEPARATION
         columns |= {k: np.where(v.astype(bool), np.nan, columns[k]) for k, v in blank.items()}
         notes[reasons.astype(bool)] = [str(reason) for reason in reasons if reason]
-    return pd.DataFrame(columns | {"note": notes})
+    return ResultFrame(columns | {"note": notes})
 
 
 def tested(q: Quantities, against: float) -> dict[str, Floats]:
@@ -135,4 +136,4 @@ def labelled(labels: pd.DataFrame, table: pd.DataFrame, outcomes: tuple[Any, ...
         table = table.assign(category=categories)[["category", *table.columns]]
     named = labels.rename(columns={name: f"{name}_data" for name in table.columns})
     joined = pd.concat([named.reset_index(drop=True), table.reset_index(drop=True)], axis=1)
-    return joined.set_axis(labels.index)
+    return ResultFrame(joined.set_axis(labels.index))

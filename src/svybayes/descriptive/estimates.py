@@ -32,6 +32,7 @@ from svybayes.descriptive.statistics import NO_DF, TIED
 from svybayes.errors import InputError
 from svybayes.expressions import resolve_name
 from svybayes.frames.labelled import code_text, value_labels
+from svybayes.frames.results import ResultFrame
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.tables import Table
 from svybayes.tables.rules import SUPPRESSED, Rules
@@ -159,7 +160,7 @@ class Estimates(Comparable):
         table = suppression.blanked(table, self.measure, self._rules)
         labels = self._rows.labels(self._groups, self._level_name)
         labels = labels.rename(columns={name: f"{name}_data" for name in table.columns})
-        return pd.concat([labels, table], axis=1)
+        return ResultFrame(pd.concat([labels, table], axis=1))
 
     @override
     def contrast(

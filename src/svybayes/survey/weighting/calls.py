@@ -9,6 +9,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_flag
 from svybayes.errors.messages import argument_and_flag
+from svybayes.frames.results import ResultFrame
 from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import choice, names
 from svybayes.survey.core import DesignCore
@@ -297,7 +298,8 @@ class WeightedDesign(DesignCore):
         steps = [step for step in self._chain.steps if isinstance(step, Balancing)]
         if not steps:
             raise InputError("The design has no propensity weights. Call balance first.")
-        return reports.balance_table(steps[-1], self.weights, self._in_domain, self._frame)
+        table = reports.balance_table(steps[-1], self.weights, self._in_domain, self._frame)
+        return ResultFrame(table)
 
     def weight_report(self) -> pd.DataFrame:
         """Show how the weights are spread, at the start and after each step that changed them.
@@ -309,7 +311,7 @@ class WeightedDesign(DesignCore):
             `min`, `median`, `max` and `cv`; Kish's design effect and effective sample size; and the
             least and greatest factor by which the step multiplied a weight.
         """
-        return reports.weight_report(self._steps, self._declared.weights)
+        return ResultFrame(reports.weight_report(self._steps, self._declared.weights))
 
     def export_weights(self, ids: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Give the final weights, and any replicate weights, under the index that the data had.
