@@ -12,6 +12,16 @@ from svybayes.errors import InputError, MissingDataError
 from svybayes.files import examples, load_catalogue
 
 CONTENT = b"y,w\n1,2\n"
+REDIRECTS = {"/moved.csv": "/good.csv", "/misled.csv": "/changed.csv", "/loop.csv": "/loop.csv"}
+FAILURES = {
+    "changed.csv": "wrong checksum",
+    "misled.csv": "wrong checksum",
+    "loop.csv": "redirected it too many times",
+    "cut.csv": "the download was cut short",
+    "cut-unannounced.csv": "wrong checksum",
+    "gone.csv": "status 404",
+    "silent.csv": "connection",
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -24,6 +34,20 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(503)
         elif self.path == "/gone.csv":
             self.send_error(404)
+        elif self.path in REDIRECTS:
+            self.send_response(302)
+            self.send_header("Location", REDIRECTS[self.path])
+            self.server.busy = self.server.busy_after_redirect
+            self.end_headers()
+        elif self.path == "/cut.csv":
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(CONTENT)))
+            self.end_headers()
+            self.wfile.write(CONTENT[:3])
+        elif self.path == "/cut-unannounced.csv":  # with no length, only the checksum can tell
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(CONTENT[:3])
         else:
             self.send_response(200)
             self.end_headers()
@@ -36,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.requests = running.busy = 0
+        running.requests = running.busy = running.busy_after_redirect = 0
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
         running.shutdown()
@@ -53,7 +77,7 @@ def catalogue(server, tmp_path, monkeypatch):
         "".join(
             f'["{name}"]\nurl = "http://127.0.0.1:{server.server_port}/{name}"\n'
             f'sha256 = "{hashlib.sha256(CONTENT).hexdigest()}"\ncredit = "A test"\n'
-            for name in ("good.csv", "changed.csv", "gone.csv", "silent.csv")
+            for name in ("good.csv", "moved.csv", *FAILURES)
         )
     )
     return load_catalogue(path)
@@ -77,6 +101,17 @@ def test_a_file_is_downloaded_once(catalogue, server):
     assert server.requests == 1
 
 
+def test_a_redirect_is_followed_and_the_file_keeps_its_own_name(catalogue, server):
+    path = catalogue.fetch("moved.csv")
+    assert (path.name, path.read_bytes(), server.requests) == ("moved.csv", CONTENT, 2)
+
+
+def test_a_busy_host_behind_a_redirect_is_asked_again(catalogue, server):
+    server.busy_after_redirect = 2
+    assert catalogue.fetch("moved.csv").read_bytes() == CONTENT
+    assert server.requests == 4
+
+
 def test_a_busy_server_is_asked_again_but_not_for_ever(catalogue, server):
     server.busy = 7
     assert_missing(catalogue, "good.csv", "status 503")
@@ -89,7 +124,7 @@ def test_a_download_is_as_readable_as_any_new_file(catalogue):
     assert catalogue.fetch("good.csv").stat().st_mode == mode
 
 
-def test_the_first_example_downloads_its_file(catalogue, server, tmp_path, monkeypatch):
+def test_nhanes2_is_downloaded_to_the_cache(catalogue, server, tmp_path, monkeypatch):
     monkeypatch.setenv("SVYBAYES_CACHE", str(tmp_path / "new" / "cache"))
     monkeypatch.setattr(examples, "NHANES2", catalogue.sources["gone.csv"])
     with pytest.raises(MissingDataError, match=re.escape(str(tmp_path / "new" / "cache"))):
@@ -104,10 +139,7 @@ def test_parallel_jobs_each_get_the_whole_file(catalogue):
     assert {path.name for path in catalogue.folder.iterdir()} == {"catalogue.toml", "good.csv"}
 
 
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [("changed.csv", "wrong checksum"), ("gone.csv", "status 404"), ("silent.csv", "connection")],
-)
+@pytest.mark.parametrize(("name", "reason"), FAILURES.items())
 def test_a_failed_download_says_why_and_leaves_nothing(catalogue, monkeypatch, name, reason):
     if name == "silent.csv":
         monkeypatch.setattr("svybayes.files.catalogue.TIMEOUT_SECONDS", 0.05)

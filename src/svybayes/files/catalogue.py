@@ -87,9 +87,14 @@ class Catalogue:
         source, path = self.sources[name], self.folder / name
         try:
             with requests.Session() as session:
-                session.mount(source.url, HTTPAdapter(max_retries=retry))
+                for scheme in ("http://", "https://"):  # a redirect may lead anywhere
+                    session.mount(scheme, HTTPAdapter(max_retries=retry))
                 response = session.get(source.url, timeout=TIMEOUT_SECONDS)
                 response.raise_for_status()
+        except requests.TooManyRedirects as error:
+            raise self._missing(name, "the server redirected it too many times") from error
+        except requests.exceptions.ChunkedEncodingError as error:
+            raise self._missing(name, "the download was cut short, so try again") from error
         except requests.RequestException as error:
             reason = (
                 "the connection to the server failed"
