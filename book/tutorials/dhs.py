@@ -61,8 +61,8 @@ trend[["term", "estimate", "lower", "upper", "p_value"]].round(3)
 # In the workbook, each percentage and limit is a number, and a first sheet lists the tables.
 
 # %%
-sb.save_tables([table, wide], "testing.docx")
-sb.save_tables([table, wide], "testing.xlsx")
+sb.save_tables([table, wide], "testing.docx", overwrite=True)
+sb.save_tables([table, wide], "testing.xlsx", overwrite=True)
 
 # %% [markdown]
 # ## What the result shows

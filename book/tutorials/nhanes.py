@@ -125,11 +125,12 @@ check[["estimate", "lower", "upper", "n"]].round(3)
 # ## Table 1
 #
 # A paper starts by describing its sample. The counts are the sample's, and the percentages and means
-# are weighted. {doc}`data_briefs` has more descriptive estimates.
+# are weighted. {doc}`data_briefs` has more descriptive estimates. `save` replaces a file only with
+# `overwrite=True`, which lets you run this page again.
 
 # %%
 table1 = sb.table_one(["age", "race", "education", "BMXBMI"], adults, by="sex", smd=False)
-table1.save("table1.docx")
+table1.save("table1.docx", overwrite=True)
 table1
 
 # %% [markdown]
@@ -250,7 +251,7 @@ figure
 # %%
 crude = sb.fit("I(BMXBMI >= 30) ~ sex", adults, family="bernoulli")
 table2 = sb.model_table({"Crude": crude, "Adjusted": fit}, ["sex", "race", "education"])
-table2.save("table2.docx")
+table2.save("table2.docx", overwrite=True)
 table2
 
 # %% [markdown]
@@ -259,7 +260,7 @@ table2
 # ## Save the work
 
 # %%
-sb.write_results(fit, "obesity", answers={"ratios": ratios, "effects": effects})
+sb.write_results(fit, "obesity", answers={"ratios": ratios, "effects": effects}, overwrite=True)
 saved = sb.load("obesity")
 
 # %% [markdown]

@@ -74,6 +74,9 @@ ratios[["term", "ratio", "lower", "upper"]].round(2)
 #
 # `predict` gives the probability of high blood pressure for each row that you pass to it. To see
 # what the adjustment did, we also ask for the intervals that the weights alone would give.
+#
+# A notebook shows the figure by itself. At a prompt or in a script, `figure.show()` opens it in a
+# window, and `figure.save("pressure.png")` writes it to a file.
 
 # %% alt="High blood pressure is commoner with diabetes in each race. Most adjusted intervals are longer."
 groups = frame[["diabetes", "race"]].dropna().drop_duplicates()
@@ -81,11 +84,12 @@ adjusted = fit.predict(groups).assign(method="adjusted")
 unadjusted = fit.predict(groups, adjusted=False).assign(method="unadjusted")
 both = pd.concat([unadjusted, adjusted])
 both["status"] = both["diabetes"].map({0: "No diabetes", 1: "Diabetes"})
-(
+figure = (
     sb.plots.intervals(both, "race")
     + p9.facet_wrap("status")
     + p9.labs(x="Race", y="Probability of high blood pressure")
 )
+figure
 
 # %% [markdown]
 # ## What the result shows

@@ -171,7 +171,7 @@ exhibits = {
     "Figure 2. PHQ-9 score and death from any cause": figure2,
     "Figure 3. Depression and death from any cause, in subgroups": figure3,
 }
-sb.save_tables(exhibits, "paper.docx")
+sb.save_tables(exhibits, "paper.docx", overwrite=True)
 
 # %% [markdown]
 # ## Check the model, and write the methods

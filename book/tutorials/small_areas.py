@@ -88,7 +88,9 @@ figure
 
 # %%
 titles = ["Table 1. Mean school score in 2000, by county", "Figure 1. Mean school score in 2000"]
-sb.save_tables(dict(zip(titles, [release.table(), figure], strict=True)), "counties.xlsx")
+sb.save_tables(
+    dict(zip(titles, [release.table(), figure], strict=True)), "counties.xlsx", overwrite=True
+)
 
 # %% [markdown]
 # ## Against the truth

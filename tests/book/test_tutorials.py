@@ -1,5 +1,6 @@
 """Every tutorial is a notebook that a reader can run with the library and the data alone."""
 
+import ast
 import code
 import re
 from pathlib import Path
@@ -51,6 +52,16 @@ def test_each_cell_can_be_pasted_at_a_prompt(name):
 @tutorials
 def test_the_readers_code_needs_nothing_of_the_book(name):
     assert not re.findall(r"svybayes\.studies|publish\(|\.\./", "\n".join(shown(name)))
+
+
+@tutorials
+def test_no_file_left_by_an_earlier_run_stops_it(name):
+    """A reader runs a tutorial again, or the next one, in the same folder."""
+    for call in ast.walk(ast.parse("\n".join(shown(name)))):
+        function = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+        writes = function.endswith((".save", ".save_tables", ".write_results"))
+        if writes and not function.startswith("figure"):  # plotnine always overwrites
+            assert "overwrite=True" in ast.unparse(call)
 
 
 @tutorials
