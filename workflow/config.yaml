@@ -75,6 +75,8 @@ simulations:
       - nonresponse
       - propensity
       - second_phase
+      - mediation
+      - performance
     designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
     sizes: [900]  # persons sampled
     replications: {tiny: 2, quick: 20, full: 500}

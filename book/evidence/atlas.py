@@ -27,7 +27,7 @@ publish(
     plain=1 - plain["missed"].mean(),
     ours_mean=ours["coverage"].mean(),
     plain_mean=plain["coverage"].mean(),
-    longer=(ours["width"].to_numpy() / plain["width"].to_numpy()).mean() - 1,
+    longer=(ours["width"].to_numpy() / plain["width"].to_numpy()).mean(),
 )
 
 # %% [markdown]
@@ -91,7 +91,7 @@ publish(
 # :format: myst
 # ```
 #
-# Three kinds of miss are to be expected. Korn and Graubard's interval for a proportion is built to err on
+# Few replications show only gross misses. With many, three kinds are to be expected. Korn and Graubard's interval for a proportion is built to err on
 # the safe side when events are few. A logistic spline with little information is smoothed too much, so
 # its band is short of the curve's peaks. And under oversampling the mixed model is fitted by pairs of
 # rows, whose intervals [run long](../reference/multilevel.md#limits) when the groups are domains. At
@@ -107,4 +107,4 @@ publish(
 #
 # Of {glue:text}`cells:d` cells, {glue:text}`ours:.1%` do not miss under the default, and
 # {glue:text}`plain:.1%` under the plain sandwich. Average coverage is {glue:text}`ours_mean:.1%` against
-# {glue:text}`plain_mean:.1%`, for intervals that are {glue:text}`longer:.0%` longer.
+# {glue:text}`plain_mean:.1%`, for intervals that are {glue:text}`longer:.2f` times as long.

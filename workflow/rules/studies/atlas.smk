@@ -38,6 +38,8 @@ SIMULATIONS["atlas"] = Simulation(
         "nonresponse",
         "propensity",
         "second_phase",
+        "mediation",
+        "performance",
         "imputed_square",
         "imputed_cox",
         "imputed_block",
