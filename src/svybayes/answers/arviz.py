@@ -7,6 +7,7 @@ flatters a model when the rest of that row's cluster stays in, and takes no acco
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 import xarray
 
 from svybayes.answers.outcomes import simulated
+from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model, Parameters
 from svybayes.numerics.arrays import Floats
@@ -81,7 +83,7 @@ def row_groups(posterior: Posterior) -> dict[str, xarray.Dataset]:
         "observed_data": observed.to_dataset(name=name),
         "constant_data": xarray.Dataset({"weight": ("row", sample.weights.copy())}, axes),
     }
-    if model.family.simulates:
+    with suppress(InputError):  # a quantile's fit, say, has no distribution to simulate from
         outcomes = np.array([y for _, y in simulated([posterior], PREDICTIVE_DRAWS, None)], float)
         axes = {"chain": [0], "draw": range(PREDICTIVE_DRAWS)} | axes
         predictive = xarray.DataArray(outcomes[None], axes, list(axes), attrs=observed.attrs)
