@@ -130,6 +130,6 @@ def test_arviz_gets_categories_and_groups_as_coordinates(design):
 
 
 def test_a_fit_that_cannot_simulate_still_goes_to_arviz(design):
-    tree = sb.fit("y ~ x", design, family="quantile", chains=1, progress=False).to_arviz()
+    tree = sb.fit("y ~ x", design, family="quantile", chains=2, progress=False).to_arviz()
     assert "observed_data" in tree
     assert "posterior_predictive" not in tree

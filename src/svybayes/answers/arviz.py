@@ -4,6 +4,7 @@ There is never a group ``log_likelihood``. ArviZ would use it to leave out one r
 flatters a model when the rest of that row's cluster stays in, and takes no account of the weights.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -36,10 +37,8 @@ def parameter_group(draws: pd.DataFrame, model: Parameters, per_chain: int) -> x
         members[name][term] = coordinates
     variables = {}
     for name, own in members.items():
-        coordinates = pd.DataFrame(list(own.values()), index=range(len(own)))
-        variables[_legal(name)] = _variable(
-            draws[list(own)].to_numpy(), coordinates, name, per_chain
-        )
+        labels = pd.DataFrame(list(own.values()), index=range(len(own)))
+        variables[_legal(name)] = _variable(draws[list(own)].to_numpy(), labels, name, per_chain)
     return xarray.Dataset(variables)
 
 
@@ -61,11 +60,13 @@ def _variable(draws: Floats, labels: pd.DataFrame, name: str, per_chain: int) ->
     values = draws.reshape(-1, per_chain, draws.shape[1])
     axes: dict[str, Any] = {"chain": range(len(values)), "draw": range(per_chain)}
     own = {_legal(f"{name}_{kind}"): each.unique().tolist() for kind, each in labels.items()}
-    grid = pd.MultiIndex.from_product(list(own.values())) if own else [()]
-    if len(grid) != len(labels):  # a triangle of a matrix, say, which would leave gaps
+    if math.prod(map(len, own.values())) != len(
+        labels
+    ):  # a triangle of a matrix, say, which would leave gaps
         own = {_legal(f"{name}_element"): labels.astype(str).agg(", ".join, axis=1).tolist()}
     elif own:
-        values = values[:, :, pd.MultiIndex.from_frame(labels).get_indexer(grid)]
+        grid = pd.MultiIndex.from_product(list(own.values()))
+        values = values.take(pd.MultiIndex.from_frame(labels).get_indexer(grid), axis=2)
     shape = [*values.shape[:2], *map(len, own.values())]
     return xarray.DataArray(values.reshape(shape), axes | own, list(axes | own))
 

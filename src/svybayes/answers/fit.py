@@ -228,8 +228,9 @@ class Fit(Comparable):
             name: parameter_group(draws, self.parameters, self.settings.draws)
             for name, draws in sets.items()
         }
-        has_rows = self.components[0].attached is not None
-        return xarray.DataTree.from_dict(groups | (self._arviz_groups() if has_rows else {}))
+        if self.components[0].attached is not None:
+            groups |= self._arviz_groups()
+        return xarray.DataTree.from_dict(groups)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fit to one ZIP file, which holds no row of the sample. `load` reads it.

@@ -58,7 +58,7 @@ def _counts(rows: Rows, summary: pd.DataFrame, measure: str) -> Floats:
     """Count the rows that each estimate adds up; for a share, or those that it leaves, if fewer."""
     if measure == "Total":
         counts = [
-            [abs(x.values).astype(bool).sum(axis=0) for x in block.copies] for block in rows.blocks
+            [x.values.astype(bool).sum(axis=0) for x in block.copies] for block in rows.blocks
         ]
         return np.concatenate([np.mean(each, axis=0) for each in counts])
     # A proportion counts the rows that meet its condition, and a measure of poverty the poor.

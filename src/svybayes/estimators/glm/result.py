@@ -29,7 +29,7 @@ from svybayes.answers.margins import (
     standardised_margins,
 )
 from svybayes.answers.outcomes import PriorSampler, refuse_groups, simulated
-from svybayes.answers.performance import Explained, fitted_value, linear_predictor
+from svybayes.answers.performance import Explained, fitted_value, linear_predictor, roc_curve
 from svybayes.answers.predictions import predictor_names
 from svybayes.answers.predictive_margins import Margins
 from svybayes.errors import InputError
@@ -335,6 +335,28 @@ class RegressionFit(FormulaFit):
         from svybayes.answers.arviz import row_groups
 
         return row_groups(self.components[0])
+
+    def _roc_curves(self, outcomes: list[Floats], by: str | Sequence[str] | None) -> pd.DataFrame:
+        groups, averagings = self._averagings(by)
+        columns = [
+            (
+                fitted_value(
+                    c.regression, c.sandwich.centre, c.regression.matrices(c.sample.columns)
+                ),
+                y,
+                c.sample.weights,
+            )
+            for c, y in zip(self.components, outcomes, strict=True)
+        ]
+        curves = []
+        for group in range(len(groups)):
+            chosen = (
+                [x[each.codes == group] for x in own]
+                for own, each in zip(columns, averagings, strict=True)
+            )
+            curve = roc_curve(*zip(*chosen, strict=True))
+            curves.append(summaries.labelled(groups.iloc[[group] * len(curve)], curve, ()))
+        return pd.concat(curves, ignore_index=True)
 
     def _population_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         return population.spelt_as_fitted(frame, self.model.variables, self.components)
