@@ -77,6 +77,10 @@ simulations:
       - second_phase
       - mediation
       - performance
+      - imputed_square
+      - imputed_cox
+      - imputed_block
+      - imputed_interaction
     designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
     sizes: [900]  # persons sampled
     replications: {tiny: 2, quick: 20, full: 500}
