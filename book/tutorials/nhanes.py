@@ -24,6 +24,7 @@
 
 # %%
 import textwrap
+from datetime import datetime
 
 import pandas as pd
 import plotnine as p9
@@ -260,16 +261,17 @@ table2
 # ## Save the work
 
 # %%
-sb.write_results(fit, "obesity", answers={"ratios": ratios, "effects": effects}, overwrite=True)
-saved = sb.load("obesity")
+folder = f"obesity-{datetime.now():%Y%m%d-%H%M%S}"
+sb.write_results(fit, folder, answers={"ratios": ratios, "effects": effects})
+saved = sb.load(folder)
 
 # %% [markdown]
-# The new folder `obesity` holds a report to open in a browser, the tables and draws as CSV, the
-# settings and versions, and the fit. An existing folder of results is never overwritten, so choose
-# another name to run this again.
+# The new folder holds a report to open in a browser, the tables and draws as CSV, the
+# settings and versions, and the fit. An existing folder of results is never overwritten, so this
+# one's name has the date and the time.
 #
 # A saved fit holds no rows of the sample. Prevalences, effects and curves need them, so for those
-# use `sb.load("obesity", adults)`.
+# use `sb.load(folder, adults)`.
 #
 # ## The same model from the command line
 #

@@ -53,7 +53,8 @@ def classical(sample):
 
 
 def test_the_page_writes_what_it_says(reader):
-    assert {"table1.docx", "table2.docx", "figure1.pdf", "obesity/report.html"} <= reader.written
+    report = f"{reader.folder}/report.html"
+    assert {"table1.docx", "table2.docx", "figure1.pdf", report} <= reader.written
     pd.testing.assert_frame_equal(reader.saved.ratios(), reader.ratios)
 
 

@@ -59,8 +59,9 @@ def test_no_file_left_by_an_earlier_run_stops_it(name):
     """A reader runs a tutorial again, or the next one, in the same folder."""
     for call in ast.walk(ast.parse("\n".join(shown(name)))):
         function = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
-        writes = function.endswith((".save", ".save_tables", ".write_results"))
-        if writes and not function.startswith("figure"):  # plotnine always overwrites
+        if function == "sb.write_results":  # it never overwrites, so each run needs a new name
+            assert not isinstance(call.args[1], ast.Constant)
+        elif function.endswith((".save", ".save_tables")) and not function.startswith("figure"):
             assert "overwrite=True" in ast.unparse(call)
 
 

@@ -29,6 +29,8 @@ def written_whole(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             temporary = Path(folder, target.name)
             yield temporary
             refuse_existing(path, overwrite=overwrite)  # it may have appeared meanwhile
+            if temporary.is_dir() and target.is_dir():
+                target.rmdir()  # Windows moves nothing onto a folder, even an empty one
             temporary.replace(target)
 
 

@@ -108,6 +108,8 @@ class Catalogue:
             with written_whole(path, overwrite=True) as temporary:  # another job may be first
                 temporary.write_bytes(response.content)
         except InputError as error:
+            if path.is_file():  # Windows cannot replace the copy that another job is reading
+                return self.fetch(name)
             raise self._missing(name, f"it could not be saved in {self._place()}") from error
         return path
 
