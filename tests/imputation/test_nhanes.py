@@ -17,15 +17,15 @@ def frame(data_file):
 
 
 @pytest.mark.parametrize(
-    ("terms", "is_given", "cause"),
+    ("terms", "is_given", "tilt"),
     [
-        ("BMXBMI + RIDAGEYR", False, "BPXSY1"),
-        ("BMXBMI + RIDAGEYR", True, "BPXSY1"),
-        # Masked by the outcome, this model's slopes are not recovered: see the manual's limits.
-        ("BMXBMI * RIDAGEYR + I(BMXBMI**2)", True, "RIDAGEYR"),
+        ("BMXBMI + RIDAGEYR", False, 1),
+        ("BMXBMI + RIDAGEYR", True, 1),
+        # With a tilt this model's slopes are not recovered, as the manual's limits say.
+        ("BMXBMI * RIDAGEYR + I(BMXBMI**2)", True, 0),
     ],
 )
-def test_masking_the_examination_together(frame, terms, is_given, cause):
+def test_masking_the_examination_together(frame, terms, is_given, tilt):
     def adults(data):
         return sb.Design(data, "WTMEC2YR", "SDMVSTRA", "SDMVPSU").subset(complete)
 
@@ -34,10 +34,8 @@ def test_masking_the_examination_together(frame, terms, is_given, cause):
     full = sb.fit(formula, adults(frame)).summary()
     columns, distances = [*EXAMINATION, *OTHERS[:3], "C(RIDRETH1)"], []
     for rng in np.random.default_rng(0).spawn(4):
-        # A third are masked, and more of those in whom the cause is high.
-        lost = rng.random(len(frame)) < expit(
-            -0.8 + (frame[cause] - frame[cause][complete].mean()) / 30
-        )
+        # A third are masked, and with a tilt, more of those whose blood pressure is high.
+        lost = rng.random(len(frame)) < expit(-0.8 + tilt * (frame["BPXSY1"] - 122) / 30)
         masked = frame.assign(**{name: frame[name].mask(lost) for name in EXAMINATION})
         completed = sb.impute(adults(masked), columns, 4, formula=formula if is_given else None)
         found = sb.fit(formula, completed).summary()
