@@ -235,6 +235,7 @@ def save(sections: list[Section], path: Path) -> None:
     titled: dict[str, Table | pd.DataFrame] = {}
     for number, each in enumerate(sections, start=1):
         words = each.name.replace("table_one", "characteristics").replace("_", " ").capitalize()
+        words = "Standard deviation" if each.name == "sd" else words
         own = f": {each.laid_out.title}" if each.laid_out and each.laid_out.title else ""
         titled[f"Table {number}. {words}{own}"] = each.laid_out or each.numbers
     save_tables(titled, path)

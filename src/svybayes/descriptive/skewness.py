@@ -1,9 +1,9 @@
 """Tell whether a Wald test of equal means can be trusted, given how skewed the values are.
 
-In a skewed sample a low mean comes with a low standard error, so the test rejects too often: 13% of
-the time at the 5% level, for 18 lognormal rows against 600. The excess grows as the squared
-skewness of the difference between a group and the rest. That is the rows' squared skewness over the
-group's size when the rest are many, and cancels between two groups of one size.
+In a skewed sample a low mean comes with a low standard error, so the test rejects too often. The
+excess grows as the squared skewness of the difference between a group and the rest. That is the
+rows' squared skewness over the group's size when the rest are many, and it cancels between two
+groups of one size.
 """
 
 from collections.abc import Sequence
