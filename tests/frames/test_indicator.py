@@ -38,6 +38,9 @@ DROPPING = {
     "compare": lambda d: d["x"] == 1,
     "convert": lambda d: d["x"].astype(float),
     "stack on unlabelled": lambda d: pd.concat([d, PLAIN])["x"],
+    "stack under unlabelled": lambda d: pd.concat([PLAIN, d])["x"],
+    "key of a merge": lambda d: PLAIN.merge(d, on="x")["g_y"],
+    "interpolate": lambda d: d.interpolate()["x"],
     "mean": lambda d: d.mean(),
     "row sums": lambda d: d[["x", "g"]].sum(axis=1),
     "describe": lambda d: d["x"].describe(),
@@ -55,6 +58,10 @@ def test_pandas_gives_the_numbers_results_and_no_stale_label(labelled, name):
     found = operation(labelled(PLAIN, {"x": LABELS}))
     np.testing.assert_array_equal(found, operation(PLAIN))
     assert value_labels(found) == (LABELS if name in KEEPING else {})
+
+
+def test_numpy_knows_it_for_a_number(labelled):
+    assert np.issubdtype(labelled(PLAIN, {"x": LABELS})["x"].dtype, np.floating)  # as patsy asks
 
 
 @pytest.mark.parametrize("kind", ["stata", "parquet"])

@@ -29,6 +29,9 @@ class IndicatorDtype(ExtensionDtype):
     kind = "f"
     itemsize = 8
     numpy_dtype = np.dtype(np.float64)
+    # np.issubdtype reads this, and statsmodels' formulas ask that of every column. The byte order
+    # is swapped so that it does not equal float64, which pandas would then merge it with unchecked.
+    dtype = numpy_dtype.newbyteorder()
     _is_numeric = True
 
     @classmethod
@@ -159,6 +162,11 @@ class Indicator(np.lib.mixins.NDArrayOperatorsMixin, ExtensionArray):
     def map(self, mapper: Any, na_action: Any = None) -> Any:
         """Recode the numbers."""
         return self._plain().map(mapper, na_action=na_action).array.to_numpy()
+
+    def interpolate(self, *, index: pd.Index, axis: int, copy: bool, **options: Any) -> Any:
+        """Fill the gaps from their neighbours. pandas wants this type back, so it has no labels."""
+        filled = self._plain().set_axis(index).interpolate(**options)
+        return Indicator(filled.to_numpy(copy=True), {})
 
     def __getattr__(self, name: str) -> Any:
         """Lend it the methods of a NumPy array, such as ``mean``, ``round`` and ``reshape``."""
