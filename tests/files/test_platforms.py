@@ -56,6 +56,14 @@ def test_surveymonkeys_header_is_known_without_its_ids(read_export):
     assert frame["Age"].tolist() == list(range(20, 40))
 
 
+@pytest.mark.parametrize("title", [["Wave 2"], ["", "Wave 2"]])
+def test_a_title_within_a_header_names_no_column(read_export, title):
+    parts = ["", "Open-Ended Response", "Response", "Response"]
+    frame = read_export([["Respondent ID", "Age", "Cycle", "Bus"], title, parts])
+    assert list(frame) == ["Respondent ID", "Age", "Cycle", "Bus"]
+    assert frame["Age"].tolist() == list(range(20, 40))
+
+
 def test_a_first_respondent_with_no_id_is_kept(read_export):
     assert len(read_export([["Respondent ID", "Age", "Cycle", "Bus"], ["", 19, "No", "Bus"]])) == 21
 

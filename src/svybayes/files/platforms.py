@@ -10,7 +10,7 @@ from svybayes.files.grid import tidy_name
 type Row = Sequence[str]
 
 TOP_ROWS = 10
-"""It is looked for in this many rows, as a title may have been put above it."""
+"""It is looked for in this many rows, as a title may have been put above it or within it."""
 
 _IMPORT_ID = re.compile(r"""\{['"]ImportId['"]""")
 _RESPONDENT_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
@@ -28,10 +28,14 @@ class Header:
 
 def platform_header(rows: Sequence[Row]) -> Header | None:
     """Recognise Qualtrics's or SurveyMonkey's header among a file's first rows."""
-    filled = [i for i, row in enumerate(rows[:TOP_ROWS]) if any(cell.strip() for cell in row)]
-    for start in range(len(filled) - 2):
+    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows[:TOP_ROWS]]
+    filled = [i for i, row in enumerate(cells) if row]
+    titles = [i for i in filled if len(cells[i]) == 1 and cells[i][0] not in _WHOLE_QUESTION]
+    if len(titles) < len(filled):  # or else the file has one column
+        filled = [i for i in filled if i not in titles]
+    for start in range(len(filled) - 1):
         places = filled[start : start + 3]
-        three = [rows[i] for i in places]
+        three = [*(rows[i] for i in places), []][:3]
         if header := _qualtrics(*three) or _surveymonkey(*three[:2]):
             return replace(header, rows=places[header.rows - 1] + 1)
     return None
