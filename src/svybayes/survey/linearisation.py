@@ -41,6 +41,16 @@ class Linearisation:
         last = self.stages[-1]
         return (last.reach * last.fraction)[last.stratum[last.unit]]
 
+    def with_replacement(self) -> "Linearisation":
+        """Leave out the last stage's finite-population correction, so that nothing is `unseen`.
+
+        A unit that was certain to be taken, and is alone in its stratum, becomes a lonely one.
+        """
+        *earlier, last = self.stages
+        uncorrected = replace(last, fraction=np.zeros(len(last.fraction)))
+        rule = "adjust" if (uncorrected.lonely & ~last.lonely).any() else self.lonely_psu
+        return replace(self, stages=(*earlier, uncorrected), lonely_psu=rule)
+
     def after(self, step: Weighting) -> "Linearisation":
         """Take a weighting step, and take variances from its residuals from now on."""
         equations = step.linearise(self.equations or Equations.none(self.unseen))

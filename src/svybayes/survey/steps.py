@@ -10,6 +10,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.survey.conditions import is_mask
+from svybayes.survey.weighting.chain import Pooling
 from svybayes.survey.weighting.margins import recorded_totals
 from svybayes.survey.weighting.step import Weighting
 
@@ -84,8 +85,6 @@ def replay(design: "Design", taken: Sequence[Step], settings: Mapping[str, Any])
                 )
             case name if name in _REPEATED_AS_RECORDED:
                 design = getattr(design, name)(**arguments)
-            case "impute":  # imputed values are data, which the design must hold already
-                pass
             case name:
                 raise InputError(f"The design was prepared by {name!r}. Upgrade svybayes.")
     return design
@@ -100,8 +99,19 @@ class _Line:
     population: float
 
 
+def _eligibility_first(steps: Sequence[Step], pooling: Pooling) -> list[Step]:
+    """Move pooling, which holds the cycles' weighting, after the subsets that came before that."""
+    pooled, *later = steps
+    left, place = pooling.ineligible, 0
+    while left.any():
+        left, place = left & later[place].result, place + 1
+    return [*later[:place], pooled, *later[place:]]
+
+
 def count_exclusions(steps: Sequence[Step], weights: Floats) -> pd.DataFrame:
     """Count the rows, and the population, that remain after each step that leaves some out."""
+    if steps and isinstance(pooling := steps[0].result, Pooling):
+        steps, weights = _eligibility_first(steps, pooling), pooling.shared
     lines = [_Line("Whole sample", np.ones(len(weights), dtype=bool), weights.sum())]
     if not weights.all():
         lines.append(_Line("Weight above zero", weights > 0, weights.sum()))

@@ -80,8 +80,35 @@ def test_a_second_phase_of_a_census_has_the_variance_of_a_stratified_sample(peop
         sb.fit("y ~ x", Design(sampled, "w", "a", fpc="N")).summary()["design_se"],
         rtol=1e-6,
     )
-    with pytest.raises(InputError, match="leave fpc= out"):
-        Design(people.assign(N=200), "w", fpc="N").second_phase("drawn").with_replicates()
+
+
+def test_replicates_of_a_second_phase_leave_out_the_correction_and_say_so(people):
+    corrected = Design(people.assign(N=200), "w", fpc="N")
+    found, expected = (
+        sb.statistic(lambda rows, weights: weights @ rows["y"], each.second_phase("drawn"))
+        for each in (corrected, Design(people, "w"))
+    )
+    assert_allclose(found.summary()["design_se"], expected.summary()["design_se"])
+    assert "without the last stage's finite-population correction" in " ".join(found.notes)
+    assert "finite-population" not in " ".join(expected.notes)
+    with pytest.raises(InputError, match="Call with_replicates last"):
+        corrected.with_replicates().second_phase("drawn")
+
+
+def test_replicates_keep_the_nonresponse_of_a_certain_psu(people):
+    frame = people.assign(town=np.arange(120) // 20, towns=[1] * 20 + [500] * 100)
+    design = Design(frame, "w", "towns", "town", fpc="towns").adjust_nonresponse("answered")
+    totals = [
+        sb.total("y * (town == 0)", each).summary()["design_se"].item()
+        for each in (design, design.with_replicates())
+    ]
+    assert 0 < totals[0] < totals[1]
+
+
+def test_a_pooled_flow_diagram_keeps_the_cycles_order(people):
+    cycle = Design(people, "w").subset("x > 0").adjust_nonresponse("answered").subset("a == 'p'")
+    pooled = sb.pool_cycles([cycle, cycle], shares=[1, 3])
+    pd.testing.assert_frame_equal(pooled.exclusions(), cycle.exclusions() * [2, 2, 1])
 
 
 def test_the_variance_of_two_phases_is_unbiased_over_every_sample():

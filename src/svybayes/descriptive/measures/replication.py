@@ -11,6 +11,7 @@ from svybayes.errors import InputError
 from svybayes.inference.sample import as_designs
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
+from svybayes.survey.replicates.making import UNCORRECTED
 
 MOST_FAILED = 0.1
 """The share of the replicates that may fail. Those that do are seldom typical of the rest."""
@@ -72,6 +73,11 @@ def _notes(design: Design, *, made: bool) -> list[str]:
             f"design; they have a Monte Carlo error of about {(2 * count) ** -0.5:.0%}"
         )
     notes = [f"Standard errors are from {source}."]
+    if UNCORRECTED in design.describe():
+        notes.append(
+            f"To hold the variance of nonresponse or a second phase, they are {UNCORRECTED}, "
+            "and so are too large if much of the population was sampled."
+        )
     if "jk" in kind:
         notes.append("A jackknife is unreliable for a quantile, and for whatever rests on one.")
     return notes

@@ -21,6 +21,8 @@ from svybayes.survey.replicates.variance import Replication
 
 TYPES = ("jkn", "jk1", "jk2", "brr", "fay", "bootstrap")
 
+UNCORRECTED = "without the last stage's finite-population correction"
+
 MAX_REPLICATES = 5_000
 MAX_WEIGHTS = 250_000_000  # two gigabytes
 

@@ -1,6 +1,7 @@
 """The calls that change a design's weights, and those that report on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from svybayes.survey.columns import choice, names
 from svybayes.survey.core import DesignCore
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.parts import Parts
-from svybayes.survey.replicates.making import make_replicates
+from svybayes.survey.replicates.making import UNCORRECTED, make_replicates
 from svybayes.survey.steps import Step
 from svybayes.survey.weighting import inputs, reports
 from svybayes.survey.weighting.calibration import METHODS, Calibration, read_bounds
@@ -254,7 +255,8 @@ class WeightedDesign(DesignCore):
     ) -> Self:
         """Make replicate weights from the strata and PSUs, and take variances from them.
 
-        Every weighting step, earlier or later, is repeated in each replicate.
+        Every weighting step, earlier or later, is repeated in each replicate. After nonresponse
+        or a second phase they leave out the last stage's `fpc`, which is conservative.
 
         Parameters
         ----------
@@ -268,7 +270,12 @@ class WeightedDesign(DesignCore):
         """
         if not isinstance(start := self._chain.start, Linearisation):
             raise InputError("This design has replicate weights already.")
-        replicates = make_replicates(start, replicate_type, count, fay_rho, seed)
+        # Replicates show the variance of nonresponse only as part of the spread between units.
+        is_conservative = start.unseen.any() and any(step.kept for step in self._chain.steps)
+        units = start.with_replacement() if is_conservative else start
+        replicates = make_replicates(units, replicate_type, count, fay_rho, seed)
+        if is_conservative:
+            replicates = replace(replicates, label=f"{replicates.label} {UNCORRECTED}")
         arguments = {
             "replicate_type": replicate_type.lower(),
             "count": count and int(count),

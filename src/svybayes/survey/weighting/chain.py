@@ -1,6 +1,6 @@
 """A design's sampling weights, the steps that changed them, and the variance that follows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import override
@@ -8,7 +8,7 @@ from typing import override
 import numpy as np
 
 from svybayes.errors import InputError
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.variance import Replicates
 from svybayes.survey.weighting.equations import Equations
@@ -44,11 +44,11 @@ class Chain:
         if isinstance(variance, Linearisation):
             return Chain(start, variance.after(step), (*self.steps, step))
         assert isinstance(start, Replicates)
-        if start.has_fpc and any(each.kept for each in _flattened([step])):
+        if start.has_fpc and step.kept:
             raise InputError(
                 "Replicates with a finite-population correction would leave out part of the "
-                "variance from nonresponse or a second phase. Do without with_replicates, or "
-                "leave fpc= out, which is conservative."
+                "variance from nonresponse or a second phase. Call with_replicates last, which "
+                "then leaves the correction out, or do without it."
             )
         return Chain(start, variance.after(step, start), (*self.steps, step))
 
@@ -62,6 +62,24 @@ class Pooling(Weighting):
         scaled = zip(cycles, shares, strict=True)
         self.after = np.concatenate([share * cycle.variance.weights for cycle, share in scaled])
         self.rows = np.arange(len(self.before))
+        kept = dict.fromkeys(step.kept for cycle in cycles for step in cycle.steps if step.kept)
+        self.kept = "; ".join(kept) or None
+
+    @property
+    def shared(self) -> Floats:
+        """The sampling weights times their cycles' shares."""
+        return self.before * np.repeat(self.shares, [len(c.start.weights) for c in self.cycles])
+
+    @property
+    def ineligible(self) -> Bools:
+        """The rows that a cycle's step gave no weight because they were outside its domain."""
+        marks = [np.zeros(len(cycle.start.weights), dtype=bool) for cycle in self.cycles]
+        for own, cycle in zip(marks, self.cycles, strict=True):
+            for step in cycle.steps:
+                dropped = (step.before > 0) & (step.after == 0)
+                dropped[step.rows] = False
+                own |= dropped
+        return np.concatenate(marks)
 
     @override
     def repeat(self, weights: Floats, counts: Floats, replicate: int) -> Floats:
@@ -81,10 +99,3 @@ class Pooling(Weighting):
             assert isinstance(cycle.variance, Linearisation)
             parts.append(cycle.variance.equations or Equations.none(cycle.variance.unseen))
         return Equations.stacked(parts)
-
-
-def _flattened(steps: Sequence[Weighting]) -> Iterator[Weighting]:
-    for step in steps:
-        yield step
-        for cycle in step.cycles if isinstance(step, Pooling) else ():
-            yield from cycle.steps
