@@ -134,3 +134,37 @@ def test_a_key_is_joined_by_its_code_or_its_label(frame):
     joined = sb.join_tables(sb.join_tables(frame, by_code, on="rating"), by_label, on="area")
     assert (joined["a"] == 10 * (frame["rating"].cat.codes + 1)).all()
     assert (joined["b"] == frame["area"]).all()
+
+
+def test_a_fits_tables_show_the_answers(design, codes):
+    fit, answers = sb.fit("y ~ area + id", design), ["Rural", "Urban"]
+    assert fit.means("area")["area"].tolist() == answers
+    np.testing.assert_allclose(fit.means("area")["mean"], codes.groupby("area")["y"].mean())
+    assert fit.means("area", standardised=True)["area"].tolist() == answers
+    assert fit.curve("area")["area"].tolist() == answers
+    assert fit.marginal_effects("area")["change"].item() == "Urban vs Rural"
+    found = fit.margins("area").contrast(["area[Urban] - area[Rural]", "area[1] - area[0]"])
+    np.testing.assert_allclose(found["estimate"], fit.contrast("area")["estimate"].item())
+    cox = sb.fit("Surv(id + 1, smokes) ~ y + strata(area)", design, family="cox")
+    assert cox.survival([50], by="area")["area"].tolist() == answers
+
+
+def test_new_rows_are_matched_by_their_labels(design, labelled):
+    fit = sb.fit("y ~ area + rating", design)
+    expected = fit.predict(pd.DataFrame({"area": [0, 1], "rating": "Good"}))["estimate"]
+    in_words = pd.DataFrame({"area": ["Rural", "Urban"], "rating": 4})
+    recoded = labelled({"area": [1, 0], "rating": 4}, {"area": {0: "urban", 1: "rural"}})
+    reworded = labelled({"area": [0, 1], "rating": 4}, {"area": {0: "Country", 1: "Town"}})
+    for rows in (in_words, recoded, reworded):
+        np.testing.assert_allclose(fit.predict(rows)["estimate"], expected)
+    found = fit.poststratify(recoded, counts="w", by="area").set_index("area")["estimate"]
+    np.testing.assert_allclose(found[["rural", "urban"]], expected)
+
+
+def test_making_an_answer_missing_keeps_the_labels(design):
+    frame = design.assign(
+        asked="where(id < 50, None, smokes)", either="where(id < 50, area, smokes)"
+    ).frame
+    assert value_labels(frame["asked"]) == LABELS["smokes"]
+    np.testing.assert_array_equal(frame["asked"], frame["smokes"].where(frame["id"] >= 50))
+    assert value_labels(frame["either"]) == {}

@@ -1,5 +1,6 @@
 """Contrasts and tests, which fits, descriptive estimates, margins and area models all share."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
 from svybayes.errors.messages import listed
 from svybayes.expressions import linear_contrast
+from svybayes.frames.labelled import Code, code_text
 from svybayes.models.links import LOG
 from svybayes.numerics.arrays import Bools, Floats
 
@@ -215,10 +217,18 @@ def by_name(contrasts: Contrasts) -> dict[str, Contrast]:
     return named
 
 
-def sum_by_name_or_level(text: str, terms: Sequence[str], labels: pd.DataFrame) -> WeightedSum:
-    """Read a sum of terms, which may be named by a level alone if that text tells them apart."""
+def sum_by_name_or_level(
+    text: str,
+    terms: Sequence[str],
+    labels: pd.DataFrame,
+    codes: Mapping[str, Mapping[Code, str]] | None = None,
+) -> WeightedSum:
+    """Read a sum of terms, which may be named by a level alone if that text tells them apart.
+
+    `codes` has the columns' value labels, by which ``area[1]`` can stand for ``area[Urban]``.
+    """
     try:
-        return WeightedSum(text, *linear_contrast(text, terms))
+        return WeightedSum(text, *linear_contrast(_with_labels(text, codes or {}), terms))
     except InputError:
         labels = labels.astype(object)
         varying = [name for name in labels if labels[name].nunique(dropna=False) > 1]
@@ -226,6 +236,16 @@ def sum_by_name_or_level(text: str, terms: Sequence[str], labels: pd.DataFrame) 
             with suppress(InputError):
                 return WeightedSum(text, *linear_contrast(text, list(labels[varying[0]])))
         raise
+
+
+def _with_labels(text: str, codes: Mapping[str, Mapping[Code, str]]) -> str:
+    labelled = {
+        f"{name}[{code_text(code)}]": f"{name}[{label}]"
+        for name, labels in codes.items()
+        for code, label in labels.items()
+        if code_text(code) not in labels.values()
+    }
+    return re.sub(r"[\w.]+\[[^]]*\]", lambda term: labelled.get(term[0], term[0]), text)
 
 
 def group_differences(

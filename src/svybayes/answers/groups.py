@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.frames.labelled import with_answers
 from svybayes.inference.sample import Sample
 from svybayes.models.columns import level_codes, levels_of, plain, refuse_two_spellings
 from svybayes.numerics.arrays import Ints
@@ -30,7 +31,7 @@ def groups_of(samples: Sequence[Sample], names: list[str]) -> tuple[pd.DataFrame
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     every = np.full(len(stacked), -1)
     every[complete.index] = codes
-    labels = complete.iloc[first].reset_index(drop=True)
+    labels = with_answers(complete.iloc[first].reset_index(drop=True))
     by_sample = np.split(every, np.cumsum([len(sample.rows) for sample in samples])[:-1])
     for each in by_sample:
         if len(empty := np.setdiff1d(np.arange(len(labels)), each)):

@@ -17,6 +17,7 @@ from svybayes.answers.predictions import combinations, has_levels, like, predict
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown
 from svybayes.expressions.values import like_column, number
+from svybayes.frames.labelled import value_labels, with_answers
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
 from svybayes.models.columns import levels_of, plain
@@ -56,8 +57,11 @@ class Margin:
 def standardised_margins(posterior: Posterior, by: Settings) -> list[Margin]:
     """List the averages with everyone put in each group, or at each given value, in turn."""
     grid = settings_grid(posterior.regression.variables, posterior.sample.columns, by)
-    settings = ({str(name): grid[name].iloc[i] for name in grid} for i in range(len(grid)))
-    return [Margin(setting, setting) for setting in settings]
+    labels, settings = (
+        [{str(name): each[name].iloc[i] for name in each} for i in range(len(each))]
+        for each in (with_answers(grid), grid)
+    )
+    return list(map(Margin, labels, settings))
 
 
 def settings_grid(known: list[str], columns: pd.DataFrame, by: Settings) -> pd.DataFrame:
@@ -110,7 +114,8 @@ def effect_margins(
             _refuse_infinite_slope(model, posterior.sample.columns, name)
             ends = [None]
         for pair in ends:
-            change = "slope" if pair is None else f"{_level(pair[1])} vs {_level(pair[0])}"
+            answers = [value_labels(values).get(end, end) for end in reversed(pair or ())]
+            change = " vs ".join(map(_level, answers)) or "slope"
             margins.append(Margin({"term": name, "change": change}, {}, (name, pair), ratio))
     return margins
 

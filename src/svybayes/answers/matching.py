@@ -5,8 +5,10 @@ import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.expressions.values import find_column, is_factor
 from svybayes.frames.labelled import as_stored, is_indicator, value_labels
 from svybayes.frames.spelling import NUMBER, bare_id
+from svybayes.inference.posterior import Posterior
 from svybayes.numerics.arrays import Ints
 from svybayes.survey.columns import as_text
 
@@ -34,10 +36,26 @@ def respelled(given: pd.Series, known: pd.Series) -> pd.Series:
     return given.astype(object).mask(places >= 0, known.to_numpy(object)[places])
 
 
+def answers_as_fitted(frame: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
+    """Write a frame's answers to the fit's labelled questions as the fit holds them."""
+    if posterior.attached is None:  # the labels are in the design
+        return frame
+    answers, model = {}, posterior.regression
+    for name in (*model.variables, *model.formula.strata):
+        known = posterior.sample.columns[name]
+        if name in frame and value_labels(known):
+            given = find_column(frame, name)
+            if is_indicator(given) or is_factor(given) != is_factor(known):
+                answers[name] = respelled(given, known)
+    return frame.assign(**answers)
+
+
 def _by_code_or_label(values: pd.Series, given: pd.Series, known: pd.Series) -> pd.Series:
     """Write the answers to a labelled question as the fit holds them. Labels prevail over codes."""
+    theirs = {label.casefold(): label for label in value_labels(known).values()}
     own = value_labels(given) if is_indicator(given) else {}
-    stored = [as_stored(known, own.get(value, value)) for value in values.tolist()]
+    shared = {code: theirs[x.casefold()] for code, x in own.items() if x.casefold() in theirs}
+    stored = [as_stored(known, shared.get(value, value)) for value in values.tolist()]
     return values if stored == values.tolist() else pd.Series(stored, name=values.name)
 
 

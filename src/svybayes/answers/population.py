@@ -15,6 +15,7 @@ from svybayes.adjust import AdjustedDraws, Quantities
 from svybayes.adjust.shape import Shape, even_quantiles
 from svybayes.answers.matching import respelled
 from svybayes.errors import InputError
+from svybayes.frames.labelled import is_indicator, with_answers
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
 from svybayes.models.columns import is_factor, read_columns, refuse_two_spellings
@@ -93,7 +94,9 @@ def read_cells(
         refuse_two_spellings(labels[name], "rename one")
         codes = read_ids(labels, name, "group")
         areas = np.unique(areas * (codes.max() + 1) + codes, return_inverse=True)[1]
-    labels = labels.iloc[np.unique(areas, return_index=True)[1]].reset_index(drop=True)
+    labels = with_answers(
+        labels.iloc[np.unique(areas, return_index=True)[1]].reset_index(drop=True)
+    )
     if not (units := np.bincount(areas, sizes)).all():
         raise InputError(
             f"The counts of {area_name(labels, int(units.argmin()))} add up to 0. Give its number "
@@ -141,7 +144,8 @@ def spelt_as_fitted(
     if all(posterior.attached is not None for posterior in posteriors):
         for name in rows.columns:
             known = pd.concat([each.sample.columns[name] for each in posteriors])
-            if name in ids or is_factor(known) or is_factor(rows[name]):
+            has_labels = is_indicator(known) and is_indicator(rows[name])
+            if name in ids or has_labels or is_factor(known) or is_factor(rows[name]):
                 rows[name] = respelled(rows[name], known)
     return rows
 

@@ -20,6 +20,7 @@ from svybayes.answers.contrasts import (
 from svybayes.answers.draws import draw_linearised
 from svybayes.answers.fit import Fit
 from svybayes.expressions import resolve_name
+from svybayes.frames.labelled import value_labels
 from svybayes.models.links import Link
 
 
@@ -91,7 +92,9 @@ class Margins(Comparable):
 
     @override
     def _sum(self, text: str) -> WeightedSum:
-        return sum_by_name_or_level(text, self.terms, self.labels)
+        frame = self.fit.components[0].sample.design.frame
+        codes = {name: value_labels(frame[name]) for name in self.labels.columns if name in frame}
+        return sum_by_name_or_level(text, self.terms, self.labels, codes)
 
     @override
     def _several(self, text: str) -> list[WeightedSum] | None:

@@ -1,7 +1,6 @@
 """``Estimates``: descriptive estimates, and the questions that can be asked of them."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -12,12 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from svybayes.adjust import Function, Quantities
+from svybayes.adjust import Quantities
 from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import rubin_covariance
 from svybayes.answers.contrasts import (
     Comparable,
-    Contrast,
     Contrasts,
     WeightedSum,
     group_differences,
@@ -31,7 +29,7 @@ from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.statistics import NO_DF, TIED
 from svybayes.errors import InputError
 from svybayes.expressions import resolve_name
-from svybayes.frames.labelled import code_text, value_labels
+from svybayes.frames.labelled import value_labels
 from svybayes.frames.results import ResultFrame
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.tables import Table
@@ -343,24 +341,7 @@ class Estimates(Comparable):
     @override
     def _sum(self, text: str) -> WeightedSum:
         labels = self._rows.labels(self._groups, "level")
-        return replace(sum_by_name_or_level(self._by_labels(text), self.terms, labels), text=text)
-
-    def _by_labels(self, text: str) -> str:
-        """Rewrite groups that are named by their codes, as in ``area[1]``, with their labels."""
-        labelled = {
-            f"{name}[{code_text(code)}]": f"{name}[{label}]"
-            for name, labels in self._value_labels.items()
-            for code, label in labels.items()
-            if code_text(code) not in labels.values()
-        }
-        return re.sub(r"[\w.]+\[[^]]*\]", lambda term: labelled.get(term[0], term[0]), text)
-
-    @override
-    def _rows_of(self, label: str, contrast: Contrast) -> Mapping[str, WeightedSum | Function]:
-        text = contrast if isinstance(contrast, str) else ""
-        slopes = trends.trend_sums(text, self._rows, self._grouping, self.terms)
-        named = {label + slope.text.removeprefix(text): slope for slope in slopes}
-        return named or super()._rows_of(label, contrast)
+        return sum_by_name_or_level(text, self.terms, labels, self._value_labels)
 
     @override
     def _several(self, text: str) -> list[WeightedSum] | None:

@@ -13,7 +13,8 @@ from svybayes.errors.messages import listed, shown
 from svybayes.expressions.operations import compare, isin, truth
 from svybayes.expressions.order import refuse_no_order
 from svybayes.expressions.values import described, is_text, number, uncoded
-from svybayes.frames.labelled import with_levels
+from svybayes.frames.indicator import Indicator
+from svybayes.frames.labelled import Code, codes_of, is_indicator, value_labels, with_levels
 from svybayes.numerics.arrays import Floats
 
 MAX_QUANTILE_GROUPS = 100
@@ -31,6 +32,10 @@ def as_test(value: Any) -> pd.Series:
 def where(test: Any, yes: Any, no: Any, /) -> pd.Series:
     """Choose between two values. An unknown test gives a missing value."""
     test = as_test(test)
+    if labels := _shared_labels(yes, no):
+        sides = (x if x is None else codes_of(x) for x in (yes, no))
+        chosen = where(test, *sides).to_numpy(np.float64, copy=True)
+        return pd.Series(Indicator(chosen, labels), test.index)
     if is_text(yes) != is_text(no) and yes is not None and no is not None:
         raise InputError(f"It chooses between {described(yes)} and {described(no)}.")
     categories = _shared_categories(yes, no)
@@ -40,6 +45,14 @@ def where(test: Any, yes: Any, no: Any, /) -> pd.Series:
     else:
         yes, no = _in_one_type(uncoded(yes), uncoded(no))
     return yes.where(test.fillna(False), no).mask(test.isna()).rename(None)
+
+
+def _shared_labels(yes: Any, no: Any) -> dict[Code, str]:
+    """Give the labels of 0 and 1, if each choice has the same ones or is a missing value."""
+    given = [x for x in (yes, no) if x is not None]
+    if not given or not all(isinstance(x, pd.Series) and is_indicator(x) for x in given):
+        return {}
+    return value_labels(given[0]) if value_labels(given[0]) == value_labels(given[-1]) else {}
 
 
 def _shared_categories(yes: Any, no: Any) -> pd.CategoricalDtype | None:

@@ -122,6 +122,11 @@ def with_levels(values: pd.Series) -> pd.Series:
     return pd.Series(factor, values.index, name=values.name)
 
 
+def with_answers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Show the labels in each of a table's labelled columns of 0 and 1."""
+    return frame.assign(**{str(k): with_levels(x) for k, x in frame.items() if is_indicator(x)})
+
+
 def as_stored(values: pd.Series, answer: Any) -> Any:
     """Turn an answer's code or label into whichever of them the column holds.
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.errors.messages import listed
 from svybayes.expressions import Expression
 from svybayes.expressions.order import has_order
 from svybayes.expressions.recoding import factor
@@ -48,7 +49,7 @@ class Coding:
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"Could not code the formula's factors: {error} "
-                "Choose a reference level with C(x, Treatment(level))."
+                f"Choose a reference level with C(x, Treatment(level)), among {listed(levels)}."
             ) from error
         form = contrasts.get_factor_format(levels)
         return [form.format(name="", field=label) for label in labels], matrix

@@ -21,7 +21,6 @@ from svybayes.models.stated import assigned, by_key, prior_from_plain
 from svybayes.numerics.arrays import Bools
 from svybayes.reports.lines import (
     Line,
-    answer_labels,
     count_events,
     decimals_of,
     estimates,
@@ -104,8 +103,7 @@ def subgroups(
         p, doubt = _interaction(fit, exposure, name)
         for code, value in enumerate(levels_of(plain(levels[name]), name)):
             found = _within(fit, exposure, [each == code for each in codes], level, labels)
-            answer = answer_labels(fit, name).get(str(value), str(value))
-            parts.append(found.assign(variable=name, level=answer, p_interaction=p))
+            parts.append(found.assign(variable=name, level=str(value), p_interaction=p))
             parts[-1]["interaction_note"] = doubt
     return _laid_out(fit, exposure, parts, level, labels, digits)
 

@@ -17,11 +17,13 @@ from svybayes.answers.collinearity import variance_inflation
 from svybayes.answers.derived import in_brief
 from svybayes.answers.fit import Fit
 from svybayes.answers.groups import groups_of
+from svybayes.answers.matching import answers_as_fitted
 from svybayes.answers.outcomes import prediction_intervals
 from svybayes.answers.performance import Measure, on_one_scale, performance
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.frames.conversion import as_pandas
+from svybayes.frames.labelled import with_answers
 from svybayes.models import Model, ModelMatrix
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -98,7 +100,10 @@ class FormulaFit(Fit):
         fit = fit._giving_draws(draws, len(frames[0]) * max(len(outcomes), 1))
         width = sum(each.values_per_quantity for each in fit.components) * max(len(outcomes), 1)
         step = max(_VALUES_AT_ONCE // width, 1)
-        pairs = list(zip(fit.components, frames, strict=True))
+        pairs = [
+            (each, own if frame is None else answers_as_fitted(own, each))
+            for each, own in zip(fit.components, frames, strict=True)
+        ]
         pooled = (
             fit._pool(
                 predictions.predicted(c, own.iloc[i : i + step], scale, draws) for c, own in pairs
@@ -108,7 +113,7 @@ class FormulaFit(Fit):
         table = pd.concat(fit._table(quantities, level, against) for quantities in pooled)
         if interval == "prediction":
             withheld = np.where(table["lower"].isna(), np.nan, 0)
-            spread = prediction_intervals(fit.components, frames, level)
+            spread = prediction_intervals(fit.components, [own for _, own in pairs], level)
             table = table.assign(**{name: values + withheld for name, values in spread.items()})
         return summaries.labelled(predictions.shared_values(frames), table, outcomes)
 
@@ -145,7 +150,7 @@ class FormulaFit(Fit):
         grid = predictions.curve_grid(self.components[0], x, by, {} if at is None else at, points)
         if reference is None:
             table = self.predict(grid, level, scale=scale, adjusted=adjusted, against=against)
-            return table.reset_index(drop=True)
+            return with_answers(table).reset_index(drop=True)
         fit, model = self._under(adjusted), self.model
         predictions.predicted_outcomes(model, scale)  # for its check
         base = predictions.with_values(grid, {x: reference}, self.components[0].sample.columns)
@@ -155,7 +160,7 @@ class FormulaFit(Fit):
             fit._table(pooled, level, against, is_ratio), pooled.model_variance == 0, is_ratio
         )
         outcomes = predictions.predicted_outcomes(model, "link")
-        return summaries.labelled(grid, table, outcomes).reset_index(drop=True)
+        return summaries.labelled(with_answers(grid), table, outcomes).reset_index(drop=True)
 
     def variance_inflation(self) -> pd.DataFrame:
         """Tabulate each term's variance inflation factor (VIF), a check for collinearity.

@@ -15,6 +15,7 @@ from svybayes.answers import summaries
 from svybayes.answers.attribution import check_setting, fractions, log_ratios
 from svybayes.answers.averages import Averages
 from svybayes.answers.margins import Settings, settings_grid
+from svybayes.answers.matching import answers_as_fitted
 from svybayes.answers.performance import linear_predictor
 from svybayes.answers.predictive_margins import Margins
 from svybayes.answers.wald import wald_test
@@ -25,6 +26,7 @@ from svybayes.estimators.survival.curves import CoxCurves, Curves, WeibullCurves
 from svybayes.estimators.survival.families import Cox
 from svybayes.estimators.survival.risk_sets import BEYOND, NO_EVENT, choose_times
 from svybayes.frames.conversion import as_pandas
+from svybayes.frames.labelled import with_answers
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model, ModelMatrix
 from svybayes.models.links import CLOGLOG
@@ -93,10 +95,12 @@ class SurvivalFit(FormulaFit):
             raise InputError("Give either by, or a frame with at least one row of predictors.")
         if against is not None and not (isinstance(against, Real) and 0 < against < 1):
             raise InputError(f"against must be a probability of surviving, not {against!r}.")
+        rows = answers_as_fitted(labels, fit.components[0])
+        labels = with_answers(labels) if frame is None else labels
         curves, parts = list(map(self._curves, fit.components)), []
         blocks = min(len(chosen) * self.n // _VALUES_AT_ONCE + 1, len(chosen))
         for i, some in product(range(len(labels)), np.array_split(chosen, blocks)):
-            row = labels.iloc[[i]]
+            row = rows.iloc[[i]]
             found = (c.average(row, some) if frame is None else c.of(row, some) for c in curves)
             risks = fit._pool(each.quantities(CLOGLOG) for each in found)
             parts.append(_as_survival(fit._table(risks, level, against and 1 - against)))
@@ -118,7 +122,7 @@ class SurvivalFit(FormulaFit):
             Averages.joined([curves.average(row, chosen) for row in rows]).complements()
             for curves in map(self._curves, self.components)
         ]
-        labels = settings.rename(columns={"time": "time_data"})
+        labels = with_answers(settings).rename(columns={"time": "time_data"})
         labels = labels.merge(pd.DataFrame({"time": chosen}), how="cross")
 
         def tabulate(level: float, against: float | None) -> pd.DataFrame:
