@@ -36,6 +36,7 @@ sphinx:
     autodoc_preserve_defaults: true
     autodoc_typehints: description
     autodoc_typehints_description_target: documented_params
+    copybutton_exclude: .linenos, .gp, .go, .uncopied  # prompts, their output, and marks of a diff
     default_role: py:obj  # a `name` in a docstring links to its entry, if it has one
     napoleon_use_ivar: true
     python_use_unqualified_type_names: true
@@ -49,4 +50,4 @@ sphinx:
     html_theme_options:
       navbar_persistent: []  # otherwise a top bar with a second search box appears
     html_context:
-      default_mode: light
+      default_mode: auto  # light or dark, as the device is set

@@ -15,13 +15,19 @@ document.addEventListener("click", (event) => {
   }
 });
 
-// The search page fetches each result in order to quote it.
-if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
-
-// Someone who searches for a phrase wants the manual before a name in the API that shares a word.
+// A diff's copy button gives the lines as they are to be. It skips whatever has the class "uncopied".
 addEventListener("DOMContentLoaded", () => {
-  const phrase = new URLSearchParams(location.search).get("q")?.trim().includes(" ");
-  if (phrase) Scorer.score = ([page, , , , score]) => (page === "reference/api" ? 1 : score);
+  const span = (className, textContent) => Object.assign(document.createElement("span"), { className, textContent });
+  for (const block of document.querySelectorAll(".highlight-diff pre")) {
+    const lines = block.textContent.match(/.*\n|.+/g).flatMap((line) => {
+      if (line.startsWith("-")) return [span("gd uncopied", line)];
+      if (line.startsWith("@@")) return [span("gu uncopied", line)];
+      const [, mark, rest] = line.match(/^([+ ]?)(.*)$/s);
+      const colour = mark === "+" ? "gi" : "";
+      return [span(`${colour} uncopied`, mark), span(colour, rest)];
+    });
+    block.replaceChildren(...lines);
+  }
 });
 
 // Whatever is wider than the page scrolls, and says so.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from jobs import logger, start_log
 from pages import fill_pages, finish_chapters
+from pages.search import write_search
 
 import svybayes
 from svybayes.engine.programs import STAN_FOLDER
@@ -52,5 +53,6 @@ with tempfile.TemporaryDirectory() as staging:
     # Only now, or Jupyter Book would load it a second time, and on every page.
     shutil.copyfile(mathjax, built / "_static" / mathjax.name)
     finish_chapters(built, snakemake)
+    write_search(built, source)
     shutil.rmtree(html, ignore_errors=True)  # a job that outlived its Snakemake may have left one
     shutil.move(built, html)

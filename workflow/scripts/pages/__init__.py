@@ -36,7 +36,7 @@ def fill_pages(book: Path, job: Any) -> None:
             box = f"```{{admonition}} To run this tutorial\n:class: tip\n\n{needs}\n```"
             _surround_opening(book / f"{chapter['page']}.ipynb", after=box)
     for name, phrases in yaml.safe_load((book / "_search.yml").read_bytes()).items():
-        entries = "".join(f"   ! {phrase}\n" for phrase in phrases)  # "!" puts the page first
+        entries = "".join(f"   {phrase}\n" for phrase in phrases)
         for page in book.glob(f"{name}.*"):
             _surround_opening(page, before=f"```{{eval-rst}}\n.. index::\n{entries}```")
 
