@@ -10,7 +10,8 @@ from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.weights.pairs import overlap
 from svybayes.numerics.arrays import Floats, Ints
 
-_VAGUE = 0.1  # the standard deviation above which a parameter may be skewed
+# A parameter's skew is left out below the first standard deviation, and is whole from the second.
+_VAGUE = (0.06, 0.1)
 _STRIDES = (1.3, 1.6, 2.0, 3.0, 4.5)  # in standard deviations
 _DROP = 6.0  # in log density, after which the walk stops
 _TOLERANCE = 3e-3
@@ -22,6 +23,9 @@ class Profile:
 
     It is given the hyperparameters that were profiled before it, with the rest at their best. Those
     follow its standard deviation or correlation, whose change is `reach` in units of the offsets.
+
+    Where the parameter is nearly normal, only a `share` of the profile counts, and the rest is the
+    parabola of its `curvature`. So no estimate jumps when a parameter is first profiled.
     """
 
     place: int
@@ -29,10 +33,14 @@ class Profile:
     likelihood: Floats
     prior: Floats
     reach: Floats
+    curvature: float
+    share: float
 
     def masses(self, design_effect: float) -> Floats:
         """Give the posterior probabilities, when the likelihood is worth so many times less."""
         heights = self.likelihood / design_effect + self.prior
+        parabola = -self.curvature * self.offsets**2 / (2 * design_effect)
+        heights = self.share * heights + (1 - self.share) * parabola
         mass = np.exp(heights - heights.max())
         return np.asarray(mass / mass.sum())
 
@@ -43,10 +51,13 @@ def profiles(solution: Solution, design_effects: Floats) -> list[Profile]:
     model, centre, found = mode.model, mode.state.hyperparameters, []
     variances = np.diag(np.linalg.inv(mode.hyper_curvature)) * design_effects
     free = np.ones(len(centre), dtype=bool)
-    vague = np.flatnonzero(variances[: model.n_reported] > _VAGUE**2).tolist()
-    for place in sorted({*vague, *model.prior.scales}):
+    shares = np.interp(np.sqrt(variances[: model.n_reported]), _VAGUE, (0, 1))
+    shares[list(model.prior.scales)] = 1
+    for place in np.flatnonzero(shares).tolist():
         from scipy.interpolate import CubicSpline  # slow to import, and large fits need none
 
+        covariance = np.linalg.inv(mode.hyper_curvature[np.ix_(free, free)])
+        curvature = 1 / np.diag(covariance)[free[:place].sum()]
         free[place] = False
         offsets, heights = _walk(mode, place, np.flatnonzero(free), design_effects[place])
         fine = np.linspace(3 * offsets[0], 2 * offsets[-1], 801)
@@ -64,7 +75,7 @@ def profiles(solution: Solution, design_effects: Floats) -> list[Profile]:
         angle = centre[place]
         turned = (np.tanh(angle + fine) - np.tanh(angle)) * np.cosh(angle) ** 2
         reach = np.expm1(np.minimum(fine, 2)) if model.is_log[place] else turned
-        found.append(Profile(place, fine, heights, prior, reach))
+        found.append(Profile(place, fine, heights, prior, reach, curvature, shares[place]))
     return found
 
 

@@ -116,16 +116,15 @@ class Members:
 def weight_levels(members: Members) -> tuple[Floats, Floats]:
     """Estimate each group's usual log weight, and the share of that which its own weights set.
 
-    It is an analysis of variance of the cells' mean log weights. The levels are equal unless they
-    clearly differ. They are shrunk less as the groups grow in number: shrinkage biases the fit if
+    It is an analysis of variance of the log weights, by group and PSU. The levels are equal unless
+    they clearly differ. They are shrunk less as the groups grow in number: shrinkage biases the fit if
     the levels are related to the effects, and only noise averages out.
     """
-    cells, home = members.cells, members.home
-    by_cell = np.bincount(cells, np.log(members.weights)) / np.bincount(cells)
-    counts = np.bincount(home)
-    means, overall = np.bincount(home, by_cell) / counts, by_cell.mean()
+    logs, cells, home = np.log(members.weights), members.cells, members.home
+    counts, in_cell = np.bincount(members.codes), np.bincount(cells)
+    means, overall = np.bincount(members.codes, logs) / counts, logs.mean()
     between_df, within_df = max(len(counts) - 1, 1), max(len(home) - len(counts), _LEAST_DF)
-    within = np.sum((by_cell - means[home]) ** 2) / within_df
+    within = in_cell @ (np.bincount(cells, logs) / in_cell - means[home]) ** 2 / within_df
     mean_square = counts @ (means - overall) ** 2 / between_df
     two_errors = 2 * np.sqrt(2 / between_df + 2 / within_df)
     between = max(mean_square - within * (1 + two_errors), 0) / counts.mean()
