@@ -23,9 +23,6 @@ simulations:
     scenarios: [pps]
     batch_size: 20
   multilevel:
-    scenarios: [groups, units, both, binary]
-    sizes: [120]  # groups sampled, six units from each
-    replications: {tiny: 2, quick: 50, full: 500}
     batch_size: 50
   joint:
     batch_size: 50

@@ -91,12 +91,10 @@ publish(
 # :format: myst
 # ```
 #
-# Few replications show only gross misses. With many, three kinds are to be expected. Korn and Graubard's interval for a proportion is built to err on
+# Few replications show only gross misses. With many, a few kinds are to be expected. Korn and Graubard's interval for a proportion is built to err on
 # the safe side when events are few. A logistic spline with little information is smoothed too much, so
-# its band is short of the curve's peaks. And under oversampling the mixed model is fitted by pairs of
-# rows, whose intervals [run long](../reference/multilevel.md#limits) when the groups are domains. At
-# full scale a few intervals for the areas' standard deviation and for the median's slope are also too
-# long, for no cause that we have found.
+# its band is short of the curve's peaks. At full scale a few intervals for the median's slope are also
+# too long, for no cause that we have found.
 #
 # ## Whose settings
 #

@@ -8,11 +8,35 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = [
+    "groups",
+    "units",
+    "both",
+    "binary",
+    "households",
+    "households_given",
+    "households_replicates",
+    "households_binary",
+    "couples",
+    "couples_given",
+    "two_waves",
+    "two_waves_movers",
+    "four_waves",
+    "four_waves_movers",
+    "domains",
+    "domains_replicates",
+    "small_domains",
+]
+sizes = [120]  # groups sampled, six units from each; three times as many households or people
+replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
+
 # %%
 import pandas as pd
 import plotnine as p9
 
 from svybayes import plots
+from svybayes.studies.multilevel_surveys import SURVEYS
 from svybayes.studies.pages import SimulationResults, publish
 
 study = SimulationResults(results, "multilevel")
@@ -22,18 +46,21 @@ SCENARIOS = {
     "both": "Both by size",
     "binary": "Both, binary outcome",
 }
+LABELS = SCENARIOS | {name: survey.label for name, survey in SURVEYS.items()}
 PARAMETERS = {"Intercept": "Intercept", "x": "Unit's x", "z": "Group's z"}
 PARAMETERS |= {"sigma": "σ", "sd(group)": "τ"}
-WEIGHTINGS = ["equal", "unit", "double", "adjusted", "derived"]
+WEIGHTINGS = ["equal", "unit", "double", "composite", "adjusted", "derived"]
 study.arrange(
-    scenario=SCENARIOS,
+    scenario=LABELS,
     method=[*WEIGHTINGS, "double_unadjusted", "blind"],
     target=[*PARAMETERS, "group_effect"],
 )
-size = study.summary["size"].max()
+account, size = study.account(), study.summary["size"].max()
 summary = study.summary.query("size == @size")
-value = summary.set_index(["measure", "scenario", "method", "target"])["value"].sort_index()
-publish(account=study.account(), groups=size)
+surveys = summary[summary["scenario"].isin(list(SURVEYS))]
+if len(surveys) < len(summary):
+    study.summary = summary = summary.drop(surveys.index)
+publish(account=account, groups=size, households=max(3 * size, 240))
 
 # %% [markdown]
 # ## Three ways to weight
@@ -55,7 +82,7 @@ publish(account=study.account(), groups=size)
 #
 # A file with no group weights gets ones derived from its units' weights.
 #
-# **The pairwise likelihood.** A weight remains inside that integral, which leaves a bias when a few
+# **The pairwise composite likelihood.** A weight remains inside that integral, which leaves a bias when a few
 # units are chosen informatively from each group. {cite:t}`yi2016weighted` avoid it by using only the
 # bivariate normal density of each pair in a group:
 #
@@ -66,7 +93,7 @@ publish(account=study.account(), groups=size)
 # This counts each unit many times, so its spread means nothing until it is adjusted.
 #
 # **The library's default**, labelled *adjusted* below, weights both levels, estimates the bias that
-# remains, and turns to the pairs if it matters. {doc}`/reference/multilevel` says how, and how the
+# remains, and leans on the pairs as far as it matters. {doc}`/reference/multilevel` says how, and how the
 # weights are scaled.
 #
 # ## The simulation
@@ -91,9 +118,9 @@ bias = bias.assign(
     lower=bias["value"] - 2 * bias["mcse"],
     upper=bias["value"] + 2 * bias["mcse"],
     target=pd.Categorical(bias["target"].map(PARAMETERS), ["Intercept", "σ", "τ"]),
-    scenario=pd.Categorical(bias["scenario"].map(SCENARIOS), SCENARIOS.values()),
+    scenario=pd.Categorical(bias["scenario"].map(LABELS), LABELS.values()),
 )
-rows = {"scenario": ("Selection", SCENARIOS.get), "method": ("Method", plots.label)}
+rows = {"scenario": ("Selection", LABELS.get), "method": ("Method", plots.label)}
 publish(
     bias=plots.intervals(bias, "target")
     + p9.geom_hline(yintercept=0, colour="grey", linetype="dashed")
@@ -109,7 +136,7 @@ publish(
 # %% [markdown]
 # ```{glue:figure} bias
 # :name: multilevel-bias
-# :alt: Bias of the intercept and two standard deviations under five weightings. Equal and unit weights overstate the groups' standard deviation when groups are selected by size. The default is near zero throughout.
+# :alt: Bias of the intercept and two standard deviations under six weightings, with a panel for each way of selecting groups and units.
 #
 # Bias, with two Monte Carlo standard errors. All three parameters are 1.
 # ```
@@ -138,6 +165,57 @@ publish(
 # ```
 # ````
 #
+# ## Households, panels and domains
+#
+# Mixed models are used most for small groups. These samples have the same outcome, from an infinite
+# population, and are fitted by the default.
+#
+# - **Households and couples.** {glue:text}`households:d` are drawn within 60 PSUs, in proportion to
+#   $\exp(u/2)$. A household has one to five people. Each answers with the chance
+#   $\operatorname{logit}^{-1}(1 + 0.8e)$, which the weight undoes.
+# - **Panels.** As many people are drawn in the same way, and $x$ is time. Some move to another PSU. With
+#   four waves, each wave is answered as above.
+# - **Domains.** Every domain is sampled, at a rate proportional to $\exp(u/2)$, and its rows in
+#   proportion to $\exp(0.3e)$. Without PSUs, the analyst says that they are domains.
+#
+# In each, $z$ is a predictor of the group.
+
+# %%
+wide = surveys.pivot(index=["scenario", "size", "method", "target"], columns="measure")
+relative = pd.DataFrame()
+if len(surveys):
+    spread = (wide["value", "mse"] - wide["value", "bias"] ** 2) ** 0.5
+    relative = pd.DataFrame({name: wide[name, "bias"] / spread for name in ("value", "mcse")})
+    relative = relative.dropna().reset_index().assign(measure="relative_bias")
+small = SimulationResults(results, "multilevel")
+small.summary = pd.concat([surveys, relative])
+small.arrange(scenario=LABELS, target=PARAMETERS)
+by_survey = {"scenario": ("Sample", LABELS.get)}
+covers = surveys.query("measure == 'coverage'")["value"]
+publish(
+    survey_coverage=small.table(by_survey, PARAMETERS, across="target", measure="coverage"),
+    survey_bias=small.table(by_survey, PARAMETERS, across="target", measure="relative_bias"),
+    survey_least=covers.min(),
+    survey_most=covers.max(),
+)
+
+# %% [markdown]
+# ````{table} Coverage of the default's 90% intervals, in percent, with Monte Carlo standard errors.
+# :name: multilevel-survey-coverage
+#
+# ```{glue:md} survey_coverage
+# :format: myst
+# ```
+# ````
+#
+# ````{table} Bias, in standard deviations of the estimate, with Monte Carlo standard errors.
+# :name: multilevel-survey-bias
+#
+# ```{glue:md} survey_bias
+# :format: myst
+# ```
+# ````
+#
 # ## A real survey
 #
 # {doc}`/tutorials/pisa` fits these models to PISA, which samples schools and then pupils, with
@@ -153,19 +231,30 @@ publish(
 #
 # ## What the result shows
 
+
 # %%
-covered, tau = value["coverage"], value["bias"].xs("sd(group)", level="target")
-overall = covered.unstack()[list(PARAMETERS)].stack().groupby("method").mean()
+def tau_bias(method):
+    return study.value("bias", method, scenario="groups", target="sd(group)")
+
+
+def of_sigma(measure, method):
+    return study.value(measure, method, scenario="both", target="sigma")
+
+
+def overall(method):
+    return pd.Series([study.value("coverage", method, target=name) for name in PARAMETERS]).mean()
+
+
 publish(
-    tau_unit=tau["groups", "unit"],
-    tau_double=tau["groups", "double"],
-    sigma_double=value["bias", "both", "double", "sigma"],
-    sigma_default=value["bias", "both", "adjusted", "sigma"],
-    both_double=covered["both", "double", "sigma"],
-    both_default=covered["both", "adjusted", "sigma"],
-    **{f"overall_{name}": overall[name] for name in ("adjusted", "double_unadjusted", "unit")},
+    tau_unit=tau_bias("unit"),
+    tau_double=tau_bias("double"),
+    **{f"sigma_{name}": of_sigma("bias", name) for name in ("double", "composite", "adjusted")},
+    **{f"both_{name}": of_sigma("coverage", name) for name in ("double", "composite", "adjusted")},
+    **{f"overall_{name}": overall(name) for name in ("adjusted", "double_unadjusted", "unit")},
     **{
-        f"effects_{method}": covered["groups", method, "group_effect"]
+        f"effects_{method}": study.value(
+            "coverage", method, scenario="groups", target="group_effect"
+        )
         for method in ("double", "double_unadjusted", "blind")
     },
 )
@@ -176,13 +265,17 @@ publish(
 #
 # When the units are selected informatively as well, six to a group, weights at both levels leave a
 # bias of {glue:text}`sigma_double:.3f` in $\sigma$, whose interval covers
-# {glue:text}`both_double:.0%` of the time. For the default those figures are
-# {glue:text}`sigma_default:.3f` and {glue:text}`both_default:.0%`.
+# {glue:text}`both_double:.0%` of the time. For the composite likelihood those figures are
+# {glue:text}`sigma_composite:.3f` and {glue:text}`both_composite:.0%`, and for the default
+# {glue:text}`sigma_adjusted:.3f` and {glue:text}`both_adjusted:.0%`.
 #
-# Averaged over the parameters and the four scenarios, the default's intervals cover
+# Averaged over the parameters and those samples of six units to a group, the default's intervals cover
 # {glue:text}`overall_adjusted:.0%` of the time. Weights at both levels with no adjustment cover
 # {glue:text}`overall_double_unadjusted:.0%`, and unit weights alone {glue:text}`overall_unit:.0%`.
 #
 # The group effects are covered {glue:text}`effects_double:.1%` of the time, against
-# {glue:text}`effects_double_unadjusted:.1%` with no adjustment. Adjusting them blindly would cut
-# that to {glue:text}`effects_blind:.1%`.
+# {glue:text}`effects_double_unadjusted:.1%` with no adjustment. Adjusted blindly, they are covered
+# {glue:text}`effects_blind:.1%` of the time.
+#
+# In households, panels and domains, the default's intervals cover from {glue:text}`survey_least:.0%` to
+# {glue:text}`survey_most:.0%` of the time.

@@ -67,6 +67,12 @@ def test_nested_groups_with_weights_at_each_level(fit_files, areas):
     assert "from block_weight" in outcome.err
 
 
+def test_the_command_is_told_what_the_groups_are(fit_files, areas):
+    assert "area, as domains" in fit_files(areas, "--groups-are", "domains", formula=FORMULA).err
+    frame, kinds = areas.assign(band=areas["id"] % 6), ["--groups-are", "band=sampled"]
+    assert "6 sampled values" in fit_files(frame, *kinds, formula=f"{FORMULA} + (1 | band)").err
+
+
 def test_poststratifying_by_a_column_that_only_the_cells_have(fit_files, areas, tmp_path):
     cells = pd.DataFrame({"age": [30, 60, 45], "N": [10, 30, 5], "side": ["e", "e", "w"]})
     cells.to_csv(path := tmp_path / "cells.csv", index=False)

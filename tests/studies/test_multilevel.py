@@ -25,3 +25,13 @@ def test_adjusting_every_effect_blindly_ruins_their_intervals():
     double, blind = (estimators[name]().set_index("target") for name in ("double", "blind"))
     assert double.loc["group_effect", "covered"] > 0.75
     assert blind.loc["group_effect", "width"] < double.loc["group_effect", "width"] / 2
+
+
+@pytest.mark.parametrize("scenario", multilevel.SURVEYS)
+def test_every_survey_is_fitted_and_scored(scenario):
+    case = Case(1, "multilevel", scenario, 120, 1, {})
+    population = multilevel.population(case)
+    truth, sample = multilevel.truth(case, population), multilevel.sample(case, population)
+    rows = multilevel.estimators(case, sample, truth)["adjusted"]()
+    assert rows["target"].tolist() == truth["target"].tolist()
+    assert ((rows["estimate"] - rows["truth"]).abs() < 1.3 * rows["width"]).all()  # four errors

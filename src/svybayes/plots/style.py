@@ -27,6 +27,7 @@ METHODS = {
     "integrated": ("Weights on the counts' margin", VERMILION),
     "unit": ("Unit weights only", BLUE),
     "double": ("Both levels, whole groups", PURPLE),
+    "composite": ("Pairwise composite likelihood", SKY),
     "derived": ("Adjusted, group weights derived", ORANGE),
     "double_unadjusted": ("Both levels, unadjusted", SKY),
     "blind": ("Both levels, every effect adjusted", BLACK),

@@ -42,7 +42,7 @@ def multilevel(model: Model, sample: Sample, prior: PriorChoice, scheme: Scheme)
     target = problem.solve(problem.terms)
     for k, reading in enumerate(readings):
         if reading.tolerance is not None:
-            gap = problem.gap_to_other_reading(target, k)
+            gap = problem.gap_to_other_reading(target, k, reading.skew)
             kinds.refuse_if_material(groupings[k].name, reading, gap, len(groupings) > 1)
     _SOLVED[sample] = target = problem.with_scale_priors(target)
     return target
@@ -127,13 +127,16 @@ class _Problem:
         model = replace(self.model, pair_share=solution.pair_share)
         return Multilevel(model, flat, solution, order, variance)
 
-    def gap_to_other_reading(self, target: Multilevel, k: int) -> float:
+    def gap_to_other_reading(self, target: Multilevel, k: int, skew: bool) -> float:
         """Give the most standard errors that an estimate moves if grouping `k` changes its kind."""
         term, weights = self.terms[k], self.sample.weights
         if not np.ptp(weights) and not Members(term.codes, self.psus, weights).is_clustered:
             return 0.0
         terms = [replace(t, sampled=not t.sampled) if t is term else t for t in self.terms]
-        gaps = self.solve(terms).estimate - target.estimate
+        other = self.solve(terms)
+        gaps = other.estimate - target.estimate
+        if skew:
+            gaps += other.mean_less_mode - target.mean_less_mode
         return float(np.max(np.abs(gaps) / target.standard_errors))
 
     def with_scale_priors(self, target: Multilevel) -> Multilevel:

@@ -72,6 +72,16 @@ class Multilevel(Target):
         """The mode, on the user's scale."""
         return self.shift + self.slope @ self.centre
 
+    @property
+    def mean_less_mode(self) -> Floats:
+        """How far skew puts each standard deviation's posterior mean above `estimate`, in logs."""
+        gaps = np.zeros(self.model.dimension)
+        for each in self._profiles:
+            shift = each.masses(self.design_effects[each.place]) @ each.reach
+            is_log = self.solution.mode.model.is_log[each.place]
+            gaps[self.model.n_coefficients + each.place] = np.log1p(shift) if is_log else shift
+        return self.slope @ gaps
+
     @cached_property
     def standard_errors(self) -> Floats:
         """The plain sandwich's standard errors of `estimate`."""

@@ -117,8 +117,8 @@ def weight_levels(members: Members) -> tuple[Floats, Floats]:
     """Estimate each group's usual log weight, and the share of that which its own weights set.
 
     It is an analysis of variance of the log weights, by group and PSU. The levels are equal unless
-    they clearly differ. They are shrunk less as the groups grow in number: shrinkage biases the fit if
-    the levels are related to the effects, and only noise averages out.
+    they clearly differ. They are shrunk less as the groups grow in number: shrinkage biases the fit
+    if the levels are related to the effects, and only noise averages out.
     """
     logs, cells, home = np.log(members.weights), members.cells, members.home
     counts, in_cell = np.bincount(members.codes), np.bincount(cells)

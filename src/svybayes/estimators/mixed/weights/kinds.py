@@ -30,15 +30,18 @@ _LEVELS_DIFFER = 0.25  # the share of the log weights' variance that lies betwee
 class Reading(NamedTuple):
     """Whether some groups are taken to be sampled, and how far the other reading may differ.
 
-    `tolerance` is in standard errors, and None where there is no doubt.
+    `tolerance` is in standard errors, and None where there is no doubt. Where moving a row to
+    another PSU could change the reading, the `skew` of the variances' posteriors counts too.
     """
 
     sampled: bool
     tolerance: float | None = None
+    skew: bool = False
 
 
 SAMPLED, DOMAINS = Reading(True), Reading(False)
 PROBABLY_SAMPLED, PROBABLY_DOMAINS = Reading(True, 0.5), Reading(False, 0.1)
+BARELY_SPREAD = Reading(False, 0.08, skew=True)  # which leaves room for the move itself
 
 
 def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
@@ -64,7 +67,7 @@ def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
     if max(large, stratified) <= 0:
         return PROBABLY_SAMPLED
     if spread < 1:
-        return PROBABLY_DOMAINS
+        return BARELY_SPREAD
     if stratified >= 1 or (large >= 1 and not _may_be_undeclared_psus(codes, psus, sample.weights)):
         return DOMAINS
     return PROBABLY_DOMAINS
