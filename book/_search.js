@@ -15,6 +15,9 @@
     [/ence(?=s?$)/, "ense"],
     [/^scept/, "skept"],
   ];
+  // The stemmer would make "standardization" one with "standard", and "linearized" with "linear".
+  const IZE = /(?<=.{5}iz)(e|ed|es|ing|ation|ations)$/;
+  const QUESTION_WORDS = ["how", "what", "why", "can", "do", "does", "i", "my"];
   const IRREGULAR = new Map(
     Object.entries({ strata: "stratum", indices: "index", matrices: "matrix", hypotheses: "hypothesis" }),
   );
@@ -27,8 +30,9 @@
     if (!stems.has(word)) {
       const plain = word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
       const respell = (text, [from, to]) => text.replace(from, to);
+      const spelled = US_SPELLINGS.reduce(respell, IRREGULAR.get(plain) ?? plain);
       stemmer ??= new Stemmer();
-      stems.set(word, stemmer.stemWord(US_SPELLINGS.reduce(respell, IRREGULAR.get(plain) ?? plain)));
+      stems.set(word, IZE.test(spelled) ? spelled.replace(IZE, "") : stemmer.stemWord(spelled));
     }
     return stems.get(word);
   }
@@ -104,7 +108,8 @@
   function search(query) {
     const phrases = readings(query);
     if (!phrases[0].length) return [];
-    const telling = (query.match(WORD) ?? []).filter((word) => !stopwords.includes(word.toLowerCase()));
+    const ignored = [...stopwords, ...QUESTION_WORDS];
+    const telling = query.match(WORD).filter((word) => !ignored.includes(word.toLowerCase()));
     const terms = telling.length ? telling.map(stem) : phrases[0];
     const byRank = (rank) => (a, b) => rank(b).map((value, i) => value - rank(a)[i]).find(Boolean) ?? 0;
     return window.bookPages

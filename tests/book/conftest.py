@@ -80,7 +80,10 @@ def tutorial(page, data_file):
         prose, names, published = page(f"tutorials/{name}.py"), {}, {}
         with readers_folder(files) as folder, pytest.MonkeyPatch.context() as patch:
             patch.setenv("SVYBAYES_DATA", str(folder))
-            patch.setattr("svybayes.studies.pages.glue", published.__setitem__)
+            patch.setattr(
+                "svybayes.studies.pages.glue",
+                lambda name, value, _: published.update({name: value}),
+            )
             exec((BOOK / f"tutorials/{name}.py").read_text("utf-8"), names)
             written = {path.as_posix() for path in Path().rglob("*")}
             printed = prose.run_command() if "```bash\nsvybayes" in prose.text else None
