@@ -125,7 +125,7 @@ class QuantileSpline:
             theta, covariance = mode.theta, np.linalg.inv(mode.curvature)
             # Going only half of the way, on a log scale, keeps the rounds from oscillating.
             blur = np.sqrt(blur * np.sqrt(np.sum(B @ covariance * B, axis=1)))
-        return Normal(theta, (covariance + covariance.T) / 2, tau, tau_theta)
+        return Normal(theta, (covariance + covariance.T) / 2, float(tau), float(tau_theta))
 
 
 @dataclass(frozen=True)
