@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import jupytext
@@ -17,7 +18,8 @@ from watching import digests
 from svybayes.studies.tutorials import readers_folder
 
 LEFT_OUT = "*A paragraph is left out, because this build's settings do not give its results.*"
-WATCHING = Path("workflow/scripts/watching.py")
+ROOT = Path.cwd()  # which a tutorial leaves, to run in a folder of its own
+WATCHING = ROOT / "workflow/scripts/watching.py"
 WATCH = """import json as _json, runpy as _runpy
 _watcher = _runpy.run_path({script!r})["Watcher"]({root!r})"""
 REPORT = """with open({file!r}, "w") as _file:
@@ -29,7 +31,7 @@ def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookN
     with tempfile.TemporaryDirectory() as scratch:
         # The kernel is another process, so a first and a last cell watch what it uses.
         used = Path(scratch, "used.json")
-        first = WATCH.format(script=str(WATCHING.absolute()), root=str(Path.cwd()))
+        first = WATCH.format(script=str(WATCHING), root=str(ROOT))
         last = REPORT.format(file=str(used), listed=list(map(str, snakemake.input)))
         watch, report = (
             nbformat.v4.new_code_cell(source, metadata={"tags": ["watching"]})
@@ -47,7 +49,8 @@ def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookN
             extra_arguments=["--log-level=CRITICAL"],  # the kernel calls its own shutdown an error
             config=Config(KernelManager=manager),
         )
-        record.unlisted |= digests(json.loads(used.read_bytes()), record.started)
+        with chdir(ROOT):
+            record.unlisted |= digests(json.loads(used.read_bytes()), record.started)
     executed.cells = [cell for cell in executed.cells if "watching" not in cell.metadata.tags]
     return executed
 
