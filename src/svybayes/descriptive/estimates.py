@@ -1,6 +1,6 @@
 """``Estimates``: descriptive estimates, and the questions that can be asked of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from svybayes.adjust import Quantities
+from svybayes.adjust import Function, Quantities
 from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import rubin_covariance
 from svybayes.answers.contrasts import (
     Comparable,
+    Contrast,
     Contrasts,
     WeightedSum,
     group_differences,
@@ -342,6 +343,13 @@ class Estimates(Comparable):
     def _sum(self, text: str) -> WeightedSum:
         labels = self._rows.labels(self._groups, "level")
         return sum_by_name_or_level(text, self.terms, labels, self._value_labels)
+
+    @override
+    def _rows_of(self, label: str, contrast: Contrast) -> Mapping[str, WeightedSum | Function]:
+        text = contrast if isinstance(contrast, str) else ""
+        slopes = trends.trend_sums(text, self._rows, self._grouping, self.terms)
+        named = {label + slope.text.removeprefix(text): slope for slope in slopes}
+        return named or super()._rows_of(label, contrast)
 
     @override
     def _several(self, text: str) -> list[WeightedSum] | None:
