@@ -198,6 +198,15 @@ def test_the_command_on_a_file_agrees_with_python_on_its_codes(command, tmp_path
     np.testing.assert_allclose(printed["design_se"], expected["design_se"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("change", ["smokes=0,1", "smokes=Yes,No"])
+def test_the_command_takes_a_value_by_its_code_or_its_label(command, tmp_path, change):
+    save(frame := survey(0), path := tmp_path / "survey.sav")
+    printed = command("fit", path, *DESIGN, "--formula", "y ~ smokes", "--effect", change)
+    expected = sb.fit("y ~ smokes", sb.Design(frame, "w", "stratum", "psu")).contrast("smokes")
+    np.testing.assert_allclose(printed["estimate"], expected["estimate"], rtol=1e-6)
+    assert printed["change"].item() == "No vs Yes"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_poll_agrees_with_weights_of_one(command, tmp_path, seed):
     frame = survey(seed).assign(w=1)

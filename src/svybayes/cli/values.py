@@ -8,13 +8,16 @@ import pandas as pd
 from svybayes.answers.predictions import predictor_names
 from svybayes.errors import InputError
 from svybayes.fitting import Fit
+from svybayes.frames.labelled import as_stored, value_labels
 
 
 def parse_value(fit: Fit, name: str, text: str | None) -> object:
-    """Read a value of a predictor, as a number if that is what it holds."""
+    """Read a value of a predictor, as a number if that is what it holds, or by its label."""
     if text is None:
         return None
     column, text = fit.components[0].sample.columns[name], text.strip()
+    if value_labels(column) and (answer := as_stored(column, text)) != text:
+        return answer
     if pd.api.types.is_bool_dtype(column) and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if not pd.api.types.is_numeric_dtype(column):
