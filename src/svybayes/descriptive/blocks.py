@@ -1,5 +1,6 @@
 """Line up the statistics of every variable and group as the rows of one table."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -94,13 +95,15 @@ class Rows:
         with np.errstate(invalid="ignore", divide="ignore"):
             return pool(parts, np.random.default_rng(0))
 
-    def labels(self, groups: pd.DataFrame, level: str) -> pd.DataFrame:
+    def label_columns(self, groups: pd.DataFrame, level: str) -> dict[Hashable, Any]:
         """Say what each row estimates; `level` heads the column of levels, if any row has one."""
-        labels = groups.iloc[[block.group for block, _ in self.entries]].reset_index(drop=True)
-        labels = labels.rename(columns={name: f"{name}_data" for name in ("variable", level)})
-        labels.insert(0, "variable", [block.name for block, _ in self.entries])
+        places = [block.group for block, _ in self.entries]
+        columns: dict[Hashable, Any] = {"variable": [block.name for block, _ in self.entries]}
+        for name, values in groups.items():
+            own = pd.Series(values.array.take(places), dtype=values.dtype)
+            columns[f"{name}_data" if name in ("variable", level) else name] = own
         levels = [block.shown[j] for block, j in self.entries]
         if any(each is not None for each in levels):
             mixed = len(set(map(type, levels))) > 1
-            labels[level] = pd.Series(levels, dtype=object if mixed else None)
-        return labels
+            columns[level] = pd.Series(levels, dtype=object if mixed else None)
+        return columns

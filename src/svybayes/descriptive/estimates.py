@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Self, override
+from typing import Any, Self, override
 
 import numpy as np
 import pandas as pd
@@ -133,12 +133,13 @@ class Estimates(Comparable):
         variance = np.select([self._exact, known], [0, q.design_variance], np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             simple = np.where(q.model_variance > 0, q.model_variance * n / (n - 1), np.nan)
-        table = pd.DataFrame({"estimate": q.estimate, "design_se": np.sqrt(variance)})
+        # The columns are gathered first, since adding each to a frame costs more than its numbers.
+        table: dict[str, Any] = {"estimate": q.estimate, "design_se": np.sqrt(variance)}
         table["lower"], table["upper"] = lower, upper
         if moe:
             table["moe"] = (upper - lower) / 2
         if cv:
-            table["cv"] = table["design_se"] / table["estimate"].abs().replace(0, np.nan)
+            table["cv"] = table["design_se"] / np.where(q.estimate == 0, np.nan, np.abs(q.estimate))
         table["df"], table["deff"] = _whole(self._df), variance / simple
         if corrected := self.measure not in _UNCORRECTED:
             inferred = (self._reasons == "") & ~self._exact
@@ -156,10 +157,9 @@ class Estimates(Comparable):
             remarks = np.where(on_few_psus(q) | (self._df == 0), widened, "")
         remarks = np.where(self._certainty == "", remarks, self._certainty)
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
-        table = suppression.blanked(table, self.measure, self._rules)
-        labels = self._rows.labels(self._groups, self._level_name)
-        labels = labels.rename(columns={name: f"{name}_data" for name in table.columns})
-        return ResultFrame(pd.concat([labels, table], axis=1))
+        labels = self._rows.label_columns(self._groups, self._level_name)
+        labels = {f"{name}_data" if name in table else name: x for name, x in labels.items()}
+        return suppression.blanked(ResultFrame(labels | table), self.measure, self._rules)
 
     @override
     def contrast(
@@ -341,7 +341,7 @@ class Estimates(Comparable):
 
     @override
     def _sum(self, text: str) -> WeightedSum:
-        labels = self._rows.labels(self._groups, "level")
+        labels = pd.DataFrame(self._rows.label_columns(self._groups, "level"))
         return sum_by_name_or_level(text, self.terms, labels, self._value_labels)
 
     @override

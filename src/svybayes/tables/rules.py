@@ -71,4 +71,4 @@ class Rules:
 
 def is_suppressed(summary: pd.DataFrame) -> Bools:
     """Mark the rows of a table whose estimates have been taken out."""
-    return summary["note"].str.startswith(SUPPRESSED).to_numpy(dtype=bool)
+    return np.strings.startswith(summary["note"].to_numpy(dtype=str), SUPPRESSED)
