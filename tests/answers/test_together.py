@@ -136,3 +136,36 @@ def test_refusals(design):
     ]:
         with pytest.raises(sb.InputError, match=cause):
             sb.together(given)
+
+
+def test_parts_of_one_file_are_not_taken_for_independent_samples(people, design):
+    def notes(one, other, **options):
+        return sb.together({"a": sb.mean("y", one), "b": sb.mean("y", other)}, **options).notes[0]
+
+    plain = people[["x", "y", "g", "w"]].round(1).assign(w=lambda f: f["w"] + 1)
+    layered = people.assign(stratum=people["psu"] // 4)
+    weights = pd.DataFrame(design.with_replicates("jk1").replicate_weights).add_prefix("r")
+    halves = [
+        sb.Design(rows, "w", replicates=list(weights), replicate_type="jk1")
+        for _, rows in plain.assign(w=people["w"]).join(weights).groupby("g")
+    ]
+    for one, other, cause in [
+        (sb.Design(plain, "w"), sb.Design(plain.query("x > 0"), "w"), "agree in every column"),
+        (sb.Design(plain, "w"), sb.Design(plain.sort_values("x"), "w"), "agree in every column"),
+        (sb.Design(layered[::2], "w", "stratum", "psu"), design, "PSUs with the same labels"),
+        (design, sb.Design(people[:500], "w"), "PSUs with the same labels"),
+        (*halves, "replicate weights"),
+    ]:
+        with pytest.raises(sb.InputError, match=cause):
+            notes(one, other)
+    assert "independent" in notes(*(sb.Design(rows, "w") for _, rows in plain.groupby("g")))
+    with pytest.raises(sb.InputError, match="all from one sample"):
+        notes(design, design.subset("x > 0"), independent=True)
+
+
+def test_results_of_one_design_stay_correlated_beside_an_independent_one(design):
+    own = {"all": sb.mean("y", design), "some": sb.mean("y", design, domain="x > -1")}
+    later = {"later": sb.mean("y", sb.Design(survey(2), "w", psu="psu"))}
+    found = sb.together(own | later, independent=True).covariance().to_numpy()
+    assert_allclose(found[:2, :2], sb.together(own).covariance())
+    assert not found[2, :2].any()

@@ -37,8 +37,8 @@ def together(results: Mapping[str, Comparable], *, independent: bool = False) ->
         Fits, descriptive estimates or margins, by names that then begin their terms. Those that
         are from one sample must have the same imputations, or none.
     independent
-        Whether they are all from independent samples, although their PSUs or rows are numbered
-        alike, as those of two cycles may be.
+        Whether different designs are of independent samples, although their PSUs or rows are
+        numbered alike, as those of two cycles may be. Results from one design stay correlated.
 
     Examples
     --------
@@ -57,7 +57,7 @@ def together(results: Mapping[str, Comparable], *, independent: bool = False) ->
     if len(counts - {1}) > 1:
         raise InputError("They have different numbers of imputations. Use as many for each.")
     designs = {name: each._completed[0].design for name, each in given.items()}
-    return Together(given, list(range(len(given))) if independent else _samples(designs))
+    return Together(given, _samples(designs, independent))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,13 +198,14 @@ def _in_all(dfs: Sequence[tuple[int, float]]) -> float:
     return sum(max(df for k, df in dfs if k == sample) for sample in {k for k, _ in dfs})
 
 
-def _samples(designs: Mapping[str, Design]) -> list[int]:
+def _samples(designs: Mapping[str, Design], independent: bool) -> list[int]:
     """Give results from one sample one number, refusing any that might share only some rows."""
     first: dict[str, Design] = {}
     numbers = []
     for name, design in designs.items():
-        same = [k for k, other in enumerate(first.values()) if design.same_sample(other)]
-        for other_name, other in first.items() if not same else ():
+        earlier = enumerate(first.values())
+        same = [k for k, other in earlier if design.same_sample(other, exactly=independent)]
+        for other_name, other in () if same or independent else first.items():
             if shared := overlap(design, other):
                 raise InputError(
                     f"{other_name!r} and {name!r} have different designs, but {shared}, so their "
@@ -214,4 +215,9 @@ def _samples(designs: Mapping[str, Design]) -> list[int]:
                 )
         numbers.append(same[0] if same else len(first))
         first |= {} if same else {name: design}
+    if independent and len(first) == 1 < len(designs):
+        raise InputError(
+            "They are all from one sample, so leave out independent=True. If it holds several "
+            "cycles whose PSUs are numbered alike, make its Design with pool_cycles."
+        )
     return numbers

@@ -95,12 +95,13 @@ class DesignCore:
         checked, rows = self._checked(values, rows)
         return self._variance.variance_root(dense(checked), rows)
 
-    def same_sample(self, other: "DesignCore") -> bool:
+    def same_sample(self, other: "DesignCore", *, exactly: bool = False) -> bool:
         """Tell whether two designs have the same rows, and the same PSUs or the same replicates.
 
-        Their weights, weighting steps and domains may differ.
+        Their weights, weighting steps and domains may differ. So may a few of the columns that
+        they were made with, unless `exactly`.
         """
-        return same_rows(self._given, other._given) and same_units(
+        return same_rows(self._given, other._given, exactly=exactly) and same_units(
             self._chain.start, other._chain.start
         )
 
