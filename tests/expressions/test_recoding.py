@@ -77,3 +77,9 @@ def test_quantile_groups_are_those_of_the_domains_population():
     assert (named == "high").equals(groups > 2)
     with pytest.raises(sb.InputError, match="value 0 that one of the 4 groups would be empty"):
         design.assign(g="quantile_groups(maximum(x, 0) * (x > 0.5), 4)")
+
+
+def test_numbered_levels_in_another_order_cannot_be_compared():
+    assert evaluate("factor(sex, levels=[1, 2]) >= 2", FRAME)[:2].tolist() == [True, False]
+    with pytest.raises(sb.InputError, match="could mean either"):
+        evaluate("factor(sex, levels=[2, 1]) >= 2", FRAME)

@@ -71,6 +71,11 @@ def _comparable(left: pd.Series, right: Any, ordering: bool) -> tuple[Any, Any]:
             return left.cat.codes, levels(left).index(right)
         if other is not None and left.dtype == other:
             return left.cat.codes, right.cat.codes
+        if not is_text(left) and not left.cat.categories.is_monotonic_increasing:
+            raise InputError(
+                f"The levels of {described(left)} are ordered otherwise than their numbers, so "
+                "this could mean either. List the levels that you want, as in x in [1, 2]."
+            )
     if ordering or not (is_text(left) and is_text(right)):
         dates = as_dates(left), as_dates(right)
         if dates[0] is not None and dates[1] is not None:

@@ -234,3 +234,10 @@ def test_what_cannot_be_estimated_has_a_note_and_no_false_interval(homes):
 def test_refusals(ask, message, homes):
     with pytest.raises(sb.InputError, match=message):
         ask(homes)
+
+
+@pytest.mark.parametrize("line", [{"relative": 0.55}, {"line": "1.1 * base"}])
+def test_those_on_a_computed_line_are_not_poor(line):
+    frame = pd.DataFrame({"y": [20, 55, 55, 100, 100, 100, 100, 200], "base": 50})
+    found = sb.poverty("y", sb.Design(frame, None), **line).summary()
+    assert found["estimate"].item() == 1 / 8

@@ -203,3 +203,16 @@ def test_replicated_quantiles_are_those_of_numpy_in_each_replicate(paired):
 def test_replicated_quantiles_of_a_heaped_variable_are_not_tested(paired):
     found = sb.quantile("visits > 2", paired, by="sex", interval="replicated")
     assert np.isnan(found.contrast("M - F")["p_value"][0])
+
+
+def test_the_column_of_weights_follows_the_replicates(homes):
+    design = homes.calibrate({"sex": {"F": 9000, "M": 3000}})
+    found = sb.statistic(lambda rows, w: rows["income"] @ w / rows["w"].sum(), design).summary()
+    columns = ["estimate", "design_se"]
+    assert_allclose(found[columns], sb.statistic(average, design).summary()[columns])
+
+
+def test_a_function_with_noise_of_its_own_is_refused(homes):
+    rng = np.random.default_rng(0)
+    with pytest.raises(sb.InputError, match="seed them"):
+        sb.statistic(lambda rows, weights: average(rows, weights) + rng.normal(), homes)

@@ -32,7 +32,7 @@ class CheckedFunction:
         The numbers' names, once it has been called. A lone number's is None.
     """
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, weights_column: str | None) -> None:
         if not callable(function):
             raise InputError(
                 f"statistic needs a function, such as {_EXAMPLE}; not this "
@@ -46,13 +46,17 @@ class CheckedFunction:
             ) from None
         except ValueError:  # a built-in function may not tell
             pass
-        self._function, self.names = function, list[str | None]()
+        self._function, self._weights_column = function, weights_column
+        self.names: list[str | None] = []
 
     def __call__(self, rows: pd.DataFrame, weights: Floats) -> Floats:
         """Call it with copies, so that nothing it changes reaches the next call."""
+        rows = rows.copy(deep=False)
+        if self._weights_column in rows:  # or sum(w * y) / sum(rows.w) would mix two weights
+            rows[self._weights_column] = weights
         try:
             with np.errstate(all="ignore"):
-                result = self._function(rows.copy(deep=False), weights.copy())
+                result = self._function(rows, weights.copy())
         except Exception as error:
             raise FunctionFailedError(f"{type(error).__name__}: {error}".rstrip(".")) from error
         numbers = _named_numbers(result)
@@ -64,6 +68,15 @@ class CheckedFunction:
                 "and every replicate, with NaN for a number that it cannot compute."
             )
         return np.array([numbers[name] for name in self.names])
+
+    def refuse_randomness(self, rows: pd.DataFrame, weights: Floats) -> None:
+        """Refuse a function whose own noise the replicates would take for sampling error."""
+        (first, _), (second, _) = (self._attempt(rows, weights) for _ in range(2))
+        if len(first) == len(second) and not np.allclose(first, second, 1e-9, 0, equal_nan=True):
+            raise InputError(
+                "The function gave different numbers for the same rows and weights. If it draws "
+                "random numbers, seed them inside it, as in np.random.default_rng(1)."
+            )
 
     def refuse_unnoticed_gaps(self, rows: pd.DataFrame, weights: Floats) -> None:
         """Refuse a function that reads a column with missing values.
@@ -90,7 +103,7 @@ class CheckedFunction:
     def _attempt(self, rows: pd.DataFrame, weights: Floats) -> tuple[Floats, str]:
         """Give its numbers or its complaint, without holding later calls to their names."""
         try:
-            return CheckedFunction(self._function)(rows, weights), ""
+            return CheckedFunction(self._function, self._weights_column)(rows, weights), ""
         except (FunctionFailedError, InputError) as error:
             return np.zeros(0), str(error)
 

@@ -33,6 +33,7 @@ MEASURES = {
     "line": Kind("Poverty line", "log"),
 }
 _ORDERS = {"rate": 0, "gap": 1, "severity": 2}
+_ROUNDING = 1e-12  # of the line
 _WHOSE = {"sample": "the whole population's", "domain": "the domain's", "group": "each group's own"}
 
 
@@ -131,7 +132,8 @@ def _at_fixed_lines(
             return _unknown(design, rows, names, NO_ROWS)
         amounts, shares = y[i][rows], shares_of(design, rows)
         found = [_shortfall(amounts, lines[i][rows], shares, _ORDERS[name]) for name in names]
-        return _with_rates(as_statistic(design, rows, found), names, amounts < lines[i][rows])
+        poor = _is_poor(amounts, lines[i][rows])
+        return _with_rates(as_statistic(design, rows, found), names, poor)
 
     by_group = groups.each(variable.name, [~np.isnan(each) for each in y], estimate)
     return blocks_of(variable, by_group, list(map(Measure, names)), MEASURES)
@@ -238,7 +240,7 @@ def _below_relative_line(
         found = replace(
             found, group_rows=rows, population=own.population, df=own.df, reason=own.reason
         )
-    return _with_rates(found, names, amounts < threshold)
+    return _with_rates(found, names, _is_poor(amounts, threshold))
 
 
 def _with_rates(found: Statistic, names: list[str], poor: Bools) -> Statistic:
@@ -255,7 +257,13 @@ def _unknown(design: Design, rows: Ints, names: list[str], reason: str) -> Stati
 
 def _shortfall(amounts: Floats, lines: Floats | float, shares: Floats, order: int) -> Functional:
     """Average a power of the shortfall's share of the line, with the line held fixed."""
-    return Functional.mean(np.where(amounts < lines, (1 - amounts / lines) ** order, 0.0), shares)
+    shortfalls = np.where(_is_poor(amounts, lines), (1 - amounts / lines) ** order, 0.0)
+    return Functional.mean(shortfalls, shares)
+
+
+def _is_poor(amounts: Floats, lines: Floats | float) -> Bools:
+    """Tell who is below the line. Those on it are not, although 0.55 × 100 rounds to above 55."""
+    return amounts < lines * (1 - _ROUNDING)
 
 
 def _quantiles(amounts: Floats, shares: Floats, probabilities: list[float]) -> Floats:

@@ -21,7 +21,7 @@ from svybayes.engine.progress import watching
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
 from svybayes.errors.messages import listed
-from svybayes.inference.sample import PlausibleValues, as_plausible_values
+from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
@@ -50,7 +50,7 @@ def statistic(
     function
         Takes a group's rows, as a DataFrame, and an array of their weights. It gives a number, or a
         mapping or Series of named numbers. Whatever it estimates must use those weights, which can
-        be 0 in a replicate, and not the frame's own column of weights.
+        be 0 in a replicate. The design's column of weights holds them too.
     complete
         The columns that a row must have. The others are left out, and counted. If the function
         reads a column with missing values, you must give this; an empty list keeps every row.
@@ -64,7 +64,8 @@ def statistic(
     >>> sb.statistic(geometric_mean, design, by="sex", complete="zinc").summary()
     """
     check_flag(progress, "progress")
-    checked = CheckedFunction(function)
+    weights_column = as_designs(design)[0].settings()["weights"]
+    checked = CheckedFunction(function, weights_column)
     designs, notes = with_replicates(design)
     groups = Groups.of(
         list(as_plausible_values(plausible_values)), designs, by, domain, plausible_values
@@ -72,8 +73,9 @@ def statistic(
     for text in as_names(complete, "complete"):
         variable = groups.variable(text)
         groups.leave_out(variable, [values.notna().to_numpy() for values in variable.values])
+    first, rows = groups.designs[0], np.flatnonzero(groups.eligible[0])
+    checked.refuse_randomness(_rows_of(first, rows), first.weights[rows])
     if complete is None:
-        first, rows = groups.designs[0], np.flatnonzero(groups.eligible[0])
         checked.refuse_unnoticed_gaps(_rows_of(first, rows), first.weights[rows])
 
     runs = _Runs(checked)
