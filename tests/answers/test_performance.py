@@ -94,3 +94,30 @@ def test_refusals(design):
     ]:
         with pytest.raises(sb.InputError, match=cause):
             ask()
+
+
+def test_performance_needs_the_designs_variance(people):
+    fit = sb.fit("y ~ x", sb.Design(people, "w", psu="psu"), adjustment="none")
+    with pytest.raises(sb.InputError, match="readjust"):
+        fit.performance()
+
+
+def test_a_derived_predictor_is_not_left_behind(people):
+    design = sb.Design(people, "w", psu="psu").assign(half="a / 2", both="2 * half * x")
+    assigned, inline = (
+        sb.fit(f"d ~ a + x + {term}", design, family="bernoulli") for term in ("both", "I(a * x)")
+    )
+    cox = sb.fit("Surv(t, e) ~ a + x + both", design, family="cox")
+    for ask in (
+        lambda: assigned.attributable_fraction({"a": 0}),
+        lambda: assigned.margins("a"),
+        lambda: assigned.marginal_effects("a"),
+        lambda: assigned.curve("a"),
+        lambda: cox.attributable_fraction({"a": 0}, [0.5]),
+    ):
+        with pytest.raises(sb.InputError, match="both was derived from a"):
+            ask()
+    assert_allclose(
+        assigned.attributable_fraction({"a": 0, "both": 0})["estimate"],
+        inline.attributable_fraction({"a": 0})["estimate"],
+    )

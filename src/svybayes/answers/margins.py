@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from svybayes.adjust import Quantities, Unsupported
 from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.counterfactuals import Counterfactuals, Fitted
+from svybayes.answers.dependents import refuse_dependents
 from svybayes.answers.predictions import combinations, has_levels, like, predictor_names
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown
@@ -52,6 +53,11 @@ class Margin:
     setting: dict[str, Any]
     change: tuple[str, tuple[Any, Any] | None] | None = None
     is_ratio: bool = False
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        """The predictors that do not keep their own values."""
+        return tuple(self.setting) if self.change is None else (*self.setting, self.change[0])
 
 
 def standardised_margins(posterior: Posterior, by: Settings) -> list[Margin]:
@@ -143,6 +149,8 @@ def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averag
     posterior, codes = averaging.posterior, averaging.codes
     sample, sandwich = posterior.sample, posterior.sandwich
     shares = averaging.shares
+    for changed in dict.fromkeys(margin.changed for margin in margins):
+        refuse_dependents(posterior, changed)
     counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.centre, shares)
     for margin in margins:
         if margin.is_ratio:

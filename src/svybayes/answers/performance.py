@@ -13,6 +13,7 @@ from scipy.sparse import csc_array
 
 from svybayes.adjust import Quantities
 from svybayes.answers.averages import Averages, Averaging
+from svybayes.answers.terms import adjusted_design
 from svybayes.models import Model, ModelMatrix
 from svybayes.models.links import IDENTITY, LOGIT
 from svybayes.numerics.arrays import Floats, Ints
@@ -73,6 +74,7 @@ def performance(
     matrices, and gives each row's score.
     """
     posterior = averaging.posterior
+    adjusted_design(posterior)  # the error is mostly the rows' own, which θ's posterior omits
     sandwich, sample = posterior.sandwich, posterior.sample
     matrices, count = posterior.regression.matrices(sample.columns), averaging.codes.max() + 1
     groups = [(rows, measure_of(rows)) for rows in members(averaging.codes + 1, count + 1)[1:]]
@@ -104,7 +106,8 @@ def on_one_scale(found: Sequence[Averages]) -> list[Quantities]:
     """Give each imputation's measures as log odds; or as they are, if any R² is negative."""
     values = np.array([each.values for each in found])
     link = IDENTITY if ((values <= 0) | (values >= 1)).any() else LOGIT
-    return [each.quantities(link) for each in found]
+    with np.errstate(invalid="ignore"):  # a group whose outcomes are alike has no value
+        return [each.quantities(link) for each in found]
 
 
 def roc_curve(

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 
 from svybayes.adjust import Quantities
+from svybayes.answers.dependents import refuse_dependents
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_count
 from svybayes.errors.messages import listed, suggestion
@@ -138,6 +139,7 @@ def curve_grid(
         raise InputError(f"at must map predictors to values, as in {{'age': 40}}; not {at!r}.")
     if len(predictor_names(model.variables, [x, *groups, *at])) < 1 + len(groups) + len(at):
         raise InputError("A predictor can be only one of: along the curve, in by, or in at.")
+    refuse_dependents(posterior, [x, *groups, *at])
     values = plain(sample.columns[x])
     if is_list_like(points) and len(given := list(cast("Sequence[Any]", points))):
         along = like(sample.columns[x], given).to_frame(x)

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from html import escape
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from svybayes import plots
+from svybayes.errors import InputError
 from svybayes.estimators.glm.formula_fit import FormulaFit
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.mixed.result import MultilevelFit
@@ -129,7 +131,8 @@ def _figures(fit: Fit, level: float) -> Iterator[tuple[Any, str]]:
         if factor.function == "s" and has_rows and isinstance(fit, FormulaFit):
             x, by = factor.columns[0], factor.columns[-1] if "by" in factor.keywords else None
             caption = f"The curve {factor.text}, with any other predictors at typical values."
-            yield plots.curve(fit, x, None if by == x else by, level), caption
+            with suppress(InputError):  # there is no one curve if another predictor is made from x
+                yield plots.curve(fit, x, None if by == x else by, level), caption
     if isinstance(fit, SurvivalFit) and has_rows:
         caption = "The population's survival under the model, with a pointwise band."
         yield plots.survival(fit.survival(level=level), steps=isinstance(fit, CoxFit)), caption

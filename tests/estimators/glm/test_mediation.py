@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit, ndtri
 
 import svybayes as sb
@@ -131,3 +132,49 @@ def test_refusals(design):
     ]:
         with pytest.raises(sb.InputError, match=cause):
             sb.mediation(*arguments)
+
+
+def test_a_mediator_with_a_knot(people, design):
+    first = sb.fit("m ~ a", design, prior="flat")
+    second = sb.fit("y ~ a + maximum(m, 0.5)", design, prior="flat")
+    start, shift, sd = first.summary()["estimate"]
+    z = (start + np.array([0, shift]) - 0.5) / sd
+    excess = sd * (z * stats.norm.cdf(z) + stats.norm.pdf(z))  # the mean of max(m − 0.5, 0)
+    expected = second.summary()["estimate"][2] * np.diff(excess).item()
+    found = sb.mediation(first, second, "a").summary()
+    assert found["estimate"][1] == pytest.approx(expected, rel=0.003)
+
+
+def test_a_mediator_whose_function_has_no_value_in_the_far_tail(design):
+    design = design.assign(positive="m + 5", skewed="exp(m)")
+
+    def indirect(mediator, term):
+        fits = sb.fit(f"{mediator} ~ a + c", design), sb.fit(f"y ~ a + {term} + c", design)
+        return sb.mediation(*fits, "a").summary()["estimate"][1]
+
+    assert indirect("m", "s(m)") == pytest.approx(indirect("m", "ns(m, 3)"), rel=0.03)
+    assert indirect("positive", "exp(log(positive))") == pytest.approx(indirect("m", "m"), rel=0.01)
+    with pytest.raises(sb.InputError, match=r"% of it below.*log\(skewed\)"):
+        indirect("skewed", "log(skewed)")
+
+
+def test_fits_that_would_give_a_wrong_effect_are_refused(design):
+    design = design.assign(square="m^2", product="a * c")
+    for mediator, outcome, changes, cause in [
+        ("m ~ a", "y ~ a + I(m > 1)", {}, "in steps"),
+        ("m ~ a", "y ~ a + m + square", {}, "square was derived from m"),
+        ("m ~ a + c + product", "y ~ a + m", {}, "product was derived from a"),
+        ("m ~ a + y", "y ~ a + m", {}, "comes after the mediator"),
+        ("m ~ a", "y ~ a + m", {"m": "m / 10"}, "m has other values"),
+        ("m ~ a", "y ~ a + m", {"a": "1 - a"}, "a has other values"),
+    ]:
+        with pytest.raises(sb.InputError, match=cause):
+            sb.mediation(sb.fit(mediator, design.assign(**changes)), sb.fit(outcome, design), "a")
+
+
+def test_a_contrast_knows_a_ratio_as_the_summary_shows_it(design):
+    fits = sb.fit("m ~ a", design), sb.fit("d ~ a + m", design, family="bernoulli")
+    ratios = sb.mediation(*fits, "a", ratio=True)
+    shown = ratios.summary()[["estimate", "design_se"]].to_numpy()
+    doubled = sb.together({"r": ratios}).contrast([f"2 * r.{term}" for term in ratios.terms])
+    assert_allclose(doubled[["estimate", "design_se"]], 2 * shown, rtol=1e-6)

@@ -5,21 +5,21 @@ distributed as under the exposure b. The outcome's model gives each row's fitted
 mediator's gives its distribution, and the average over the rows is Y(a, b).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, override
+from typing import Any, override
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import roots_hermitenorm
 
 from svybayes.adjust.shape import t_quantile
 from svybayes.answers import summaries
 from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.contrasts import Comparable
 from svybayes.answers.counterfactuals import Counterfactuals
+from svybayes.answers.dependents import refuse_dependents
 from svybayes.answers.derived import Derived, in_brief
 from svybayes.answers.groups import groups_of
 from svybayes.answers.margins import two_values
@@ -27,9 +27,9 @@ from svybayes.answers.predictions import with_values
 from svybayes.answers.terms import Linearised, Terms, adjusted_design, through_parameters
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
+from svybayes.estimators.glm.mediator import nodes
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.inference.posterior import Posterior
-from svybayes.models import ModelMatrix
 from svybayes.models.families.base import chain_rule
 from svybayes.models.families.bernoulli import Bernoulli
 from svybayes.models.families.gaussian import Gaussian
@@ -41,7 +41,6 @@ UNBOUNDED = "unbounded: the total effect may be zero"
 _EFFECTS = ("direct", "indirect", "total", "share_mediated")
 _WORLDS = ((0, 0), (1, 0), (1, 1))  # the outcome's exposure, and the mediator's
 _DIFFERENCES = np.array([[-1.0, 1, 0], [0, -1, 1], [-1, 0, 1]])  # of those, for the first three
-_NODES = 9  # of Gauss and Hermite's rule, over a continuous mediator
 
 
 def mediation(
@@ -91,6 +90,10 @@ def mediation(
     of_mediator, of_outcome = (
         fit.components * (count // len(fit.components)) for fit in (mediator_fit, outcome_fit)
     )
+    refuse_dependents(of_mediator[0], [name])
+    refuse_dependents(of_outcome[0], [name, mediator])
+    for m, y in zip(of_mediator, of_outcome, strict=True):
+        _refuse_other_values(m.sample.columns, y.sample.columns, (name, mediator))
     groups, codes = groups_of([each.sample for each in of_outcome], as_names(by, "by"))
     effects = [
         _effects(_Worlds.of(m, Averaging(y, own), mediator, name, values), ratio)
@@ -103,8 +106,6 @@ def mediation(
 @dataclass(frozen=True, eq=False, repr=False)
 class Mediation(Comparable):
     """Natural direct and indirect effects, their total, and the share that is mediated.
-
-    With ``ratio=True``, a contrast takes the three effects as logarithms.
 
     Attributes
     ----------
@@ -150,10 +151,21 @@ class Mediation(Comparable):
         table = summaries.for_reading(self.summary()).to_string(index=False, float_format="%.4g")
         return f"{'Ratios' if self.ratio else 'Differences'} of means: {self.change}\n\n{table}"
 
-    @property
+    @cached_property
     @override
     def _completed(self) -> Sequence[Derived]:
-        return self._effects
+        """The terms as the summary shows them: a ratio, and not its logarithm."""
+        is_log = self.ratio & (np.tile(_EFFECTS, len(self.groups)) != "share_mediated")
+        completed = []
+        for each in self._effects:
+            ratios = np.exp(np.where(is_log, each.values, 0))  # and 1 for any other term
+            values = np.where(is_log, ratios, each.values)
+            completed.append(Derived(each.base, values, ratios[:, None] * each.derivatives))
+        return completed
+
+    @override
+    def _has_own_interval(self, place: int) -> bool:
+        return True
 
     def _with_fiellers_interval(
         self, share: pd.DataFrame, weights: Floats, level: float
@@ -180,20 +192,6 @@ class Mediation(Comparable):
             return share.assign(lower=-np.inf, upper=np.inf, note=UNBOUNDED)
         half = np.sqrt(max(b**2 - a * c, 0))
         return share.assign(lower=(b - half) / a, upper=(b + half) / a)
-
-
-class _Node(NamedTuple):
-    """A value of the mediator in each row, with its probability and how that moves with θ.
-
-    Attributes
-    ----------
-    scores
-        The derivatives of the log probability, by the linear predictor and any log σ.
-    """
-
-    values: pd.Series | Floats
-    chances: Floats
-    scores: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +229,7 @@ class _Worlds(Terms):
                 with_values(given, {exposure: values[of_mediator]}, given)
             )
             fitted, by_outcome, by_mediator = 0.0, 0.0, 0.0
-            for node in _nodes(mediator, matrices, columns[name]):
+            for node in nodes(mediator, matrices, outcome, name):
                 weighted = csr_array(shares * node.chances)
                 at = Counterfactuals(
                     model, rows.assign(**{name: node.values}), outcome.sandwich.centre, weighted
@@ -283,24 +281,6 @@ class _Worlds(Terms):
         return self.mediator.moves()
 
 
-def _nodes(
-    mediator: Posterior, matrices: Sequence[ModelMatrix], column: pd.Series
-) -> Iterator[_Node]:
-    """List the values that the mediator may take, over which its distribution is integrated."""
-    model, theta = mediator.regression, mediator.sandwich.centre
-    family, eta, aux = model.family, model.eta(theta[None], matrices)[0], model.aux(theta)
-    means, observed = family.link.inverse(eta[:, 0]), model.outcome(mediator.sample.columns)
-    if isinstance(family, Bernoulli):
-        for y, chances in enumerate((1 - means, means)):
-            level = column.iloc[np.full(len(eta), np.argmax(observed == y))].set_axis(column.index)
-            yield _Node(level, chances, family.derivatives(np.full(len(eta), float(y)), eta, aux))
-        return
-    nodes, masses = roots_hermitenorm(_NODES)
-    for z, chance in zip(nodes, masses / masses.sum(), strict=True):
-        values = means + aux[0] * z
-        yield _Node(values, np.full(len(eta), chance), family.derivatives(values, eta, aux))
-
-
 def _effects(worlds: _Worlds, ratio: bool) -> Derived:
     """Give each group's three effects and its share mediated, as functions of its three means."""
     means = worlds.estimate.reshape(len(_WORLDS), -1).T
@@ -317,6 +297,16 @@ def _effects(worlds: _Worlds, ratio: bool) -> Derived:
     return Derived(worlds, np.array(values), derivatives.reshape(len(values), -1))
 
 
+def _refuse_other_values(one: pd.DataFrame, other: pd.DataFrame, names: Sequence[str]) -> None:
+    """Refuse two fits to which a column's name means different things."""
+    for name in names:
+        if not one[name].equals(other[name]) and one[name].tolist() != other[name].tolist():
+            raise InputError(
+                f"{name} has other values in the mediator's fit than in the outcome's. Fit both to "
+                "one Design, with the same imputations or plausible values in the same order."
+            )
+
+
 def _checked_mediator(mediator_fit: object, outcome_fit: object) -> str:
     """Refuse fits that cannot be put together in this way, and give the mediator's name."""
     if not (type(mediator_fit) is RegressionFit and type(outcome_fit) is RegressionFit):
@@ -330,6 +320,11 @@ def _checked_mediator(mediator_fit: object, outcome_fit: object) -> str:
         raise InputError(
             f"The mediator, {name}, must be a column, and a predictor in the second fit. Give the "
             "mediator's fit first; and if it is an expression, make it a column with assign."
+        )
+    if circular := [each for each in second.formula.outcome.columns if each in first.variables]:
+        raise InputError(
+            f"The outcome, {circular[0]}, comes after the mediator, so take it out of the "
+            "mediator's formula."
         )
     y = first.outcome(mediator_fit.components[0].sample.columns)
     if not (

@@ -14,6 +14,7 @@ from svybayes.adjust import score_variance
 from svybayes.answers import summaries
 from svybayes.answers.attribution import check_setting, fractions, log_ratios
 from svybayes.answers.averages import Averages
+from svybayes.answers.dependents import refuse_dependents
 from svybayes.answers.margins import Settings, settings_grid
 from svybayes.answers.matching import answers_as_fitted
 from svybayes.answers.performance import linear_predictor
@@ -172,7 +173,9 @@ class SurvivalFit(FormulaFit):
 
     def _settings(self, by: Settings) -> pd.DataFrame:
         known = [*self.model.variables, *self.model.formula.strata]
-        return settings_grid(known, self.components[0].sample.columns, by)
+        grid = settings_grid(known, self.components[0].sample.columns, by)
+        refuse_dependents(self.components[0], list(grid.columns))
+        return grid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
