@@ -1,6 +1,7 @@
 # make book [SCALE=quick|full] [CORES=all]   build the book into results/
 # make lab [SCALE=quick|full]                build it, and open its chapters in JupyterLab
 # make test [CORES=all]                      run every check
+# make test-oldest [PYTHON=3.12]             test the library at its dependencies' lower bounds
 # make lint                                  run the quick ones alone
 # make bench [ROWS="nhanes spline"]          time the library beside svy and R
 # make slurm-check [SCALE=quick]             build the book through a Slurm started on this machine
@@ -8,6 +9,7 @@
 
 SCALE ?= quick
 CORES ?= all
+PYTHON ?= 3.12
 
 ENV := $(CURDIR)/.conda
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
@@ -17,7 +19,7 @@ ifneq ($(wildcard ../shared/data),)
 export SVYBAYES_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: book lab test lint bench slurm-check env
+.PHONY: book lab test test-oldest lint bench slurm-check env
 
 book: env
 	$(RUN) snakemake --cores $(CORES) --quiet rules host --config scale=$(SCALE)
@@ -27,6 +29,13 @@ lab: book
 
 test: lint
 	$(RUN) pytest --numprocesses $(CORES:all=logical) --dist loadgroup --no-loadscope-reorder
+
+# It needs only uv, from .conda/ or the PATH, which finds or downloads that version of Python.
+test-oldest:
+	$(RUN) uv venv --quiet --clear --python $(PYTHON) .oldest
+	$(RUN) uv pip install --quiet --python .oldest --resolution lowest-direct \
+		--editable ".[maps]" --group test
+	.oldest/bin/pytest @tests/portable.txt
 
 lint: env
 	$(RUN) ruff check .

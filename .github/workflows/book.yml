@@ -24,15 +24,17 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           environment-file: environment.yml
-      - name: Fetch the survey files, so that no chapter is published without its results
-        run: >-
-          python -c "from svybayes.files import load_catalogue;
-          catalogue = load_catalogue('data/catalogue.toml');
-          list(map(catalogue.fetch, catalogue.sources))"
       - name: Build the book
         run: >-
           snakemake --cores all --quiet rules host
           --config "repository=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      # The build fetches only the files that its chapters read, and goes on without any that fail.
+      - name: Publish no chapter without its results
+        run: |
+          if grep --recursive --files-with-matches --include='*.html' \
+            'This chapter has no results, because' results/book; then
+            exit 1
+          fi
       - name: Read every page in a browser
         run: pytest tests/workflow/browser/test_pages.py --book results/book
       - uses: actions/upload-pages-artifact@v5
