@@ -15,7 +15,7 @@ DESIGNS = {
     "rows": lambda f: sb.Design(f, "w"),
     "psus": lambda f: sb.Design(f, "w", "h", "psu"),
     "calibrated": lambda f: sb.Design(f, "w", "h", "psu").calibrate({"k": {0: 300, 1: 500}}),
-    "adjusted": lambda f: sb.Design(f, "w", "h", "psu").adjust_nonresponse("k ~ x"),
+    "adjusted": lambda f: sb.Design(f, "w", "h", "psu").adjust_nonresponse("t > 0.2 ~ x"),
     "replicates": lambda f: sb.Design(f, "w", "h", "psu").with_replicates("brr"),
 }
 quickly = settings(max_examples=4)
