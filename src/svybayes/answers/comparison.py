@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,25 @@ from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
 from svybayes.inference.posterior import Posterior
+from svybayes.inference.sample import Sample
 from svybayes.models import Model
 from svybayes.numerics.arrays import Floats
+
+
+class Predictive(NamedTuple):
+    """Each row's predictive log density, its gradient by θ, and the optimism not due to θ."""
+
+    densities: Floats
+    scores: Floats
+    optimism: float
+
+
+@runtime_checkable
+class HasEffects(Protocol):
+    """A model that predicts a row by another density than the one that it was fitted by."""
+
+    def predictive(self, theta: Floats, sample: Sample) -> Predictive:
+        """Give that density."""
 
 
 def compare(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:
@@ -99,7 +117,11 @@ def _scored(posterior: Posterior) -> tuple[Floats, float]:
     model, sample, sandwich = posterior.regression, posterior.sample, posterior.sandwich
     # The estimate has moved towards each PSU's own rows, and gained that move times their score.
     scores = model.scores(sandwich.anchor, sample)
-    both = np.hstack([scores @ sandwich.root, scores @ sandwich.gain])
+    if isinstance(model, HasEffects):
+        predictive = model.predictive(sandwich.centre, sample)
+    else:
+        predictive = Predictive(model.log_densities(sandwich.centre, sample), scores, 0.0)
+    both = np.hstack([predictive.scores @ sandwich.root, scores @ sandwich.gain])
     size = len(sandwich.root)
     gains = score_variance(both, sample.design, sample.rows)[:size, size:]
     # The residuals hide part of that, as they do of any variance; and all of it, for a term that
@@ -107,15 +129,13 @@ def _scored(posterior: Posterior) -> tuple[Floats, float]:
     axes = np.linalg.eigh(sandwich.expected - sandwich.retained)[1].T
     seen = np.vecdot(axes @ gains, axes) @ sandwich.few_psus(axes)[0]
     unseen = np.sum(sandwich.unsupported[Unsupported.SINGLE_PSU] ** 2)
-    return model.log_densities(sandwich.centre, sample), float(seen + unseen)
+    return predictive.densities, float(seen + unseen + predictive.optimism)
 
 
 def _refuse_unlike(fits: Mapping[str, Fit], m: int) -> None:
     for name, fit in fits.items():
-        if type(fit.parameters) is not Model:
-            raise InputError(
-                f"compare takes single-level regressions from fit(), and {name!r} is not one."
-            )
+        if type(fit.parameters) is not Model and not isinstance(fit.parameters, HasEffects):
+            raise InputError(f"compare takes regressions from fit(), and {name!r} is not one.")
         if len(fit.components) not in (1, m):
             raise InputError("The fits have different numbers of imputations. Use the same ones.")
     (first_name, first), *others = sorted(fits.items(), key=lambda pair: -len(pair[1].components))

@@ -20,6 +20,7 @@ from svybayes.models.model import Part
 from svybayes.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
+    from svybayes.answers.comparison import Predictive
     from svybayes.estimators.mixed.target import Multilevel
 
 _NODES = 21  # an averaged probability is then right to 0.0005 while the effects' sd is below 3
@@ -180,7 +181,7 @@ class MultilevelModel(Model):
     def simulate(
         self, theta: Floats, matrices: Sequence[ModelMatrix], rng: np.random.Generator
     ) -> Floats:
-        sd = self._sd(theta[None], self._varying(matrices))[0]
+        sd = self.effects_sd(theta[None], self._varying(matrices))[0]
         eta = rng.normal(self.eta(theta[None], matrices)[0], sd)
         return self.family.simulate(eta, self.aux(theta), rng)
 
@@ -191,7 +192,7 @@ class MultilevelModel(Model):
         aux = self.aux(theta)[:, None]
         if not varying or self.family.link == IDENTITY:
             return self.family.response(eta, aux)
-        sd = self._sd(theta, varying)
+        sd = self.effects_sd(theta, varying)
         sd = sd if rows is None or sd.shape[1] == 1 else sd[:, rows]
         nodes = zip(*normal_rule(_NODES), strict=True)
         return np.asarray(sum(w * self.family.response(eta + z * sd, aux) for z, w in nodes))
@@ -201,6 +202,12 @@ class MultilevelModel(Model):
         from svybayes.estimators.mixed.solving import solved
 
         return solved(self, sample)
+
+    def predictive(self, theta: Floats, sample: Sample) -> "Predictive":
+        """Give what `compare` needs to know of how the model predicts its rows."""
+        from svybayes.estimators.mixed.held_out import predictive
+
+        return predictive(self, theta, sample)
 
     @override
     def scores(self, theta: Floats, sample: Sample) -> Floats:
@@ -256,7 +263,7 @@ class MultilevelModel(Model):
         assert isinstance(matrices[0], MixedMatrix)
         return dict(enumerate(matrices[0].varying))
 
-    def _sd(self, theta: Floats, varying: dict[int, Floats]) -> Floats:
+    def effects_sd(self, theta: Floats, varying: dict[int, Floats]) -> Floats:
         """Give the effects' standard deviation in η, with shape (draws, rows or 1, 1)."""
         variance = np.zeros((len(theta), 1, 1))
         for k, Z in varying.items():

@@ -108,7 +108,7 @@ class _Problem:
             offset=density.offset[:, 0],
             weights=sample.weights,
             psus=self.psus,
-            likelihood=partial(_likelihood_of, density.family, density.y),
+            likelihood=partial(likelihood_of, density.family, density.y),
             terms=[terms[k] for k in order],
             n_nested=n_nested,
         )
@@ -150,7 +150,8 @@ class _Problem:
         return self.model.outcome(self.sample.columns)
 
 
-def _likelihood_of(family: Family, y: Floats, rows: Ints) -> RowLikelihood:
+def likelihood_of(family: Family, y: Floats, rows: Ints) -> RowLikelihood:
+    """Give the likelihood of the outcomes at some positions."""
     return partial(_evaluate, family, y[rows])
 
 
