@@ -43,7 +43,7 @@ def _sampled_units(
     """
     sample, count = effects.posterior.sample, len(cells.units)
     groups = [name for k in within for name in effects.model.groupings[k].groups]
-    factors = [name for name in cells.rows if is_factor(sample.columns[name])]
+    factors = [str(name) for name in cells.rows if is_factor(sample.columns[name])]
     areas = np.full(len(sample.rows), -1)
     if groups and set(cells.by) <= set(cells.rows.columns):
         names = list(dict.fromkeys([*groups, *cells.by, *factors]))

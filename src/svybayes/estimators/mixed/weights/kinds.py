@@ -62,7 +62,7 @@ def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
     spread = _evidence(1 - at_home, _ROWS_AWAY_FROM_HOME)
     if spread <= 0:
         return SAMPLED
-    large = _evidence(sizes @ sizes / len(codes), _TYPICAL_ROWS)
+    large = _evidence(float(sizes @ sizes) / len(codes), _TYPICAL_ROWS)
     stratified = _evidence(_share_in_largest_part(strata, codes), _STRATA_WITHIN_GROUPS)
     if max(large, stratified) <= 0:
         return PROBABLY_SAMPLED

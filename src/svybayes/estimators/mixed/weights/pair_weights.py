@@ -107,7 +107,7 @@ class PairWeights:
         if_independent = weights @ np.maximum(weights - 1, 0) / len(sizes)
         spread = np.sum((weights - (totals / sizes)[codes]) ** 2) / (len(codes) - len(sizes))
         as_seen = sizes.mean() * spread + weights.mean() ** 2 * sizes.var()
-        noise = max(min(if_independent, as_seen), 1e-12 * totals.mean() ** 2)
+        noise = max(min(float(if_independent), float(as_seen)), 1e-12 * float(totals.mean()) ** 2)
         by_chance = np.array([2, 4]) * 2 / np.sqrt(len(sizes))  # that many of the ratio's errors
         return float(np.interp(totals.var() / noise, _SIZES_DIFFER + by_chance, (0, 1)))
 
