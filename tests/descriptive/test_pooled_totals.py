@@ -88,9 +88,13 @@ def test_a_group_that_a_cycle_lacks_by_chance_is_averaged_over_all(cycles, poole
 
 def test_calibrated_totals_are_of_the_population_named(pooled):
     sizes = np.array([500, 700, 900])
-    for stated in (sizes, sizes * SHARES):
+    # However near they are to the pooled weights' sum, counts by cycle are each cycle's own.
+    for stated in (sizes, sizes * pooled.weights.sum() / sizes.sum()):
         calibrated = pooled.calibrate({"cycle": dict(zip("abc", stated, strict=True))})
-        assert_allclose(total(calibrated, "1", by="cycle")[:, 0], sizes)
+        assert_allclose(total(calibrated, "1", by="cycle")[:, 0], stated)
+        assert_allclose(total(calibrated, "1")[0, 0], stated.mean())
+    shared = pooled.calibrate({"cycle": {"a": 0.2, "b": 0.3, "c": 0.5}})
+    assert_allclose(total(shared, "1")[0, 0], 1)
     one = pooled.subset("cycle == 'b'").calibrate({"sex": {0: 300, 1: 400}})
     assert_allclose(total(one, "1")[0, 0], 700)
     compared = pooled.balance("cycle == 'a' ~ sex")

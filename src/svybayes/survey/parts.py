@@ -58,20 +58,17 @@ class Parts:
             possible |= Reach(self, frame, derived).of_condition(condition)
         return replace(self, named=self.named & possible)
 
-    def calibrated(self, margins: Iterable[pd.Series], growth: float) -> "Parts":
-        """Follow a calibration to factors with these values, which multiplied the sum by `growth`.
+    def calibrated(self, margins: Iterable[pd.Series]) -> "Parts":
+        """Follow a calibration to the counts of factors with these values.
 
         Its totals are of the population that the domain names. Where they are given part by part,
-        each is of its own population, unless their sum shows that they hold the shares already.
+        each is of that part's own population.
         """
         groups = np.zeros(len(self.shares), dtype=np.intp)
         for values in margins:
             if (levels := _levels_by_part(values, self.codes, len(self.shares))) is not None:
                 first = levels[1].argmax(axis=0)
                 groups = crossed(groups, first, int(first.max()) + 1)[0]
-        count = len(np.unique(groups[self.named]))
-        if abs(np.log(growth / self.scale)) < np.log(count) / 2:
-            groups[:] = 0
         sums = np.bincount(groups, self.shares * self.named)[groups]
         return replace(self, shares=self.shares / np.where(sums > 0, sums, 1))
 

@@ -94,9 +94,9 @@ class WeightedDesign(DesignCore):
         )
         if step.rescaled:
             arguments["rescale"] = True
-        factors = [self._frame[name] for each in margins if each.levels for name in each.columns]
-        growth = step.after.sum() / step.before[rows].sum()
-        parts = tuple(each.calibrated(factors, growth) for each in self._parts)
+        counted = [each for each in margins if each.levels and not each.whole]
+        factors = [self._frame[name] for each in counted for name in each.columns]
+        parts = tuple(each.calibrated(factors) for each in self._parts)
         return self._then("calibrate", arguments, step, parts)
 
     def trim(self, *, upper: float | None = None, lower: float | None = None) -> Self:
