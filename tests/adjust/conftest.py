@@ -12,7 +12,7 @@ def sandwich_of():
         root, count = np.linalg.cholesky(model), len(model)
         whitened = np.linalg.solve(root, np.linalg.solve(root, design).T)
         defaults = {
-            **dict.fromkeys(["centre", "mode", "anchor"], centre + np.zeros(count)),
+            **dict.fromkeys(["centre", "peak", "mode", "anchor"], centre + np.zeros(count)),
             **dict.fromkeys(["root", "gain"], root),
             **dict.fromkeys(["sampling_variance", "expected", "retained"], whitened),
             "other_variance": np.zeros((count, count)),

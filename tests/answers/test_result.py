@@ -69,7 +69,7 @@ def test_a_joint_test_is_the_adjusted_wald_f(fitted, logistic):
     df = test.df_denominator  # the PSUs are nearly equal, so it is nearly 20 − 2 + 1
     assert (test.df_numerator, df) == (2, pytest.approx(19, abs=1))
     expected = beta @ np.linalg.solve(V, beta) * df / ((df + 1) * 2)
-    assert test.statistic == pytest.approx(expected, rel=0.01)
+    assert test.statistic == pytest.approx(expected, rel=0.02)  # the prior's pull, squared
     assert test.p_value == pytest.approx(stats.f.sf(test.statistic, 2, df))
     recoded = fitted("bernoulli").joint_test(["`g[T.b]` - `g[T.c]`", "g[T.c]"])
     assert recoded.statistic == pytest.approx(test.statistic)

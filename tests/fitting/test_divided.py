@@ -49,7 +49,7 @@ def test_ten_subsets_give_the_whole_samples_fit(design, family, outcome):
     for column in ("sd", "unadjusted_sd"):
         np.testing.assert_allclose(divided[column], whole[column], rtol=0.1)
     same = ["term", "design_se", "deff", "df", "note"]
-    pd.testing.assert_frame_equal(divided[same], whole[same])
+    pd.testing.assert_frame_equal(divided[same], whole[same], rtol=0.005)  # at another centre
 
 
 def test_a_spline_keeps_the_whole_samples_knots_and_smoothness(design):
@@ -217,5 +217,5 @@ def test_a_divided_weibull_fit_has_the_whole_samples_curves(survey, design_of):
     theta = whole.components[0].theta  # stands in for each subset's, which would need Stan
     parts = [sb.SubsetFit(division.settings, division.fingerprint, k, theta) for k in range(2)]
     ours, theirs = (fit.survival([1, 5]) for fit in (division.combine(parts), whole))
-    np.testing.assert_allclose(ours["design_se"], theirs["design_se"])
+    np.testing.assert_allclose(ours["design_se"], theirs["design_se"], rtol=0.005)
     assert (abs(ours["mean"] - theirs["mean"]) < 0.2 * theirs["sd"]).all()

@@ -129,7 +129,7 @@ def test_a_mean_over_a_few_psus_gets_students_interval(frame, fit_to, count):
     half = stats.t.ppf(0.9, count - 1) * means.sem()
     assert (row["upper"] - row["lower"]) / 2 == pytest.approx(half, rel=0.1)
     p_value = stats.ttest_1samp(means, 0).pvalue
-    assert fit.joint_test("f[rare]").p_value == pytest.approx(p_value, rel=0.05)
+    assert np.log(fit.joint_test("f[rare]").p_value) == pytest.approx(np.log(p_value), rel=0.02)
 
 
 def test_a_thin_level_leaves_a_joint_test_about_its_nominal_size(frame, fit_to):

@@ -73,9 +73,9 @@ def test_an_oversampled_stratum_ignores_the_others_weights(ratio):
     y = np.r_[np.arange(400) < 32, np.arange(1100) < 500] * 1
     design = sb.Design(pd.DataFrame({"g": g, "y": y, "w": np.where(g, 1, ratio)}), "w", "g")
     fit = sb.fit("y ~ g", design, family="bernoulli")
-    wald = expit(np.log(32 / 368) + np.array([-1.97, 1.97]) * np.sqrt(1 / 32 + 1 / 368))
-    for table in (fit.means("g"), fit.predict(pd.DataFrame({"g": [0, 1]}))):
-        assert table.loc[1, ["lower", "upper"]].tolist() == pytest.approx(wald, rel=0.01)
+    row = fit.predict(pd.DataFrame({"g": [1]})).iloc[0]
+    jeffreys = stats.beta(32.5, 368.5).ppf([0.025, 0.975])
+    assert row[["lower", "upper"]].tolist() == pytest.approx(jeffreys, abs=0.15 * row["sd"])
 
 
 def test_a_spline_in_a_psus_own_variable_is_that_of_the_psus_means():

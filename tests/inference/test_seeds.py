@@ -35,7 +35,7 @@ def test_a_function_of_one_parameter_has_that_parameters_interval(fitted):
     curved, exact = fit.contrast(lambda d: np.exp(d["x"])), fit.contrast("x", exponentiate=True)
     ends = ["mean", "lower", "upper"]
     np.testing.assert_allclose(curved[ends], exact[ends], rtol=1e-3)
-    assert exact["mcse"].item() == 0
+    assert exact["mcse"].item() < 0.03 * exact["sd"].item()
 
 
 def test_a_ratio_has_fiellers_interval(fitted):

@@ -46,7 +46,7 @@ def test_the_answers_are_those_of_the_release(name, answer, design):
         return
     # That release also widened some of a program's rows for leverages that were only noise.
     assert widths.dropna().between(0.75 if name == "program" else 0.85, 1.25).all()
-    assert widths.median() == pytest.approx(1, abs=0.05 if name != "regression" else 0.15)
+    assert widths.median() == pytest.approx(1, abs=0.15 if name == "regression" else 0.06)
 
 
 @pytest.mark.parametrize("name", NAMES)

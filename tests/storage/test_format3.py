@@ -50,6 +50,9 @@ def test_the_answers_are_those_of_the_release(name, design):
             close = 0.01 if (name, answer) == ("multilevel_domains", "standardised") else 1e-3
             if answer in ("standardised", "survival") and column in ("lower", "upper"):
                 close = 0.1
+            if name in FROM_DRAWS:  # a long side of an interval is that much noisier
+                reach = np.nanmax(abs(old[column] - old["mean"]) / errors) * (column != "design_se")
+                close = NOISE[column] * max(reach / 1.96, 1) ** 2
             np.testing.assert_allclose(found, wanted, atol=close, err_msg=f"{answer}: {column}")
 
 

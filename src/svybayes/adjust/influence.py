@@ -115,6 +115,17 @@ class Expansion:
     precisions: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
+    def is_flat(self) -> bool:
+        """Whether there is no prior at all."""
+        return self.prior_curvature is None and not self.penalties
+
+    def with_priors(self) -> tuple[Floats, Floats]:
+        """Give the curvature and the gradient of the likelihood and the priors, less penalties."""
+        if self.prior_curvature is None or self.prior_gradient is None:
+            return self.curvature, self.gradient
+        return self.curvature + self.prior_curvature, self.gradient + self.prior_gradient
+
+    @property
     def penalised_curvature(self) -> Floats:
         """The curvature of the likelihood and the penalties together."""
         precisions = self.precisions * [not each.is_t_prior for each in self.penalties]
@@ -146,6 +157,8 @@ class Influence:
         Columns that span the directions whose rows are all fitted without error.
     single_unit
         Columns that span any directions which rest on one independent unit that is not a PSU.
+    hidden_variance
+        Any variance of the score total that a penalty's pull on the residuals hides from J.
     extra_variance
         Any variance of the score total that the design cannot see.
     df
@@ -165,6 +178,7 @@ class Influence:
     unidentified: Floats | None = None
     constant: Floats | None = None
     single_unit: Floats | None = None
+    hidden_variance: Floats | None = None
     extra_variance: Floats | None = None
     df: int | None = None
     refine: "Refinement | None" = None

@@ -41,6 +41,8 @@ class Points:
     departures
         Columns F such that a quantity departs from the normal by |gradient F|² over its variance.
         None if every quantity follows the points.
+    share
+        How far any quantity follows them, from 0 to 1.
     size
         The number of independent draws that would leave as much noise.
     method
@@ -58,6 +60,7 @@ class Points:
     masses: Floats | None = None
     linear_masses: Floats | None = None
     departures: Floats | None = None
+    share: float = 1.0
     size: float = np.inf
     stepped: bool = False
 
@@ -87,7 +90,9 @@ class Points:
         if self.departures is None:
             return np.ones(len(gradients))
         along = np.sum((gradients @ self.departures) ** 2, axis=1)
-        return followed(along / np.maximum(quadratic(gradients, self.covariance), 1e-300))
+        return self.share * followed(
+            along / np.maximum(quadratic(gradients, self.covariance), 1e-300)
+        )
 
     def shape(self, gradients: Floats, errors: Floats, variance: Floats) -> Shape:
         """Give quantities' maps, from their errors at the `tailed` points and their variance."""

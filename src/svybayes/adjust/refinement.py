@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from svybayes.adjust.combine import Combination
+import numpy as np
+
+from svybayes.adjust.combine import Combination, combine
 from svybayes.adjust.influence import Expansion
 from svybayes.adjust.points import Points
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import power
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +28,26 @@ class ClosedForm:
 
     estimate: Combination
     expansion: Expansion
-    parts: tuple[Floats, Floats, Floats, Floats]
+    weighing: Floats
     variance: Floats
     df: int
 
+    def without_design(self) -> "ClosedForm":
+        """Give that of the pseudo-posterior, whose scores are taken to have the variance H."""
+        H = self.expansion.curvature
+        H = power(H, 1) + 1e-10 * np.trace(H) * np.eye(len(H))
+        return ClosedForm(combine(self.expansion, H), self.expansion, H, H, self.df)
+
 
 class Refined(NamedTuple):
-    """A better normal approximation, with points about its mean if even that will not do."""
+    """A better normal approximation, with points about its mean if even that will not do.
+
+    `peak` is its mode, if that is not its mean.
+    """
 
     estimate: Combination
     points: Points | None = None
+    peak: Floats | None = None
 
 
 class Refinement(Protocol):

@@ -6,12 +6,14 @@ any change to the program that made them. If the design changes nothing, nor doe
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
+from svybayes.adjust.influence import Influence
 from svybayes.adjust.points import Points
-from svybayes.adjust.refinement import ClosedForm, Refined
+from svybayes.adjust.refinement import ClosedForm, Refined, Refinement
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import quadratic
 
@@ -23,6 +25,7 @@ _NOISE_SEED = 25_000_000_000  # one that no sampler's own draws are likely to sh
 class Sampled:
     """A refinement by draws of θ, whose normal approximation has this mode and curvature.
 
+    A target with a better `normal` approximation gives it both with and without the design.
     With their `log_densities`, the same draws can be weighted to stand for that normal, whose
     quantiles are known. It is a control variate, which cancels most of their Monte Carlo error.
     """
@@ -32,19 +35,35 @@ class Sampled:
     mode: Floats
     curvature: Floats
     log_densities: Floats | None = None
+    normal: Refinement | None = None
+
+    @classmethod
+    def of(cls, influence: Influence, theta: Floats, method: str) -> Self:
+        """Take draws that are on the user's scale to that of an influence."""
+        assert influence.slope is not None
+        assert influence.model_curvature is not None
+        own = np.linalg.solve(influence.slope, (theta - influence.shift).T).T
+        mode = influence.expansion.centre if influence.mode is None else influence.mode
+        return cls(own, method, mode, influence.model_curvature)
 
     def __call__(self, closed: ClosedForm) -> Refined:
         """Move the draws to the closed form."""
-        covariance = closed.estimate.covariance(closed.variance)
-        errors = corrected(self.theta - self.mode, np.linalg.inv(self.curvature), covariance)
+        own, centre, before = Refined(closed.estimate), self.mode, np.linalg.inv(self.curvature)
+        if self.normal is not None:
+            plain = closed.without_design()
+            own, unadjusted = self.normal(closed), self.normal(plain).estimate
+            centre, before = unadjusted.mean, unadjusted.covariance(plain.weighing)
+        covariance = own.estimate.covariance(closed.weighing)
+        errors = corrected(self.theta - centre, before, covariance)
         points = Points(
             plain=errors, tailed=errors, covariance=covariance, method=self.method, size=len(errors)
         )
         points = self._controlled(points)
         noise = 0 if points.linear_masses is None else points.linear_masses @ errors
         shift = errors.mean(axis=0) - noise
-        estimate = replace(closed.estimate, mean=closed.estimate.mean + shift)
-        return Refined(estimate, replace(points, plain=errors - shift, tailed=errors - shift))
+        estimate = replace(own.estimate, mean=own.estimate.mean + shift)
+        points = replace(points, plain=errors - shift, tailed=errors - shift)
+        return Refined(estimate, points, None if own.peak is None else own.peak + shift)
 
     def _controlled(self, points: Points) -> Points:
         if self.log_densities is None:

@@ -42,8 +42,8 @@ class Sandwich:
 
     Attributes
     ----------
-    centre, mode
-        The adjusted posterior's centre, and the pseudo-posterior's mode.
+    centre, peak, mode
+        The adjusted posterior's mean and its mode; and the pseudo-posterior's mode.
     root
         The lower Cholesky factor of the pseudo-posterior's inverse curvature. Once draws are
         adjusted any root will do, so a sandwich is carried to functions of θ by putting their
@@ -65,6 +65,7 @@ class Sandwich:
     """
 
     centre: Floats
+    peak: Floats
     mode: Floats
     root: Floats
     anchor: Floats

@@ -16,10 +16,13 @@ from svybayes.adjust.points import HEAVIEST_TAILS, Points
 from svybayes.adjust.quantities import Quantities
 from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.adjust.sandwich import Sandwich, Unsupported
+from svybayes.adjust.weighing import weighing_variance
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import inverse_root, power, symmetric
 from svybayes.survey import Design
+
+_CHANCE = 2.0  # over √n, about the largest that the log of a mean of n squares errs by
 
 
 def score_variance(scores: Floats, design: Design, rows: Ints) -> Floats:
@@ -37,6 +40,8 @@ class _ScoreVariance:
         J, and its degrees of freedom.
     working
         The working model that was fitted to J.
+    steadied
+        The factor by which the working variance is weighed against a prior.
     unseen
         What J lacks where the fit leaves no residual to vary.
     extra
@@ -46,6 +51,7 @@ class _ScoreVariance:
     design: Floats
     df: int
     working: WorkingVariance
+    steadied: float
     unseen: Floats
     extra: Floats
 
@@ -55,34 +61,52 @@ class _ScoreVariance:
         df = design.degrees_of_freedom(rows) if influence.df is None else influence.df
         J = score_variance(influence.scores, design, rows)
         penalty = expansion.penalised_curvature - expansion.curvature
-        working = fit_working_variance(influence, penalty, J, design, rows, df)
+        hidden = 0 * J if influence.hidden_variance is None else influence.hidden_variance
+        working = fit_working_variance(influence, penalty, J + hidden, design, rows, df)
         if influence.single_unit is not None:
             single = np.hstack([working.single_psu, influence.single_unit])
             working = replace(working, single_psu=single)
         extra = 0 * J if influence.extra_variance is None else influence.extra_variance
-        return cls(J, df, working, _unseen_variance(influence, working, J), extra)
+        steadied = 1.0 if expansion.is_flat else _steadying_factor(influence, working)
+        unseen = hidden + _unseen_variance(influence, working, J + hidden, max(steadied, 1))
+        return cls(J, df, working, steadied, unseen, extra)
 
     @property
-    def observed(self) -> Floats:
+    def whole(self) -> Floats:
         """The whole variance, by the design: right on average, but noisy."""
-        return self.working.corrected(self.design) + self.unseen + self.extra
+        return self.design + self.unseen + self.extra
 
-    @property
-    def steady(self) -> Floats:
-        """The whole variance, by the working model."""
-        return self.working.total + self.extra
+    def weighing(self, influence: Influence) -> Floats:
+        """Give the variance that priors are weighed against."""
+        units = min(self.working.effective_units, max(self.df, 1))
+        steady = self.steadied * self.working.total + self.extra
+        return weighing_variance(influence, self.whole, steady, self.df, units)
+
+
+def _steadying_factor(influence: Influence, working: WorkingVariance) -> float:
+    """Give the factor that takes out of the working variance what is not the design's doing."""
+    # It makes up for the fitted coefficients, as RSS/(n − p) does. So will the exact likelihood,
+    # by itself, and that must not be counted twice.
+    count = influence.information.n_coefficients
+    fitted = np.linalg.solve(influence.expansion.penalised_curvature, working.total)
+    allowance = 1 + max(np.trace(fitted[:count, :count]), 0) / len(influence.scores)
+    # As much of its inflation as may be chance is taken to be so.
+    chance = _CHANCE / np.sqrt(working.effective_rows)
+    return float(
+        np.exp(-np.clip(np.log(working.inflation / allowance), -chance, chance)) / allowance
+    )
 
 
 def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwich:
     """Form the sandwich of an estimate from some rows, with its priors weighed against it."""
     variance = _ScoreVariance.of(influence, design, rows)
-    expansion, df = influence.expansion, variance.df
-    observed, steady = variance.observed, variance.steady
-    refined = Refined(combine(expansion, observed, steady, df))
+    expansion = influence.expansion
+    is_needed = influence.refine is not None or not expansion.is_flat
+    weighing = variance.weighing(influence) if is_needed else expansion.curvature
+    refined = Refined(combine(expansion, weighing))
     if influence.refine is not None:
-        parts = observed, steady, variance.extra, variance.working.information
-        whole = variance.design + variance.unseen + variance.extra
-        refined = influence.refine(ClosedForm(refined.estimate, expansion, parts, whole, df))
+        closed = ClosedForm(refined.estimate, expansion, weighing, variance.whole, variance.df)
+        refined = influence.refine(closed)
     return _whitened(refined, influence, variance)
 
 
@@ -108,6 +132,7 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
     sandwich = Sandwich(
         centre=shift + slope @ estimate.mean,
         mode=shift + slope @ (expansion.centre if influence.mode is None else influence.mode),
+        peak=shift + slope @ (estimate.mean if refined.peak is None else refined.peak),
         anchor=shift + slope @ expansion.centre,
         root=natural_root,
         gain=slope @ gain.T,
@@ -154,11 +179,13 @@ def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[F
     return basis, np.linalg.solve(basis.T @ informed, informed.T).T
 
 
-def _unseen_variance(influence: Influence, working: WorkingVariance, J: Floats) -> Floats:
-    """Give what raises J to the working variance wherever the fit leaves no residual to vary."""
+def _unseen_variance(
+    influence: Influence, working: WorkingVariance, J: Floats, factor: float
+) -> Floats:
+    """Give what raises J to a multiple of the working variance where no residual can vary."""
     spans = (influence.separated, influence.constant, working.single_psu)
     basis, parts = _parts_along(np.hstack([s for s in spans if s is not None]), working)
-    return parts @ power(np.eye(basis.shape[1]) - basis.T @ J @ basis, 1) @ parts.T
+    return parts @ power(factor * np.eye(basis.shape[1]) - basis.T @ J @ basis, 1) @ parts.T
 
 
 def _roots(curvature: Floats, slope: Floats) -> tuple[Floats, Floats]:

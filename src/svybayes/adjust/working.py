@@ -22,7 +22,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, null_space
 
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.units import UnitGroups, squared_scores
@@ -55,6 +55,11 @@ class WorkingVariance:
         The rows' total information.
     single_psu
         Columns that span the combinations which rest on one PSU, each of unit variance.
+    effective_units
+        The number of equal PSUs that would carry J as evenly. Rare events leave few.
+    inflation, effective_rows
+        φ times the last factor, which is 1 if the model is right and the rows independent; and the
+        number of equal rows that would make it as noisy.
     """
 
     total: Floats
@@ -63,12 +68,9 @@ class WorkingVariance:
     satterthwaite_forms: Floats
     information: Floats
     single_psu: Floats
-
-    def corrected(self, variance: Floats) -> Floats:
-        """Stretch the design's variance by what the fit hides of it."""
-        return corrected(
-            variance, self.expected + _SMALL * self.total, self.retained + _SMALL * self.total
-        )
+    effective_units: float
+    inflation: float
+    effective_rows: float
 
 
 def corrected(variance: Floats, expected: Floats, retained: Floats) -> Floats:
@@ -176,13 +178,15 @@ def fit_working_variance(
     dispersion = max(float(squares.sum() / np.trace(sums.independent.sum(axis=0)[own])), _TINY)
     model, floor = fitting.moments(dispersion * sums.independent), dispersion * fitting.floor
 
+    seen = _seen_directions(influence, fitting.information)
+
     # 3. Estimate ρ from what J has beyond that.
     if sums.shared is not None:
         shared = fitting.moments(sums.shared)
-        model = model.plus(_shared_variance(J, model, shared, floor, own), shared)
+        model = model.plus(_shared_variance(J, model, shared, floor, seen), shared)
 
     # 4. A last factor takes up what strata, calibration and large sampling fractions gain.
-    factor = _overall_factor(J, model, floor, own)
+    factor = _overall_factor(J, model, floor, seen)
 
     # 5. Find what rests on one PSU, and how noisy J is for everything else.
     total = model.expected + np.tensordot(groups.lonely, model.by_group, 1) + floor
@@ -194,33 +198,57 @@ def fit_working_variance(
         satterthwaite_forms=factor * _satterthwaite_forms(fitting, model, total),
         information=fitting.information + fitting.floor,
         single_psu=directions[:, retained_shares < LEAST_RETAINED] / np.sqrt(factor),
+        effective_units=_effective_count(np.bincount(groups.units, leverages)[1:]),
+        inflation=dispersion * factor,
+        effective_rows=_effective_count(leverages),
     )
 
 
+def _effective_count(sizes: Floats) -> float:
+    """Give Kish's number of equal terms whose sum would be as noisy."""
+    return max(float(sizes.sum() ** 2 / max(sizes @ sizes, 1e-300)), 1)
+
+
+def _seen_directions(influence: Influence, information: Floats) -> Floats:
+    """Give columns that span the coefficients' directions, less those with no residual to vary."""
+    count = influence.information.n_coefficients
+    every, spans = np.eye(len(information))[:, :count], (influence.separated, influence.constant)
+    unseen = np.hstack([every[:, :0], *(span for span in spans if span is not None)])
+    if not 0 < unseen.shape[1] < count:
+        return every
+    scores = (information @ unseen)[:count]
+    return every @ null_space((scores / (np.linalg.norm(scores, axis=0) + 1e-300)).T)
+
+
+def _inverse_within(matrix: Floats, basis: Floats) -> Floats:
+    return basis @ np.linalg.solve(basis.T @ matrix @ basis, basis.T)
+
+
 def _shared_variance(
-    J: Floats, independent: _Model, shared: _Model, floor: Floats, own: tuple[slice, slice]
+    J: Floats, independent: _Model, shared: _Model, floor: Floats, seen: Floats
 ) -> float:
     """Estimate ρ by Fisher's scoring, taking J to be Wishart. It is never negative."""
     # The search starts where the two terms are equally large.
     rho = float(
-        np.trace(independent.by_group.sum(axis=0)[own]) / np.trace(shared.by_group.sum(axis=0)[own])
+        np.vdot(seen, independent.by_group.sum(axis=0) @ seen)
+        / np.vdot(seen, shared.by_group.sum(axis=0) @ seen)
     )
     for _ in range(_SCORING_STEPS):
-        precision = np.linalg.inv((independent.expected + rho * shared.expected + floor)[own])
-        weights = precision @ shared.retained[own] @ precision
-        excess = float(np.vdot(weights, (J - independent.retained)[own]))
-        per_unit = float(np.vdot(weights, shared.retained[own]))
+        precision = _inverse_within(independent.expected + rho * shared.expected + floor, seen)
+        weights = precision @ shared.retained @ precision
+        excess = float(np.vdot(weights, J - independent.retained))
+        per_unit = float(np.vdot(weights, shared.retained))
         rho = excess / per_unit if excess > 0 and per_unit > 0 else 0.0
     return rho
 
 
-def _overall_factor(J: Floats, model: _Model, floor: Floats, own: tuple[slice, slice]) -> float:
+def _overall_factor(J: Floats, model: _Model, floor: Floats, seen: Floats) -> float:
     """Give the ratio of J to its expectation, averaged over the coefficients' directions."""
-    precision = np.linalg.inv((model.expected + floor)[own])
-    directions_seen = float(np.vdot(precision, model.retained[own]))
+    precision = _inverse_within(model.expected + floor, seen)
+    directions_seen = float(np.vdot(precision, model.retained))
     if not directions_seen > LEAST_RETAINED:  # J then says nothing of the variance
         return 1.0
-    return max(float(np.vdot(precision, J[own]) / directions_seen), _TINY)
+    return max(float(np.vdot(precision, J) / directions_seen), _TINY)
 
 
 def _satterthwaite_forms(fitting: _Fitting, model: _Model, total: Floats) -> Floats:

@@ -16,6 +16,8 @@ _ADJUSTMENTS = {
 
 
 METHODS = {
+    "closed": "a Laplace approximation in closed form",
+    "inversion": "inverting a normal approximation to the score",
     "nuts": "NUTS",
     "laplace": "a Laplace approximation checked against the exact density",
     "importance": "a Laplace approximation corrected by importance sampling",
@@ -32,15 +34,11 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
     df = min(posterior.sandwich.df for posterior in posteriors)
     counts = list(dict.fromkeys(str(posterior.counts) for posterior in posteriors))
     count = settings.chains * settings.draws
-    draws = f"{count:,} from a Laplace approximation in closed form"
-    if any(posterior.uses_sampler for posterior in posteriors):
-        methods = dict.fromkeys(posterior.method for posterior in posteriors)
-        chains = (
-            f"{count:,}"
-            if "nuts" not in methods and "barycenter" not in methods
-            else f"{settings.chains} chains of {settings.draws:,}"
-        )
-        draws = f"{chains} by {' or '.join(METHODS[method] for method in methods)}"
+    methods = dict.fromkeys(posterior.made_by for posterior in posteriors)
+    has_chains = "nuts" in methods or "barycenter" in methods
+    chains = f"{settings.chains} chains of {settings.draws:,}" if has_chains else f"{count:,}"
+    by = "from" if list(methods) == ["closed"] else "by"
+    draws = f"{chains} {by} {' or '.join(METHODS[method] for method in methods)}"
     if len(posteriors) > 1:
         draws += f" for each of {len(posteriors)} imputations"
     lines = {

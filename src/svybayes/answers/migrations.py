@@ -65,6 +65,7 @@ def _to_format_3(document: Document) -> None:
 def _to_format_4(document: Document) -> None:
     document["settings"]["design"]["fixed_factors"] = True  # see survey/weighting/format3.py
     for part in document["components"] if document["kind"] != "subset" else ():
+        part["sandwich"]["peak"] = part["sandwich"]["centre"]
         part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():
         varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]
@@ -85,7 +86,7 @@ def _points(part: Document, kind: str, adjustment: str) -> Document | None:
     covariance = sandwich["sampling_variance"] + sandwich["other_variance"]
     df = max(sandwich["df"], 1)
     common = {"covariance": covariance, "df": df, "masses": None, "departures": None, "size": None}
-    common |= {"linear": None, "linear_masses": None, "stepped": False}
+    common |= {"linear": None, "linear_masses": None, "stepped": False, "share": 1.0}
     if sandwich["carried"] is not None:
         linear, exact = sandwich["carried"]
         own = {"linear": linear, "plain": exact, "tailed": exact, "stepped": kind != "program"}

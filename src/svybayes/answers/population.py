@@ -168,7 +168,16 @@ def poststratified(posterior: Posterior, cells: Cells, with_draws: bool = False)
 
         return link(cells.average(fitted, len(theta)))
 
-    return posterior.quantities(function, link, with_draws=with_draws)
+    if posterior.adjustment != "sandwich":
+        return posterior.quantities(function, link, with_draws=with_draws)
+    # At the mode, and not at the mean of θ, fitted values average to the rates that were seen.
+    sandwich = replace(posterior.sandwich, centre=posterior.sandwich.peak)
+    value, gradients = function(sandwich.peak[None]), sandwich.gradients(function)
+    return posterior.quantities(
+        lambda theta: value + posterior.sandwich.whiten(theta) @ gradients.T,
+        link,
+        with_draws=with_draws,
+    )
 
 
 class Seen(NamedTuple):

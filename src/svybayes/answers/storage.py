@@ -40,11 +40,11 @@ _SETTINGS = (
 )
 _ROWS = ("used", "outside_domain", "zero_weight", "incomplete", "missing")
 _SANDWICH = (
-    *("centre", "mode", "root", "anchor", "gain", "sampling_variance", "other_variance"),
+    *("centre", "peak", "mode", "root", "anchor", "gain", "sampling_variance", "other_variance"),
     *("expected", "retained", "df"),
 )
 _POINTS = (
-    *("plain", "tailed", "covariance", "method", "departures", "stepped"),
+    *("plain", "tailed", "covariance", "method", "departures", "share", "stepped"),
     *("linear", "masses", "linear_masses"),
 )
 _COUNTS = ("df", "size")  # which may be infinite, as JSON has no way to say

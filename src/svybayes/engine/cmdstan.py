@@ -84,6 +84,7 @@ def run_chains(
 def _read(result: cmdstanpy.CmdStanMCMC, parameters: list[str], options: Mapping[str, Any]) -> Run:
     table = result.draws().swapaxes(0, 1)
     column, variables = result.column_names.index, result.metadata.stan_vars
+    parameters = [name for name in parameters if name in variables]  # Stan omits an empty one
     learnt = result.inv_metric if options["adapt_engaged"] else None
     continuation = {
         "inits": [

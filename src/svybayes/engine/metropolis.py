@@ -24,7 +24,10 @@ _MAX_THINNING = 256
 
 
 def run_metropolis(
-    log_ratios: Callable[[Floats], Floats], starts: Floats, rng: np.random.Generator
+    log_ratios: Callable[[Floats], Floats],
+    starts: Floats,
+    rng: np.random.Generator,
+    max_thinning: int = _MAX_THINNING,
 ) -> Floats | None:
     """Run a chain from each start, and give `KEPT` draws of each; or None if they do not mix.
 
@@ -34,7 +37,7 @@ def run_metropolis(
     size = starts.shape[1]
     chains = _Chains(log_ratios, starts.copy(), np.zeros(size), np.eye(size))
     thinning, warm_up = 1, 0
-    while thinning <= _MAX_THINNING:
+    while thinning <= max_thinning:
         draws, heights = chains.run(thinning, rng)
         # Squares show a chain that is stuck in a tail, and heights one that is in another mode.
         centred = draws - draws.mean(axis=(0, 1))
@@ -44,7 +47,7 @@ def run_metropolis(
         chains.refit(draws, float(np.median(efficiency)))
         warm_up += thinning
         wanted = 1.25 * thinning * MIN_EFFICIENCY / max(efficiency.min(), 1e-3)
-        longest = max(min(3 * warm_up, _MAX_THINNING), thinning + 1)
+        longest = max(min(3 * warm_up, max_thinning), thinning + 1)
         # Chains that pass by luck must not be helped by many tries at the same length.
         thinning = int(min(max(np.ceil(wanted), 1.3 * thinning + 0.7), longest))
     return None

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.special import ndtr
 
+from svybayes.engine.coupling import Coupling
 from svybayes.models.penalties import Penalty
 from svybayes.numerics.arrays import Floats
 
@@ -21,7 +22,9 @@ type LogDensities = Callable[[Floats], Floats]
 
 _STEP, _REACH = 0.02, 5.0
 _SCORES = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
-_DEPTHS = (1.2, 2.4, 3.6, 5.5)  # where an axis is probed, in standard deviations of a normal
+_NODES, _FEWEST_NODES, _MOST_NODES = 300, 8, 60  # on each side: of all axes, and of one
+_FURTHEST = 1e4  # in standard deviations, as a Cauchy tail needs
+_BETWEEN = 8  # points at which the density is interpolated, for each node
 _DEEPEST = 30.0
 _TURNS = 15
 
@@ -36,6 +39,8 @@ class Transport:
         The normal approximation, under which θ is ``mode + root @ x`` for a standard normal x.
     tables
         For each entry of z, the x or the log precision that each of `_SCORES` is carried to.
+    coupling
+        How each entry of x then moves and widens the later ones, if that is known.
     """
 
     log_densities: LogDensities
@@ -43,6 +48,7 @@ class Transport:
     root: Floats
     tables: Floats
     terms: Sequence["_PenalisedTerm"]
+    coupling: Coupling | None = None
 
     @classmethod
     def fitted(
@@ -54,7 +60,7 @@ class Transport:
         precisions: Sequence[float] | Floats = (),
         suspects: Floats | None = None,
     ) -> Self:
-        """Fit the map to a target, at the cost of eight evaluations for each parameter.
+        """Fit the map to a target, choosing its axes.
 
         Parameters
         ----------
@@ -69,20 +75,47 @@ class Transport:
         root = np.linalg.cholesky(covariance)
         suspects = np.eye(len(mode)) if suspects is None else suspects
         root = root @ _axes(suspects @ root)
-        pairs = list(zip(penalties, precisions, strict=True))
+        return cls.along(log_densities, mode, root, penalties, precisions)
+
+    @classmethod
+    def along(
+        cls,
+        log_densities: LogDensities,
+        mode: Floats,
+        root: Floats,
+        penalties: Sequence[Penalty] = (),
+        precisions: Sequence[float] | Floats = (),
+        third: Floats | None = None,
+        count: int | None = None,
+        long: Sequence[int] = (),
+    ) -> Self:
+        """Fit the map along the columns of `root`, of which the first `count` may be skewed.
+
+        `third` holds the third derivatives ∂ⱼ∂ₖ∂ₖ along them, with a row for each j. The
+        `long` axes are too far from normal for those to describe.
+        """
+        pairs, count = list(zip(penalties, precisions, strict=True)), count or len(mode)
 
         def given_precisions(x: Floats) -> Floats:
             theta = mode + x @ root.T
             given = (_log_conditional(each, np.log(at), theta) for each, at in pairs)
             return sum(given, log_densities(theta))
 
-        grids = (penalty.posterior(at, mode, covariance) for penalty, at in pairs)
+        coupling = None if third is None else Coupling.of(third, given_precisions, long)
+
+        def along_axes(x: Floats) -> Floats:
+            x = np.pad(x, [(0, 0), (0, len(mode) - count)])
+            x, log_jacobian = (x, 0) if coupling is None else coupling(x)
+            return given_precisions(x) + log_jacobian
+
+        grids = (penalty.posterior(at, mode, root @ root.T) for penalty, at in pairs)
         tables = [
-            *_profiles(given_precisions, len(mode)),
+            *_profiles(along_axes, count),
+            *[_SCORES] * (len(mode) - count),
             *(_quantiles(grid, _with_heavier_tails(mass)) for grid, mass in grids),
         ]
         terms = [_PenalisedTerm.of(penalty, at, mode, root) for penalty, at in pairs]
-        return cls(log_densities, mode, root, np.array(tables), terms)
+        return cls(log_densities, mode, root, np.array(tables), terms, coupling)
 
     @property
     def dimension(self) -> int:
@@ -107,7 +140,8 @@ class Transport:
         below = self.tables[entries, cell]
         rise = self.tables[entries, cell + 1] - below
         x, log_precisions = np.hsplit(below + rise * (position - cell), [len(self.mode)])
-        rest = np.log(rise).sum(axis=1)
+        x, log_jacobian = (x, 0) if self.coupling is None else self.coupling(x)
+        rest = np.log(rise).sum(axis=1) + log_jacobian
         for term, log_precision in zip(self.terms, log_precisions.T, strict=True):
             rest += term.rescale(x, np.exp(log_precision))
         theta = self.mode + x @ self.root.T
@@ -164,31 +198,37 @@ def _profiles(log_densities: LogDensities, size: int) -> list[Floats]:
     """Tabulate the quantiles of the target along each axis through its mode.
 
     A depth is the root of twice the fall in log density. The distance from the mode is nearly
-    linear in it, even towards a cliff or down a long tail, so a few probes settle the whole curve.
+    linear in it, even towards a cliff or down a long tail, so a few nodes settle the whole curve.
     """
-    from scipy.interpolate import PchipInterpolator  # slow to import
+    count = int(np.clip(_NODES // size, _FEWEST_NODES, _MOST_NODES))
 
-    axes = np.vstack([-np.eye(size), np.eye(size)])
-    top = log_densities(np.zeros((1, size)))[0]
-    distances, depths, slope = [np.zeros(2 * size)], [np.zeros(2 * size)], np.ones(2 * size)
-    for wanted in _DEPTHS:
-        step = np.maximum(wanted - depths[-1], 0.5) * slope
-        fall = top - log_densities((distances[-1] + step)[:, None] * axes)
-        depth = np.nan_to_num(np.sqrt(2 * np.clip(fall, 0, _DEEPEST**2)), nan=_DEEPEST)
-        deeper = np.maximum(depth - depths[-1], 0.3)
-        slope = step / deeper
-        distances.append(distances[-1] + step)
-        depths.append(depths[-1] + deeper)
+    def distances(positions: Floats) -> Floats:
+        near = positions * 4
+        return near + np.sign(near) * _FURTHEST * positions**20 + 20 * positions**5
 
-    def across(walks: list[Floats]) -> Floats:
-        down, up = np.hsplit(np.array(walks), 2)
-        return np.vstack([-down[:0:-1], up]).T
-
+    nodes, fine = (np.linspace(-1, 1, 2 * count * each + 1) for each in (1, _BETWEEN))
+    nodes, fine = distances(nodes), distances(fine)
+    with np.errstate(all="ignore"):
+        heights = log_densities(np.kron(np.eye(size), nodes[:, None])).reshape(size, -1)
+    heights = np.nan_to_num(heights, nan=-np.inf, posinf=-np.inf)
+    # Nothing beyond a cliff is reached, whatever rounding and overflow make of it.
+    for outwards in (heights[:, count:], heights[:, count::-1]):
+        outwards[np.logical_or.accumulate(outwards < outwards[:, :1] - 100, axis=1)] = -np.inf
     tables = []
-    for depth, distance in zip(across(depths), across(distances), strict=True):
-        grid = np.linspace(max(depth[0], -7), min(depth[-1], 7), 1000)
-        curve = PchipInterpolator(depth, distance)
-        tables.append(_quantiles(curve(grid), np.exp(-(grid**2) / 2) * curve(grid, 1)))
+    for own in heights:
+        top = int(own.argmax())
+        peak = own[top]
+        if 0 < top < len(own) - 1 and own[top - 1 : top + 2].min() > peak - 5:
+            # The highest point lies between nodes, on the parabola through the three nearest.
+            a, b, c = np.polyfit(nodes[top - 1 : top + 2] - nodes[top], own[top - 1 : top + 2], 2)
+            peak, side = (
+                (c - b**2 / (4 * a), nodes[top] - b / (2 * a)) if a < 0 else (peak, nodes[top])
+            )
+        else:
+            side = nodes[top]
+        depths = np.sqrt(2 * np.clip(peak - own, 0, _DEEPEST**2)) * np.sign(nodes - side)
+        density = np.exp(-(np.interp(fine, nodes, depths) ** 2) / 2)
+        tables.append(_quantiles(fine, density))
     return tables
 
 
@@ -197,9 +237,9 @@ def _with_heavier_tails(mass: Floats) -> Floats:
     return np.maximum(mass / mass.max(), 0.02 * (mass / mass.max()) ** 0.3)
 
 
-def _quantiles(grid: Floats, mass: Floats) -> Floats:
-    """Give the quantiles at `_SCORES` of the distribution with this mass round each point."""
-    below = np.append(0, np.cumsum(mass[1:] + mass[:-1]))
+def _quantiles(grid: Floats, density: Floats) -> Floats:
+    """Give the quantiles at `_SCORES` of the distribution with this density on a grid."""
+    below = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid)))
     table = np.interp(ndtr(_SCORES), below / below[-1], grid)
     # Where the grid ends short of a tail, the map must still go on rising.
     rise = np.diff(table)

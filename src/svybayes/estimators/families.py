@@ -5,16 +5,17 @@ from dataclasses import replace
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
-from svybayes.estimators.glm.ordinal import OrdinalRegression
-from svybayes.estimators.glm.scale_profile import (
+from svybayes.estimators.glm.negative_binomial import (
     NegativeBinomialRegression,
     TruncatedNegativeBinomialRegression,
 )
+from svybayes.estimators.glm.ordinal import OrdinalRegression
 from svybayes.estimators.glm.target import Regression
 from svybayes.estimators.quantile.family import Quantile
 from svybayes.estimators.quantile.target import QuantileRegression
 from svybayes.estimators.survival.cox import CoxRegression
 from svybayes.estimators.survival.families import Cox, Weibull
+from svybayes.estimators.survival.weibull import WeibullRegression
 from svybayes.inference.sample import Sample
 from svybayes.models import Model, ModelMatrix, PriorChoice
 from svybayes.models.families.base import Family
@@ -50,6 +51,7 @@ _OWN_TARGETS: dict[type[Family], type[Regression]] = {
     Ordinal: OrdinalRegression,
     Quantile: QuantileRegression,
     Cox: CoxRegression,
+    Weibull: WeibullRegression,
 }
 _OTHER_NAMES = {"binomial": "bernoulli", "quasibinomial": "bernoulli", "coxph": "cox"}
 

@@ -64,7 +64,7 @@ def estimate(
     if sampled:
         pseudo.get()
     influence = target.influence(sample)
-    if target.needs_draws:
+    if target.needs_draws or (sampled and pseudo.get()[1] == "nuts"):
         influence = target.following(influence, *pseudo.get())
     return Posterior(
         model=target.model,

@@ -101,6 +101,13 @@ class Posterior:
         return self.pseudo.get()[1]
 
     @property
+    def made_by(self) -> str:
+        """The method that made the numbers in its tables."""
+        if self.adjustment != "sandwich":
+            return self.method
+        return "closed" if self.sandwich.points is None else self.sandwich.points.method
+
+    @property
     def uses_sampler(self) -> bool:
         """Whether its tables draw on them."""
         return self.sampled or self.adjustment != "sandwich"

@@ -34,20 +34,7 @@ class Target(ABC):
 
     def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
         """Make the adjusted posterior follow a sampler's draws, which are on the user's scale."""
-        assert influence.slope is not None
-        expansion, own = (
-            influence.expansion,
-            np.linalg.solve(influence.slope, (theta - influence.shift).T).T,
-        )
-        mode = expansion.centre if influence.mode is None else influence.mode
-        H = expansion.curvature if influence.model_curvature is None else influence.model_curvature
-        return replace(
-            influence, refine=Sampled(own, method, mode, H, self.log_densities_of_draws())
-        )
-
-    def log_densities_of_draws(self) -> Floats | None:
-        """Give the sampler's own log density of θ at each of its draws, if that can be had."""
-        return None
+        return replace(influence, refine=Sampled.of(influence, theta, method))
 
     def data_for_seed(self, sample: Sample) -> list[Any]:
         """List what sets this fit apart from others, so that it gets random numbers of its own."""

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import stdtr, stdtrit
 
 from svybayes.errors import InputError
@@ -73,6 +74,10 @@ class Prior:
         A row for each direction in which the user set a normal or a t prior.
     scale
         The prior of each positive parameter.
+    mixed_normal
+        The coefficients that have a t or a shrinkage prior.
+    default
+        Columns that span the directions which keep the default prior, if any do.
     """
 
     location: Floats
@@ -81,6 +86,8 @@ class Prior:
     precisions: Floats
     stated: Floats
     scale: ScalePrior = field(default_factory=ScalePrior)
+    mixed_normal: tuple[int, ...] = ()
+    default: Floats | None = None
 
     @property
     def penalty(self) -> Floats:
@@ -91,6 +98,12 @@ class Prior:
     def free(self) -> Bools:
         """Which coefficients have no penalty."""
         return self.penalty == 0
+
+    @property
+    def heavy_tailed(self) -> Bools:
+        """Which coefficients have a t prior to themselves."""
+        alone = [each for each in self.penalties if each.is_t_prior]
+        return penalty_diagonal(alone, np.ones(len(alone)), len(self.location)) > 0
 
     def log_marginal(self, beta: Floats) -> Floats:
         """Give the log density of each row with every λ integrated out, up to a constant."""
@@ -166,6 +179,9 @@ def build_prior(
             of_scale = scale_prior(prior, members[0], scale.unit)
         elif isinstance(prior, Normal):
             normals |= dict.fromkeys(members, prior)
+        elif isinstance(prior, Shrinkage) and len(members) == 1:  # which is Cauchy's prior
+            j = names.index(members[0])
+            heavy_tailed[j] = StudentT(1, 0, prior.scale * abs(slope[j, j]))
         elif isinstance(prior, Shrinkage):
             held.append(Penalty(np.isin(names, members), 0.5, prior.scale**2 / 2))
         else:
@@ -186,13 +202,17 @@ def build_prior(
     location = slope @ scale.baseline
     location[chosen] = [normal.mean for normal in normals.values()] - scale.shift[chosen]
     stated = np.vstack([root, slope[list(heavy_tailed)]])
+    unit_rows = stated / np.linalg.norm(stated, axis=1, keepdims=True)
+    default = null_space(np.vstack([unit_rows, np.eye(len(names))[~free]]))
     return Prior(
         location=np.linalg.solve(slope, location),
         precision=precision + root.T @ root,
         penalties=tuple(held),
         precisions=np.ones(len(held)),
-        stated=stated / np.linalg.norm(stated, axis=1, keepdims=True),
+        stated=unit_rows,
         scale=of_scale,
+        mixed_normal=tuple(np.flatnonzero(~free & ~penalised.any(axis=0))),
+        default=None if choice == "flat" or not default.size else default,
     )
 
 

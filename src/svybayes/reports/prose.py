@@ -108,20 +108,16 @@ def _adjustment(fit: Fit) -> Iterator[str]:
 
 def _computation(fit: Fit, level: float) -> Iterator[str]:
     settings, m = fit.settings, len(fit.components)
-    used = dict.fromkeys(METHODS[each.method] for each in fit.components if each.uses_sampler)
-    if used:
-        subsets = any(each.method == "barycenter" for each in fit.components)
-        yield (
-            f"We took {settings.chains * settings.draws:,} draws by {' or '.join(used)}"
-            f"{' (Savitsky and Srivastava, 2018)' * subsets}."
-        )
-    elif any(each.sandwich.points and each.sandwich.points.stepped for each in fit.components):
-        yield (
-            "The posterior was computed by inverting a normal approximation to the score, as "
-            "Woodruff's interval does for one quantile."
-        )
-    else:
+    methods = dict.fromkeys(each.made_by for each in fit.components)
+    used = " or ".join(METHODS[method] for method in methods)
+    if settings.adjustment != "sandwich" or "nuts" in methods or "barycenter" in methods:
+        cited = " (Savitsky and Srivastava, 2018)" * ("barycenter" in methods)
+        yield f"We took {settings.chains * settings.draws:,} draws by {used}{cited}."
+    elif list(methods) == ["closed"]:
         yield "The posterior was computed in closed form, by a Laplace approximation."
+    else:
+        like = ", as Woodruff's interval does for one quantile" * ("inversion" in methods)
+        yield f"The posterior was computed by {used}{like}."
     yield from describe_imputation(settings.design, settings.options.get(IGNORED_TERMS, ()))
     if m > 1:
         kind = "sets of plausible values" if settings.plausible_values else "imputations"

@@ -107,6 +107,12 @@ class PseudoPosterior:
 
     def expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
         """Give the log density at the prior's current precisions, its gradient, and H."""
+        height, gradient, H = self.likelihood_expansion(theta)
+        height += self.prior_height(theta)
+        return height, gradient + self.prior_gradient(theta), H + self.prior_curvature(theta)
+
+    def likelihood_expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
+        """Give the same for the weighted log-likelihood alone."""
         aux, height = self.split(theta)[1], 0.0
         gradient, H = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
         ends = np.cumsum([0, *(X.shape[1] for X in self.X), *[1] * len(aux)])
@@ -121,14 +127,33 @@ class PseudoPosterior:
                     blocks[a], blocks[b], weights * second[:, a, b]
                 )
             gradient += np.hstack([weights * d @ X for d, X in zip(first.T, blocks, strict=True)])
-        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
-        height += self.prior.log_density(beta) + self.prior.scale.log_density(log_aux).sum()
-        H = np.triu(H) + np.triu(H, 1).T
-        return float(height), gradient + self.prior_gradient(theta), H + self.prior_curvature(theta)
+        return height, gradient, np.triu(H) + np.triu(H, 1).T
+
+    def likelihood_gradients(self, thetas: Floats) -> Floats:
+        """Give the gradient of the weighted log-likelihood at each row of `thetas`."""
+        count, gradients = self.n_coefficients, np.empty(thetas.shape)
+        # The rows are stacked once for each θ, and those θ that share their scales go together.
+        scales, kinds = np.unique(thetas[:, count:], axis=0, return_inverse=True)
+        for kind, logs in enumerate(scales):
+            alike = np.flatnonzero(kinds == kind)
+            for block in (alike[each] for each in row_blocks(len(alike), len(self.y))):
+                eta = self.eta(thetas[block].T).transpose(2, 0, 1).reshape(-1, len(self.X))
+                y = np.concatenate([self.y] * len(block))
+                with np.errstate(all="ignore"):
+                    first = self.family.derivatives(y, eta, np.exp(logs))
+                first = first.T.reshape(-1, len(block), len(self.y)) * self.weights
+                pairs = zip(first, self._blocks(slice(None)), strict=True)
+                gradients[block] = np.hstack([each @ X for each, X in pairs])
+        return gradients
 
     def family_of(self, rows: slice) -> Family:
         """Give the family of some rows. A stand-in density may have one that differs by row."""
         return self.family
+
+    def prior_height(self, theta: Floats) -> float:
+        """Give the part of the log density that is due to the priors and penalties."""
+        beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
+        return self.prior.log_density(beta) + float(self.prior.scale.log_density(log_aux).sum())
 
     def prior_gradient(self, theta: Floats) -> Floats:
         """Give the part of the gradient that is due to the priors and penalties."""
@@ -188,16 +213,6 @@ class PseudoPosterior:
         rest = mode.curvature - np.diag(np.pad(prior.penalty, (0, self.family.n_auxiliary)))
         pull = mode.curvature @ mode.theta + mode.gradient
         return typical_precisions(prior.penalties, rest, pull, prior.precisions)
-
-    def expanded(self, power: float, precisions: Floats) -> Expansion:
-        """Expand about the mode that the priors give when the likelihood has this power."""
-        prior = replace(self.prior, precisions=precisions)
-        tempered = replace(self, prior=prior, weights=power * self.weights)
-        start = np.pad(prior.location, (0, self.family.n_auxiliary))
-        theta, gradient, curvature = tempered.likelihood_at(find_mode(tempered, start, 1e-6))
-        return replace(self, prior=prior).with_likelihood(
-            theta, gradient / power, curvature / power
-        )
 
     def likelihood_at(self, mode: Mode) -> Mode:
         """Take the priors and penalties out of the derivatives at a mode."""

@@ -8,13 +8,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh, orth
 
+from svybayes.adjust import Information
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import weighted_product
 from svybayes.numerics.newton import Mode, find_mode
 
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
 _RIDGE = 1e-2
+_FAR_SHORT = 0.3  # of their information, below which squared scores are made up towards it
 _EXACT = 1e-6  # a residual this small beside the others is rounding
 
 
@@ -67,6 +70,27 @@ def hold_still(posterior: PseudoPosterior, mode: Floats, directions: Floats) -> 
     precision = (2 * reach) ** 2 * directions @ directions.T  # no eta's sd is above one half
     prior = posterior.prior.tightened(precision, mode[: posterior.n_coefficients])
     return replace(posterior, prior=prior)
+
+
+def hidden_by_penalties(
+    posterior: PseudoPosterior, scores: Floats, information: Information
+) -> Floats | None:
+    """Give the variance that J lacks where a penalty holds rows that have no events.
+
+    They are not separated, since the penalty keeps their fitted values finite. But their residuals
+    are all alike, and their squares fall far short of their information.
+    """
+    prior = posterior.prior
+    if not posterior.family.can_separate or all(each.is_t_prior for each in prior.penalties):
+        return None
+    own = np.s_[: len(prior.location), : len(prior.location)]
+    squares = weighted_product(scores, scores, posterior.weights**2)[own]
+    expected = information.totals(np.arange(len(scores)))[1][own]
+    expected *= np.trace(squares) / np.trace(expected)
+    floor = 1e-9 * np.trace(expected) * np.eye(len(expected))
+    shares, axes = eigh(squares + floor, expected + floor)
+    lacking = expected @ axes * np.sqrt(np.maximum(1 - shares / _FAR_SHORT, 0))
+    return np.pad(lacking @ lacking.T, (0, posterior.family.n_auxiliary))
 
 
 def constant_directions(posterior: PseudoPosterior, theta: Floats, separated: Floats) -> Floats:

@@ -107,12 +107,18 @@ def standardise(
 
 
 def _set_apart(to_natural: Floats, X: Floats, free: Bools, apart: Bools, share: Floats) -> None:
-    """Scale some columns, and take out of them what the free ones explain."""
+    """Scale some columns, and take out of all but indicators what the free ones explain.
+
+    An indicator is left whole, so that the others' default prior does not bound a heavy tail.
+    """
     own = X[:, apart]
     sds = np.sqrt(share @ (own - share @ own) ** 2)
-    units = 1 / np.where(np.isin(own, (0, 1)).all(axis=0) | (np.ptp(own, axis=0) == 0), 1, 2 * sds)
+    is_indicator = np.isin(own, (0, 1)).all(axis=0)
+    units = 1 / np.where(is_indicator | (np.ptp(own, axis=0) == 0), 1, 2 * sds)
     T = to_natural[np.ix_(free, free)]
-    to_natural[np.ix_(free, apart)] = -T @ (T.T @ ((X[:, free].T * share) @ own)) * units
+    to_natural[np.ix_(free, apart)] = (
+        -T @ (T.T @ ((X[:, free].T * share) @ own)) * units * ~is_indicator
+    )
     to_natural[apart, apart] = units
 
 

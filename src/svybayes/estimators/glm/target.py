@@ -9,13 +9,15 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from svybayes.adjust import Influence, Information
-from svybayes.adjust.skew import Profiled
+from svybayes.adjust.sampled import Sampled
 from svybayes.engine import Sampler
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.glm import identification
 from svybayes.estimators.glm.coordinates import Coordinates
 from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.glm.exact import Exact
+from svybayes.estimators.glm.likelihood import Likelihood
 from svybayes.estimators.glm.scaling import Standardised, standardise
 from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
@@ -28,7 +30,6 @@ from svybayes.numerics.newton import Mode, find_mode
 _WEAK_SD = 10 * DEFAULT_SD  # of the prior that keeps the likelihood's own maximum finite
 _CLEAR_EFFECT = 3  # in standard errors
 _NEAR = 0.05**2  # a squared distance, in standard deviations, that one Newton step covers exactly
-_MOST_T_SHAPES = 3  # with more t priors, each coefficient gets its mean and variance, but no skew
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,7 @@ class Regression(Target):
 
     @override
     def draw(self, sampler: Sampler, rng: np.random.Generator) -> tuple[Floats, str]:
-        density = self.sampled.merged()
+        density = self._with_jeffreys_term(self.sampled.merged())
         transport = partial(density.transport, self.mode, self.metric)
         if found := self._without_stan(sampler, rng, transport):
             return self.scale.to_natural(found[0]), found[1]
@@ -147,16 +148,25 @@ class Regression(Target):
     @override
     def influence(self, sample: Sample) -> Influence:
         scores = self.posterior.scores(self.maximum.theta)
+        linear = self._linearised(scores, self.maximum.curvature, self.curvature)
+        density = self._without_pull_on_unidentified()
+        separated = self._padded(self.separated)
+        H = linear.expansion.curvature - separated @ separated.T / _WEAK_SD**2
+        exact = Exact(density, self.mode, self.maximum, H, linear.information, self.unidentified)
         return replace(
-            self._linearised(scores, self.maximum.curvature, self.curvature),
+            linear,
             constant=self._padded(self.constant_directions()),
-            refine=Profiled(
-                self._without_pull_on_unidentified(),
-                self.posterior.n_coefficients,
-                bool(self.separated.size),
-                self._skewed_by_priors(),
+            hidden_variance=identification.hidden_by_penalties(
+                self.posterior, scores, linear.information
             ),
+            refine=exact,
         )
+
+    @override
+    def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
+        assert isinstance(influence.refine, Exact)
+        sampled = Sampled.of(influence, theta, method)
+        return replace(influence, refine=replace(sampled, normal=influence.refine.normal))
 
     def check_divisible(self) -> None:
         """Refuse to be fitted in subsets, if the likelihood is not a product over rows."""
@@ -172,6 +182,22 @@ class Regression(Target):
         """Give columns that span the coefficients whose rows are all fitted without error."""
         theta = self.maximum.theta
         return identification.constant_directions(self.posterior, theta, self.separated)
+
+    def _with_jeffreys_term(self, density: PseudoPosterior) -> PseudoPosterior:
+        """Put that part of the default prior, which is linear, into the prior's location."""
+        theta, count = self.maximum.theta, density.n_coefficients
+        information = self.posterior.information(theta)
+        likelihood = Likelihood.of(
+            self.posterior, self.maximum, information, self.metric, self.unidentified
+        )
+        tilt, prior = (
+            likelihood.jeffreys_tilt(self.mode, self.metric, np.eye(len(theta))),
+            density.prior,
+        )
+        location = prior.location + np.linalg.lstsq(prior.precision, tilt[:count])[0]
+        # Near the mode, a change in a scale's rate does as much as a term in its logarithm.
+        rate = prior.scale.rate - float(np.sum(tilt[count:] / np.exp(self.mode[count:])))
+        return density.with_prior(location=location, scale=replace(prior.scale, rate=max(rate, 0)))
 
     def _linearised(self, scores: Floats, H: Floats, model_curvature: Floats) -> Influence:
         """Expand about the likelihood's maximum, where its scores and curvature are these."""
@@ -207,17 +233,6 @@ class Regression(Target):
         cross = information.totals(np.arange(len(self.posterior.y)))[0][:count, count:]
         H[:count, count:], H[count:, :count] = cross, cross.T
         return H
-
-    def _skewed_by_priors(self) -> Floats:
-        """Give a row for each function of θ that its stated prior leaves far from normal."""
-        prior = self.posterior.prior
-        has_t_prior = np.linalg.norm(prior.stated[:, ~prior.free], axis=1) > 1 - 1e-12
-        is_separated = np.linalg.norm(prior.stated @ self.separated, axis=1) > 0.05
-        chosen = is_separated | has_t_prior & (has_t_prior.sum() <= _MOST_T_SHAPES)
-        skewed = self._padded(prior.stated[chosen].T).T
-        if prior.scale.inverse_scale:
-            return np.vstack([skewed, np.eye(len(self.mode))[-1]])
-        return skewed
 
     def _padded(self, directions: Floats) -> Floats:
         """Extend columns over the coefficients to all of θ."""

@@ -85,17 +85,30 @@ def near_normal(
 
 
 def far_from_normal(
-    centre: Floats, root: Floats, scores: Floats, weights: Floats, squares: Floats
+    centre: Floats,
+    root: Floats,
+    scores: Floats,
+    weights: Floats,
+    squares: Floats,
+    prior: Quadratic | None = None,
 ) -> Influence:
-    """Take H from the draws. Whatever the scores' `squares` leave of it is the prior's."""
-    identity = np.eye(len(root))
+    """Take the posterior's curvature from the draws, and split off the `prior`'s if it is known.
+
+    Whatever the scores' `squares` leave of the rest does not hang on the PSUs.
+    """
+    identity, origin = np.eye(len(root)), 0 * centre
+    expansion = Expansion(origin, origin, identity)
+    if prior is not None:
+        H = _floored(identity - power(prior.curvature, 1))[0]
+        expansion = Expansion(origin, -prior.gradient, H, prior.gradient, identity - H)
     return Influence(
-        expansion=Expansion(0 * centre, 0 * centre, identity),
+        expansion=expansion,
         scores=scores,
         information=Information.of_scores(scores, weights),
+        model_curvature=identity,
         shift=centre,
         slope=root,
-        extra_variance=power(identity - squares, 1),
+        extra_variance=power(expansion.curvature - squares, 1),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import override
+from typing import Any, override
 
 import numpy as np
 
@@ -145,4 +145,5 @@ class Outputs:
         ends = [self(sandwich.restore(sign * far), finite=False).diagonal() for sign in (-1, 1)]
         bounds = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
         centre = self(sandwich.centre[None])[0]
-        return replace(sandwich, centre=centre, mode=centre, anchor=centre, root=gradients), bounds
+        places: dict[str, Any] = dict.fromkeys(("centre", "peak", "mode", "anchor"), centre)
+        return replace(sandwich, **places, root=gradients), bounds

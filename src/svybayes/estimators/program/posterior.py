@@ -74,6 +74,10 @@ class ProgramPosterior(Posterior):
         return replace(found, drawn=found.drawn and replace(found.drawn, constrained=True))
 
     @override
+    def moves(self) -> Floats:
+        return self.origin.posterior.moves()
+
+    @override
     def _at(self, points: Points) -> Floats:
         return self.adjusted.tailed if points.linear is not None else self.adjusted.plain
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from svybayes.engine.evaluator import Evaluator
 from svybayes.estimators.program.contract import Program
-from svybayes.estimators.program.normal import STEP, curvature
+from svybayes.estimators.program.normal import STEP, NormalApproximation, curvature
 from svybayes.numerics.arrays import Floats, Ints
 
 _WIDE_STEP = 0.01  # for second differences, which lose twice the digits
@@ -66,6 +66,19 @@ class Plain:
             return np.bincount(self.units, weights * self.program.log_lik(self.once, at[None])[0])
 
         return differenced(totals, centre, root)[2]
+
+
+def averaged_prior(
+    once: Evaluator, twice: Evaluator, draws: Floats, frame: NormalApproximation
+) -> Quadratic:
+    """Give the quadratic whose gradient best fits the log prior's over the posterior's draws.
+
+    It is exact for a normal prior. By Stein's identity, the likelihood's own would make up the
+    rest of the draws' precision, however far from normal they are.
+    """
+    gradients = (2 * once.density(draws)[1] - twice.density(draws)[1]) @ frame.root
+    slopes = np.linalg.lstsq(frame.whiten(draws), gradients - gradients.mean(axis=0))[0]
+    return Quadratic(0.0, gradients.mean(axis=0), -(slopes + slopes.T) / 2)
 
 
 def slopes(

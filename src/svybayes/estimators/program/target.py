@@ -1,12 +1,13 @@
 """A user's program as a target: its draws, and each row's influence on its parameters."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, override
 
 import numpy as np
 
 from svybayes.adjust import Influence
+from svybayes.adjust.sampled import Sampled
 from svybayes.engine import Sampler
 from svybayes.engine.evaluator import Evaluator
 from svybayes.errors import ConvergenceError, InputError
@@ -17,7 +18,7 @@ from svybayes.estimators.program.draws import draw, find_modes
 from svybayes.estimators.program.influence import far_from_normal, near_normal, summit
 from svybayes.estimators.program.marginal import Integrated
 from svybayes.estimators.program.normal import STEP, NormalApproximation
-from svybayes.estimators.program.surfaces import Plain, Surface
+from svybayes.estimators.program.surfaces import Plain, Surface, averaged_prior
 from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
 from svybayes.models import Parameters
@@ -112,14 +113,15 @@ class ProgramTarget(Target, Parameters):
                     found = near_normal(surface, normal, weights, self.units, not self.latent.any())
                     self._keep(surface.scores(normal.mode, normal.root), normal.root)
                     return found
-            return self._from_draws(once, surface, moments, weights)
+            return self._from_draws(once, twice, surface, moments, weights)
 
     @override
-    def log_densities_of_draws(self) -> Floats | None:
-        if self.latent.any():
-            return None
-        with self.program.running() as evaluator:
-            return evaluator.density(self.points)[0]
+    def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
+        sampled = Sampled.of(influence, theta, method)
+        if not self.latent.any():  # or else the program's density is not that of θ alone
+            with self.program.running() as evaluator:
+                sampled = replace(sampled, log_densities=evaluator.density(self.points)[0])
+        return replace(influence, refine=sampled)
 
     def _surface(
         self, once: Evaluator, twice: Evaluator, moments: NormalApproximation
@@ -138,19 +140,23 @@ class ProgramTarget(Target, Parameters):
         return surface, normal if fits else None
 
     def _from_draws(
-        self, once: Evaluator, surface: Surface | None, at: NormalApproximation, weights: Floats
+        self,
+        once: Evaluator,
+        twice: Evaluator,
+        surface: Surface | None,
+        at: NormalApproximation,
+        weights: Floats,
     ) -> Influence:
         """Give the influence on a posterior that no mode describes."""
         program, latent, centre, root = self.program, self.latent, at.mode, at.root
         if latent.any() and surface is not None:
             with suppress(ConvergenceError):
                 scores = self._keep(surface.scores(centre, root), root)
-                squares = (
-                    surface.parts(centre, root)[0].curvature
-                    if len(root) <= _MAX_MARGINAL
-                    else np.eye(len(root))
-                )
-                return far_from_normal(centre, root, scores, weights, squares)
+                if len(root) > _MAX_MARGINAL:
+                    return far_from_normal(centre, root, scores, weights, np.eye(len(root)))
+                likelihood, prior = surface.parts(centre, root)
+                return far_from_normal(centre, root, scores, weights, likelihood.curvature, prior)
+        prior = None
         if latent.any():
             # Fisher's identity: the marginal score is the posterior mean of the complete one.
             steps = np.zeros((len(root), len(latent)))
@@ -163,8 +169,9 @@ class ProgramTarget(Target, Parameters):
             z, blocks = at.whiten(self.points), _blocks(len(self.points), len(program.rows))
             products = (program.log_lik(once, self.points[b]).T @ z[b] for b in blocks)
             scores = np.asarray(sum(products)) / len(z)
+            prior = averaged_prior(once, twice, self.points, at)
         return far_from_normal(
-            centre, root, self._keep(scores, root), weights, scores.T * weights @ scores
+            centre, root, self._keep(scores, root), weights, scores.T * weights @ scores, prior
         )
 
     def _keep(self, scores: Floats, root: Floats) -> Floats:

@@ -65,6 +65,11 @@ def _quantile(posterior: PseudoPosterior) -> Quantile:
     return posterior.family
 
 
+def has_ties(posterior: PseudoPosterior) -> bool:
+    """Tell whether the outcome has heaps."""
+    return bool(_quantile(posterior).resolution)
+
+
 def _spread(posterior: PseudoPosterior, theta: Floats) -> float:
     return typical_size(posterior.y - posterior.eta(theta)[:, 0], posterior.weights)
 

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self, override
 
+import numpy as np
+
 from svybayes.adjust import Influence, score_variance
+from svybayes.adjust.sampled import Sampled
 from svybayes.estimators.glm import identification
 from svybayes.estimators.glm.coordinates import Coordinates
 from svybayes.estimators.glm.density import PseudoPosterior
@@ -13,7 +16,6 @@ from svybayes.estimators.quantile import kinks
 from svybayes.estimators.quantile.coordinates import non_centred
 from svybayes.inference.sample import Sample
 from svybayes.models import Model, ModelMatrix, PriorChoice
-from svybayes.models.priors import DEFAULT_SD, Prior
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.newton import Mode
 
@@ -68,14 +70,22 @@ class QuantileRegression(Regression):
         return replace(linear, constant=self._padded(self.constant_directions()))
 
     @override
+    def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
+        if kinks.has_ties(self.posterior):  # draws of a rounded-off loss know nothing of its heaps
+            return influence
+        # At a kink, a few rows set the draws' spread by chance, so it is a poor guide to H.
+        sampled = Sampled.of(influence, theta, method)
+        own = np.linalg.inv(np.cov(sampled.theta.T))
+        return replace(influence, refine=replace(sampled, curvature=own))
+
+    @override
+    def _with_jeffreys_term(self, density: PseudoPosterior) -> PseudoPosterior:
+        return density  # a kink has no third derivative
+
+    @override
     def constant_directions(self) -> Floats:
         posterior, theta = kinks.rounded_off(self.posterior, self.maximum.theta)
         return identification.constant_directions(posterior, theta, self.separated)
-
-    @staticmethod
-    @override
-    def _default_sd(prior: Prior, top: Mode, separated: Floats) -> float:
-        return DEFAULT_SD
 
     @staticmethod
     @override

@@ -12,8 +12,13 @@ from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.glm.target import Regression
-from svybayes.estimators.survival.risk_sets import PartialLikelihood, RiskSets
+from svybayes.estimators.survival.risk_sets import (
+    PartialLikelihood,
+    RiskSets,
+    log_partial_likelihoods,
+)
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import row_blocks
 
 _NO_INFORMATION = 1e-9  # for each event, in a standardised direction
 
@@ -50,17 +55,20 @@ class PartialPosterior(PseudoPosterior):
 
     @override
     def log_likelihoods(self, thetas: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return np.array([self.at(theta).value for theta in thetas])
+        blocks = row_blocks(len(thetas), len(self.y))
+        etas = (self.eta(thetas[each].T)[:, 0] for each in blocks)
+        return np.concatenate(
+            [log_partial_likelihoods(self.sets, eta, self.weights) for eta in etas]
+        )
 
     @override
-    def expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
+    def likelihood_expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
         partial = self.at(theta)
-        return (
-            partial.value + self.prior.log_density(theta),
-            partial.gradient + self.prior_gradient(theta),
-            partial.information() + self.prior_curvature(theta),
-        )
+        return partial.value, partial.gradient, partial.information()
+
+    @override
+    def likelihood_gradients(self, thetas: Floats) -> Floats:
+        return np.array([self.at(theta).gradient for theta in thetas])
 
     @override
     def information(self, theta: Floats) -> Information:

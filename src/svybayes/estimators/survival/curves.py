@@ -42,7 +42,7 @@ class Curves(ABC):
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.model = posterior, posterior.regression
-        self.sample, self.theta = posterior.sample, posterior.sandwich.centre
+        self.sample, self.theta = posterior.sample, posterior.sandwich.peak
         self.y = self.model.outcome(self.sample.columns)
         self.averaging = Averaging(posterior, np.zeros(len(self.y), dtype=np.intp))
 

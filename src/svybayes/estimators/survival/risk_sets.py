@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from svybayes.errors import InputError
 from svybayes.estimators.survival.ties import rounded_times
@@ -122,6 +123,20 @@ class RiskSets:
     @cached_property
     def _has_late_entries(self) -> bool:
         return bool(self.first.any())
+
+
+def log_partial_likelihoods(sets: RiskSets, etas: Floats, weights: Floats) -> Floats:
+    """Give `PartialLikelihood.value` for each column of linear predictors at once."""
+    events, slots, size = sets.events, sets.slots, (len(sets.times) + 1, len(weights))
+    rows = np.arange(len(weights))
+    changes = csr_array((weights, (sets.last, rows)), size)
+    changes -= csr_array((weights, (sets.first, rows)), size)
+    etas = etas - etas.max(axis=0)
+    risks, shares = np.exp(etas), sets.tied_share[:, None]
+    at_risk = np.cumsum((changes @ risks)[:0:-1], axis=0)[::-1][slots]
+    tied = (csr_array((weights[events], (slots, events)), size) @ risks)[slots]
+    totals = np.maximum(at_risk - tied * shares, np.maximum(tied * (1 - shares), 1e-300))
+    return weights[events] @ etas[events] - sets.tied_mean(weights[events]) @ np.log(totals)
 
 
 class PartialLikelihood:

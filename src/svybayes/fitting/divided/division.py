@@ -66,6 +66,10 @@ class _Combined(Target):
     def influence(self, sample: Sample) -> Influence:
         return self._whole.influence(sample)
 
+    @override
+    def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
+        return self._whole.following(influence, theta, method)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Division:

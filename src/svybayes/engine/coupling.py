@@ -1,0 +1,98 @@
+"""How each coordinate of a target moves and widens the later ones, as along a curved ridge.
+
+The map is triangular, so its Jacobian is the product of the widening factors.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from svybayes.numerics.arrays import Floats
+
+_NEAR, _STEEPEST = 6.0, 0.5  # how far out a third derivative is followed, and its largest half
+_WALK = (0.8, 1.7, 2.8, 4.2, 6, 9, 14, 22, 35, 60, 100, 200, 500, 2000, 1e4)
+_PROBE = 0.5
+_DEEPEST = 25.0  # the fall in log density at which a walk ends
+
+
+class _Ridge(NamedTuple):
+    """The later coordinates' modes and log sds, with a row for each of some `nodes` of one."""
+
+    axis: int
+    nodes: Floats
+    modes: Floats
+    log_sds: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling:
+    """The map, for a target whose mode is 0 and whose curvature there is the identity.
+
+    Attributes
+    ----------
+    halves
+        Half the third derivatives ∂ⱼ∂ₖ∂ₖ of the log density, with a row for each j.
+    ridges
+        What takes their place along the axes that reach too far for a derivative to follow.
+    """
+
+    halves: Floats
+    ridges: Sequence[_Ridge] = ()
+
+    @classmethod
+    def of(
+        cls, third: Floats, log_densities: Callable[[Floats], Floats], long: Sequence[int]
+    ) -> Self:
+        """Make it from the third derivatives, and from a walk along each of the `long` axes."""
+        halves = np.clip(third / 2, -_STEEPEST, _STEEPEST)
+        return cls(halves, [_walked(log_densities, axis, len(third)) for axis in long])
+
+    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
+        """Map each row, and give the log Jacobian."""
+        modes, log_sds = self.given(x)
+        return modes + x * np.exp(log_sds), log_sds.sum(axis=1)
+
+    def given(self, x: Floats) -> tuple[Floats, Floats]:
+        """Give each coordinate's mode and log sd, given the earlier ones in each row."""
+        near = x.clip(-_NEAR, _NEAR)
+        near[:, [ridge.axis for ridge in self.ridges]] = 0
+        log_sds = near @ np.triu(self.halves, 1)
+        # A ridge that starts as a parabola seldom goes on as one.
+        modes = near**2 / np.sqrt(1 + near**2 / 9) @ np.tril(self.halves, -1).T
+        for axis, nodes, *tables in self.ridges:
+            place = np.interp(x[:, axis], nodes, np.arange(len(nodes)))
+            cell = np.minimum(place.astype(np.intp), len(nodes) - 2)
+            for total, table in zip((modes, log_sds), tables, strict=True):
+                total += table[cell] + (table[cell + 1] - table[cell]) * (place - cell)[:, None]
+        return modes, log_sds
+
+
+def _walked(log_densities: Callable[[Floats], Floats], axis: int, size: int) -> _Ridge:
+    """Follow the crest of the density out along one axis, both ways."""
+    later = np.eye(size)[axis + 1 :]
+    probes = _PROBE * np.vstack([np.zeros(size), later, -later])
+    top, found = log_densities(np.zeros((1, size)))[0], {0.0: np.zeros((2, size))}
+    for side in (-1, 1):
+        last, slope, log_sds = 0.0, np.zeros(size), np.zeros(size)
+        for node in side * np.array(_WALK):
+            modes = found[last][0] + slope * (node - last)
+            for _ in range(2):  # Newton's method, one coordinate at a time
+                with np.errstate(all="ignore"):
+                    heights = log_densities(modes + node * np.eye(size)[axis] + probes)
+                if not np.isfinite(heights).all():
+                    break
+                up, down = np.split(heights[1:] - heights[0], 2)
+                bends = np.clip(-(up + down) / _PROBE**2, 0.04, 100)
+                steps = (up - down) / (2 * _PROBE) / bends
+                modes = modes + steps.clip(-3, 3) @ later
+                log_sds = -np.log(bends) / 2 @ later
+                if np.abs(steps).max(initial=0) < 0.3:
+                    break
+            slope = (modes - found[last][0]) / (node - last)
+            found[node], last = np.array([modes, log_sds]), node
+            if not heights[0] > top - _DEEPEST:
+                break
+    nodes = np.array(sorted(found))
+    return _Ridge(axis, nodes, *np.array([found[node] for node in nodes]).swapaxes(0, 1))

@@ -1,0 +1,108 @@
+"""Points that stand for a target which is roughly standard normal, the same for every seed."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from svybayes.engine.importance import resample
+from svybayes.engine.metropolis import MIN_EFFICIENCY, run_metropolis
+from svybayes.numerics.arrays import Floats
+
+_MOST = 8000  # points
+_ENOUGH = 8000  # independent draws that would be as precise: an end then errs by 0.03 sd
+_LEAST = 1000  # as many, below which chains do better
+_EVEN = 0.7  # the share of effective points at which the proposal is left as it is
+_ADAPTATIONS = 3
+_CHAINS, _MAX_THINNING = 200, 16
+
+
+class Weighted(NamedTuple):
+    """Points with their masses, and the number of independent draws that would be as precise.
+
+    If they are importance sampled, `normal` holds the standard normal points that they came from.
+    """
+
+    points: Floats
+    masses: Floats | None
+    normal: Floats | None
+    size: float
+    method: str
+
+
+def weighted_sample(
+    log_ratios: Callable[[Floats], Floats],
+    dimension: int,
+    normal_points: Callable[[int, int], Floats],
+    first: int,
+) -> Weighted:
+    """Sample a target, given its log density less the standard normal's at each row of an array.
+
+    The `first` normal points are weighted. While the weights are uneven, the points are moved and
+    scaled towards the target, and then more are taken. Failing that, Metropolis chains take over.
+    """
+    centre, root = np.zeros(dimension), np.eye(dimension)
+
+    def evaluate(z: Floats) -> Floats:
+        ratios = log_ratios(z)
+        return np.where(np.isfinite(ratios), ratios, -np.inf)
+
+    def weighted(count: int) -> tuple[Weighted, Floats]:
+        normal = normal_points(count, dimension)
+        z = centre + normal @ root.T
+        ratios = evaluate(z) + (np.vecdot(normal, normal) - np.vecdot(z, z)) / 2
+        masses = softmax(ratios)
+        # Set beside the normal points, only the weights' variation leaves any noise.
+        size = count / max(count * float(masses @ masses) - 1, 1e-3)
+        return Weighted(z, masses, normal, size, "importance"), ratios
+
+    found, ratios = weighted(first)
+    for _ in range(_ADAPTATIONS):
+        if _effective_share(ratios) > _EVEN:
+            break
+        assert found.normal is not None
+        before, (shift, scale) = (centre, root), _towards(found.normal, ratios)
+        centre, root = centre + root @ shift, root @ scale
+        again, others = weighted(first)
+        if (
+            np.std(others[np.isfinite(others)]) > np.std(ratios[np.isfinite(ratios)])
+            and again.size < found.size
+        ):
+            centre, root = before
+            break
+        found, ratios = again, others
+    if found.size < _ENOUGH and found.size * _MOST / first > _LEAST / 2:
+        doublings = np.ceil(np.log2(_ENOUGH / found.size))
+        found, ratios = weighted(min(first * 2 ** int(doublings), _MOST))
+    if found.size > _LEAST:
+        return found
+
+    rng = np.random.default_rng(0)
+    cap = np.sort(ratios[np.isfinite(ratios)])[-_CHAINS:][0]
+    starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
+    if (draws := run_metropolis(evaluate, starts, rng, _MAX_THINNING)) is None:
+        return found
+    points = draws.reshape(-1, dimension)
+    return Weighted(points, None, None, MIN_EFFICIENCY * len(points), "metropolis")
+
+
+def _effective_share(log_weights: Floats) -> float:
+    masses = softmax(log_weights)
+    return float(1 / (masses @ masses) / len(masses))
+
+
+def _towards(normal: Floats, ratios: Floats) -> tuple[Floats, Floats]:
+    """Give a shift and a scaling that take normal points towards their weighted moments."""
+    power = 1.0
+    while _effective_share(power * ratios) < 0.2 and power > 0.01:  # a few must not decide it
+        power *= 0.7
+    masses, size = softmax(power * ratios), normal.shape[1]
+    noise = float(masses @ masses) - 1 / len(masses)
+    mean = masses @ normal
+    excess = (normal - mean).T * masses @ (normal - mean) - normal.T @ normal / len(normal)
+    values, vectors = np.linalg.eigh(excess)
+    # Noise alone spreads the eigenvalues this far (Marchenko and Pastur).
+    clear = np.abs(values) > 2 * np.sqrt(size * noise)
+    scale = vectors * np.sqrt(np.maximum(1 + values * clear, 0.25)) @ vectors.T
+    return mean * np.clip(1 - 2 * noise / np.maximum(mean**2, 1e-300), 0, 1), scale

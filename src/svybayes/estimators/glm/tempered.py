@@ -1,0 +1,178 @@
+"""The definition of the adjusted posterior, for any likelihood and any prior.
+
+The design effects δ solve W v = δ H v, where W is the variance of the score total and the v are
+orthonormal under the curvature H. One of them, δ₀, is that of the least normal direction.
+
+1. The rows inform a parameter t, through their exact likelihood with the weights divided by δ₀.
+2. Where δ > δ₀ the design knows less. There t is θ plus normal noise of covariance
+   Σ (δ − δ₀) v v′: what the sampled PSUs say differs from the population's value.
+3. Where δ < δ₀ it knows more. There the likelihood's quadratic expansion is added, times
+   1/δ − 1/δ₀.
+4. The prior is on θ.
+
+If every δ is 1, this is the ordinary posterior. If the likelihood is normal, it is the closed form.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from svybayes.adjust import Expansion
+from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.glm.likelihood import Likelihood
+from svybayes.models.penalties import typical_precisions
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import covariance_map, power, quadratic, symmetric
+from svybayes.numerics.newton import Mode, find_mode
+
+_FLOOR = 1e-7  # of the mean curvature: directions with less have the design effect δ₀
+_MOST_ROUNDS = 12
+_SETTLED = 0.02**2  # a squared move of t, in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class DesignEffects:
+    """The δ, their directions under the curvature `H` at the likelihood's maximum, and δ₀."""
+
+    values: Floats
+    axes: Floats
+    H: Floats
+    floor: Floats
+    typical: float
+
+    @classmethod
+    def of(cls, weighing: Floats, H: Floats, typical: float) -> Self:
+        """Find them from the variance of the score total."""
+        floor = _FLOOR * np.abs(np.diag(H)).mean() * np.eye(len(H))
+        H = power(H, 1) + floor
+        values, axes = eigh(weighing + typical * floor, H)
+        return cls(values, axes, H, floor, typical)
+
+    def at(self, H: Floats) -> Self:
+        """Carry them to a point with another curvature.
+
+        They are not measured again there. A prior that disagrees with the data leaves large
+        residuals, which would pass for a large design effect, and so excuse the prior.
+        """
+        H = power(H, 1) + self.floor
+        return replace(self, axes=np.linalg.solve(covariance_map(self.H, H).T, self.axes), H=H)
+
+    @property
+    def weighing(self) -> Floats:
+        """The variance of the score total."""
+        return symmetric(self.tempering(self.values) @ self.H)
+
+    def held_in(self, gaps: Floats, reach: Floats | float) -> Floats:
+        """Clip rows of moves in t to so many of the design's standard errors in each direction."""
+        limits = reach * np.sqrt(self.values)
+        return (gaps @ self.H @ self.axes).clip(-limits, limits) @ self.axes.T
+
+    def tempering(self, powers: Floats) -> Floats:
+        """Give the matrix that multiplies a score by some power in each direction."""
+        return self.H @ self.axes * powers @ self.axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Tempered:
+    """The joint density of θ and of the standard normal e for which t = θ + ``noise @ e``.
+
+    Attributes
+    ----------
+    priors
+        Any density that has the prior of θ.
+    further
+        The quadratic that is added where the design knows more.
+    """
+
+    likelihood: Likelihood
+    priors: PseudoPosterior
+    effects: DesignEffects
+    noise: Floats
+    further: Mode
+
+    @classmethod
+    def about(
+        cls, t: Floats, likelihood: Likelihood, priors: PseudoPosterior, effects: DesignEffects
+    ) -> Self:
+        """Build it with the likelihood's curvature at some t."""
+        _, gradient, H = likelihood.expansion(t)
+        effects = effects.at(H)
+        deffs, typical = effects.values, effects.typical
+        noise = effects.axes * np.sqrt(np.maximum(deffs - typical, 0))
+        more = effects.tempering(np.maximum(1 / deffs - 1 / typical, 0))
+        further = Mode(t, more @ gradient, symmetric(more @ effects.H))
+        return cls(likelihood, priors, effects, noise, further)
+
+    @cached_property
+    def to_t(self) -> Floats:
+        """The matrix that gives t from θ and e, laid end to end."""
+        return np.hstack([np.eye(len(self.noise)), self.noise])
+
+    def log_densities(self, points: Floats) -> Floats:
+        """Evaluate it at each row, with the penalties' precisions integrated out."""
+        (theta, e), t = np.hsplit(points, 2), points @ self.to_t.T
+        effects, (centre, slope, bend) = self.effects, self.further
+        # However slight, a quadratic would cut off a heavy tail or blow it up. So one is followed
+        # for one standard error if it is slight, and for seven if it is nearly all that is known.
+        shares = np.maximum(1 - effects.values / effects.typical, 0)
+        gaps = effects.held_in(t - centre, 1 + 6 * np.sqrt(shares))
+        rest, near = self.likelihood.rest.curvature, effects.held_in(t - centre, 4)
+        beyond = (quadratic(t - centre, rest) - quadratic(near, rest)) / 2
+        data = (self.likelihood.values(t) + beyond) / effects.typical
+        data += gaps @ slope - quadratic(gaps, bend) / 2
+        return data + self.priors.log_priors(theta) - np.vecdot(e, e) / 2
+
+    def expansion(self, point: Floats) -> tuple[float, Floats, Floats]:
+        """Give its value at the prior's current precisions, its gradient and its curvature."""
+        (theta, e), size = np.split(point, 2), len(self.noise)
+        height, gradient, curvature = self.of_t(self.to_t @ point)
+        height += self.priors.prior_height(theta) - e @ e / 2
+        gradient = gradient @ self.to_t + np.append(self.priors.prior_gradient(theta), -e)
+        curvature = self.to_t.T @ curvature @ self.to_t
+        curvature[:size, :size] += self.priors.prior_curvature(theta)
+        curvature[size:, size:] += np.eye(size)
+        return float(height), gradient, curvature
+
+    def of_t(self, t: Floats) -> tuple[float, Floats, Floats]:
+        """Expand what the data say of t."""
+        height, gradient, curvature = self.likelihood.expansion(t)
+        (centre, slope, bend), typical = self.further, self.effects.typical
+        gap = t - centre
+        height = height / typical + float(gap @ slope - gap @ bend @ gap / 2)
+        return height, gradient / typical + slope - bend @ gap, curvature / typical + bend
+
+    def of_theta(self, point: Floats) -> Expansion:
+        """Expand what the data say of θ at a mode, with the noise integrated out."""
+        _, gradient, curvature = self.of_t(self.to_t @ point)
+        curvature = power(curvature, 1)
+        blur = np.eye(len(curvature)) + curvature @ self.noise @ self.noise.T
+        information = symmetric(np.linalg.solve(blur, curvature))
+        return self.priors.with_likelihood(np.split(point, 2)[0], gradient, information)
+
+
+def at_its_mode(
+    likelihood: Likelihood, priors: PseudoPosterior, effects: DesignEffects, start: Floats
+) -> tuple[Tempered, Floats]:
+    """Give the density that is built about its own mode, and that mode.
+
+    The penalties have their typical precisions there.
+    """
+    t = theta = start
+    for _ in range(_MOST_ROUNDS):
+        density = Tempered.about(t, likelihood, priors, effects)
+        e = np.linalg.lstsq(density.noise, t - theta, rcond=1e-3)[0] if t is not theta else 0 * t
+        first = np.append(theta, e if e @ e < 1e4 else 0 * e)
+        point = find_mode(density, first, 1e-6).theta
+        expansion, move = density.of_theta(point), density.to_t @ point - t
+        t, theta, prior = t + move, expansion.centre, priors.prior
+        precision, gradient = expansion.with_priors()
+        pull = gradient + precision @ theta
+        precisions = typical_precisions(prior.penalties, precision, pull, prior.precisions)
+        settled = move @ density.effects.H @ move / effects.typical < _SETTLED
+        if settled and np.allclose(precisions, prior.precisions, rtol=0.05):
+            break
+        priors = priors.with_prior(precisions=precisions)
+    return density, point
