@@ -151,7 +151,7 @@ def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averag
     shares = averaging.shares
     for changed in dict.fromkeys(margin.changed for margin in margins):
         refuse_dependents(posterior, changed)
-    counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.centre, shares)
+    counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.peak, shares)
     for margin in margins:
         if margin.is_ratio:
             values, gradient = _log_ratio(counterfactuals, margin, shares, codes)
