@@ -76,7 +76,7 @@ def performance(
     posterior = averaging.posterior
     adjusted_design(posterior)  # the error is mostly the rows' own, which θ's posterior omits
     sandwich, sample = posterior.sandwich, posterior.sample
-    matrices, count = posterior.regression.matrices(sample.columns), averaging.codes.max() + 1
+    matrices, count = posterior.regression.matrices(sample.columns), int(averaging.codes.max()) + 1
     groups = [(rows, measure_of(rows)) for rows in members(averaging.codes + 1, count + 1)[1:]]
 
     def values(z: Floats) -> Floats:

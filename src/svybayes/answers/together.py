@@ -163,7 +163,7 @@ class StackedTerms(Terms):
 
     @override
     def df(self, used: Ints) -> float:
-        marks = np.isin(np.arange(len(self.estimate)), used)[None]
+        marks = np.isin(np.arange(len(self.estimate)), used)[None].astype(float)
         return _in_all(
             [(k, each.df(np.flatnonzero(own))) for each, k, own in self._involved(marks)]
         )

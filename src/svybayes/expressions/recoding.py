@@ -126,7 +126,7 @@ def quantile_groups(
     if weights is None:
         raise InputError(
             "quantile_groups() must know whose quantiles to take. Derive the groups first, with "
-            "design.assign or --derive, which use the weights of the domain at that step."
+            "design.assign or --assign, which use the weights of the domain at that step."
         )
     if not isinstance(count, int) or not 2 <= count <= MAX_QUANTILE_GROUPS:
         raise InputError(

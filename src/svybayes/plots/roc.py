@@ -1,5 +1,6 @@
 """The ROC curve of a model of a 0/1 outcome."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,14 +10,12 @@ from svybayes.errors import InputError
 from svybayes.plots.style import coloured_plot
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from svybayes.fitting import RegressionFit
 
 
 def roc(fits: "RegressionFit | Mapping[str, RegressionFit]", level: float = 0.95) -> p9.ggplot:
     """Draw the weighted ROC curve of a fit, or of several by name, with each AUC."""
-    named = dict(fits) if hasattr(fits, "items") else {"": fits}
+    named = dict(fits) if isinstance(fits, Mapping) else {"": fits}
     if not named or not all(hasattr(fit, "performance") for fit in named.values()):
         raise InputError("Give a fit of a 0/1 outcome, or several by name.")
     curves = []

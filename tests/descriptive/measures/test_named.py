@@ -241,3 +241,10 @@ def test_those_on_a_computed_line_are_not_poor(line):
     frame = pd.DataFrame({"y": [20, 55, 55, 100, 100, 100, 100, 200], "base": 50})
     found = sb.poverty("y", sb.Design(frame, None), **line).summary()
     assert found["estimate"].item() == 1 / 8
+
+
+def test_a_heap_near_a_relative_line_is_noted():
+    incomes = 20_400 * np.exp(0.7 * stats.norm.ppf((np.arange(3000) + 0.5) / 3000))
+    for amounts, is_noted in [(incomes, False), (incomes.round(-3), True)]:
+        found = sb.poverty("y", sb.Design(pd.DataFrame({"y": amounts}), None), relative=0.6)
+        assert any("the rate jumps" in note for note in found.notes) == is_noted

@@ -32,6 +32,13 @@ MEASURES = {
     "severity": Kind("Poverty severity", "log"),
     "line": Kind("Poverty line", "log"),
 }
+HEAPED = (
+    "Many amounts near the line are equal, so the rate jumps as the median moves, and its standard "
+    "error may be far too small. Spread the rounded amounts over their intervals, or replicate the "
+    "rate with statistic()."
+)
+
+_HEAP = 10  # rows with one amount, which is more than a household has
 _ORDERS = {"rate": 0, "gap": 1, "severity": 2}
 _ROUNDING = 1e-12  # of the line
 _WHOSE = {"sample": "the whole population's", "domain": "the domain's", "group": "each group's own"}
@@ -141,10 +148,17 @@ def _at_fixed_lines(
 
 @dataclass(frozen=True, eq=False)
 class _RelativeLine:
-    """A share of the median of some rows, with their influence on it."""
+    """A share of the median of some rows, with their influence on it.
+
+    Attributes
+    ----------
+    reach
+        How far another sample might well move it.
+    """
 
     rows: Ints
     value: Functional
+    reach: float
 
     @classmethod
     def of(cls, design: Design, rows: Ints, y: Floats, relative: float) -> "_RelativeLine":
@@ -153,7 +167,20 @@ class _RelativeLine:
         below = Functional.mean((amounts <= median) * 1.0, shares)
         density = _density(amounts, shares, median)
         slope = -relative / density if density else 0  # it is 0 if no amount differs
-        return cls(rows, Functional(relative * median, slope * below.influence))
+        # This is Woodruff's interval at Kish's sample size, three standard errors each way.
+        half = min(1.5 * float(np.sqrt(shares @ shares)), 0.49)
+        ends = _quantiles(amounts, shares, [0.5 - half, 0.5 + half])
+        reach = relative * np.abs(ends - median).max()
+        return cls(rows, Functional(relative * median, slope * below.influence), reach)
+
+    def may_cross_a_heap(self, design: Design, rows: Ints, amounts: Floats) -> bool:
+        """Tell whether the line is within reach of a tie that outweighs a rate's standard error."""
+        line, shares = self.value.estimate, shares_of(design, rows)
+        near = np.abs(amounts - line) <= self.reach
+        _, value, counts = np.unique(amounts[near], return_inverse=True, return_counts=True)
+        heaps = np.bincount(value, shares[near])[counts >= _HEAP]
+        rate = shares @ _is_poor(amounts, line)
+        return bool((heaps**2 > rate * (1 - rate) * (shares @ shares)).any())
 
 
 def _at_relative_line(
@@ -179,6 +206,9 @@ def _at_relative_line(
         if line.value.estimate <= 0:
             reason = "not estimable: the median is not positive"
             return _unknown(design, rows, names, reason)
+        heaped = "rate" in names and line.may_cross_a_heap(design, rows, y[i][rows])
+        if heaped and HEAPED not in groups.notes:
+            groups.notes.append(HEAPED)
         return _below_relative_line(design, rows, y[i][rows], line, names)
 
     by_group = list(groups.each(variable.name, present, estimate))

@@ -228,18 +228,18 @@ class _Worlds(Terms):
             matrices = mediator.regression.matrices(
                 with_values(given, {exposure: values[of_mediator]}, given)
             )
-            fitted, by_outcome, by_mediator = 0.0, 0.0, 0.0
+            fitted, by_outcome, by_mediator = np.zeros((3, 1))
             for node in nodes(mediator, matrices, outcome, name):
                 weighted = csr_array(shares * node.chances)
                 at = Counterfactuals(
                     model, rows.assign(**{name: node.values}), outcome.sandwich.centre, weighted
                 )
                 means, gradient = at.with_values({})
-                fitted += node.chances[:, None] * means
-                by_outcome += gradient
-                by_mediator += node.chances[:, None] * means * node.scores
-            averages.append(Averages.of_rows(averaging, np.asarray(fitted), np.asarray(by_outcome)))
-            slopes = chain_rule(np.asarray(by_mediator), [matrices[0].values])
+                fitted = fitted + node.chances[:, None] * means
+                by_outcome = by_outcome + gradient
+                by_mediator = by_mediator + node.chances[:, None] * means * node.scores
+            averages.append(Averages.of_rows(averaging, fitted, by_outcome))
+            slopes = chain_rule(by_mediator, [matrices[0].values])
             gradients.append(shares @ slopes @ mediator.sandwich.root)
         return cls(Averages.joined(averages), mediator, np.vstack(gradients))
 
