@@ -23,12 +23,6 @@ def test_a_block_shows_what_it_prints_and_its_last_value_and_keeps_its_names(tmp
     assert with_outputs(page, "page.md", tmp_path) == page.replace("python run", "python") + printed
 
 
-def test_a_missing_file_is_reported_once_in_place_of_the_outputs(tmp_path):
-    block = "```python run\nfrom svybayes.errors import *\nraise MissingDataError('No x.')\n```\n"
-    assert with_outputs(2 * block, "page.md", tmp_path).count("show no output. No x.") == 1
-    assert "show no output. Offline." in with_outputs(block, "page.md", tmp_path, "Offline.")
-
-
 def test_a_command_reads_what_an_earlier_block_wrote(tmp_path):
     page = (
         "```python run\nimport pathlib\n"
@@ -40,11 +34,10 @@ def test_a_command_reads_what_an_earlier_block_wrote(tmp_path):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_pages_examples_run_and_show_output(name, data_file, monkeypatch, tmp_path):
-    monkeypatch.setenv("SVYBAYES_DATA", str(data_file("nhanes2.dta").parent.resolve()))
+def test_a_pages_examples_run_with_no_data_and_show_output(name, monkeypatch, tmp_path):
+    monkeypatch.setenv("SVYBAYES_DATA", str(tmp_path))  # an empty folder, and so no download
     page = with_outputs(PAGES[name], name, tmp_path)
     assert ":class: printed" in page
-    assert "show no output" not in page
     assert not re.search(r"^```\w+ run", page, re.MULTILINE)
     images = re.findall(r"^```\{figure\} (\S+-\d+\.png)$", page, re.MULTILINE)
     assert len(images) == PAGES[name].count("```python run alt=")

@@ -1,4 +1,7 @@
-"""A plain install with the oldest dependencies that pyproject.toml allows."""
+"""A plain install with the oldest dependencies that pyproject.toml allows.
+
+``make test-oldest`` runs the library's own tests with them, on the oldest Python.
+"""
 
 import re
 import subprocess
@@ -30,9 +33,9 @@ def oldest(installation, wheel, tmp_path_factory):
     return new
 
 
-def test_the_readmes_first_example_runs_without_cmdstan(oldest, data_file, tmp_path):
+def test_the_readmes_first_example_runs_without_cmdstan_or_data(oldest, tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    bare = {"SVYBAYES_DATA": data_file("nhanes2.dta").parent.resolve(), "CMDSTAN": tmp_path}
+    bare = {"SVYBAYES_DATA": tmp_path, "CMDSTAN": tmp_path}
     assert "diabetes" in oldest.run("python", "-c", example[1], **bare).stdout
 
 

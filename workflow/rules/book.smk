@@ -28,7 +28,6 @@ rule book:
     input:
         code=[*code("book"), *glob("workflow/scripts/pages/*.py")],
         files=book_files,
-        data=lambda w: available([EXAMPLES_DATA]),
         notebooks=lambda w: expand(rules.notebook.output, chapter=CHAPTERS),
     output:
         html=directory("results/book"),
@@ -37,7 +36,6 @@ rule book:
     params:
         config=lambda w: config,
         chapters=describe_chapters,
-        missing=lambda w: missing(EXAMPLES_DATA),
         schema=lambda w: config_schema(SIMULATIONS, ANALYSES, CHAPTERS),
     threads: 1
     resources:

@@ -24,7 +24,6 @@ ANALYSES = {}
 CHAPTERS = {}
 
 CATALOGUE = load_catalogue("data/catalogue.toml")
-EXAMPLES_DATA = "nhanes2.dta"  # for the pages' `python run` blocks
 STARTED = time.time()
 
 

@@ -1,7 +1,6 @@
 """Build the book's HTML from its pages and the executed notebooks, with warnings as errors."""
 
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
@@ -25,8 +24,6 @@ mathjax = Path(distribution("sphinx-mathjax-offline").locate_file(MATHJAX))
 if hashlib.sha256(mathjax.read_bytes()).hexdigest() != MATHJAX_SHA256:
     raise RuntimeError(f"{mathjax} is not MathJax 3.2.2. Install sphinx-mathjax-offline again.")
 
-# The examples read the files that the workflow has fetched, and download nothing.
-os.environ["SVYBAYES_DATA"] = str(Path(os.environ.get("SVYBAYES_DATA") or "data").resolve())
 html = Path(snakemake.output.html)
 with tempfile.TemporaryDirectory() as staging:
     # Laid out as a checkout, wherever the package is installed, for the pages' include paths.

@@ -27,7 +27,7 @@ def fill_pages(book: Path, job: Any) -> None:
     )
     for page in sorted(book.rglob("*.md")):
         name = str(page.relative_to(book.parent))
-        text = with_outputs(page.read_text("utf-8"), name, page.parent, job.params.missing)
+        text = with_outputs(page.read_text("utf-8"), name, page.parent)
         text = re.sub(r"\{\{ (\w+) \}\}", lambda part: parts[part[1]], text)
         page.write_text(text, "utf-8")
     for chapter in job.params.chapters:

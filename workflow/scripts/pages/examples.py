@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 
 from svybayes.cli import app
-from svybayes.errors import MissingDataError
 
 BLOCK = re.compile(
     r'^```(?P<language>python|console) run(?: alt="(?P<alt>[^"]+)")?\n(?P<code>.*?)^```$',
@@ -21,33 +20,23 @@ BLOCK = re.compile(
 DISPLAY = {"display.width": 90, "display.max_columns": None, "display.max_colwidth": 70}
 
 
-def with_outputs(page: str, name: str, beside: Path, missing: str | None = None) -> str:
+def with_outputs(page: str, name: str, beside: Path) -> str:
     """Return the page with its outputs. Its blocks share their names, and an empty folder.
 
     A block with ``alt="..."`` ends in a figure, which is saved in the page's folder, `beside`.
-    `missing` is why the workflow could not fetch the examples' data, if it could not.
     """
     names: dict[str, Any] = {}
-    available = True
 
     def replace(block: re.Match[str]) -> str:
-        nonlocal available
         code = f"```{block['language']}\n{block['code']}```"
-        if not available:
-            return code
         line = page.count("\n", 0, block.start("code"))
         source = "\n" * line + block["code"]
-        try:
-            if block["alt"]:
-                image = f"{Path(name).stem}-{line}.png"
-                _draw(source, name, names, beside / image)
-                return f"{code}\n\n```{{figure}} {image}\n:alt: {block['alt']}\n```"
-            python = block["language"] == "python"
-            output = _run(source, name, names) if python else _command(block["code"])
-        except MissingDataError as error:
-            available = False
-            why = f"The examples below show no output. {missing or error}"
-            return f"{code}\n\n```{{warning}}\n{why}\n```"
+        if block["alt"]:
+            image = f"{Path(name).stem}-{line}.png"
+            _draw(source, name, names, beside / image)
+            return f"{code}\n\n```{{figure}} {image}\n:alt: {block['alt']}\n```"
+        python = block["language"] == "python"
+        output = _run(source, name, names) if python else _command(block["code"])
         return (
             f"{code}\n\n```{{code-block}} text\n:class: printed\n\n{output}\n```"
             if output
