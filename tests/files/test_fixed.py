@@ -149,7 +149,8 @@ def test_an_ipums_code_is_found_however_it_is_written(read_text, tmp_path, mark)
     notes = f"Codes999999{mark}N.I.U.\n1990 and later: see the table.\n1962-1967: not asked."
     (tmp_path / "cps.xml").write_text(
         '<codeBook><var name="PAY"><location StartPos="1" EndPos="6"/>'
-        f"<codInstr>{notes}</codInstr></var></codeBook>"
+        f"<codInstr>{notes}</codInstr></var></codeBook>",
+        encoding="utf-8",
     )
     frame = read_text("001990\n001962\n035000\n999999\n", "cps.dat")
     assert marks_in(frame["PAY"]) == {"999999": "N.I.U."}
