@@ -71,3 +71,16 @@ def test_the_subsets_combine_as_they_did(design):
     old = sb.load(FOLDER / "divided.zip")
     gaps = (new.unadjusted_draws - old.unadjusted_draws) / old.unadjusted_draws.std()
     assert gaps.abs().max(axis=None) < 0.01
+
+
+def test_domains_that_were_fitted_by_pairs_keep_their_effects(design):
+    """No fit takes that likelihood now. The means and standard deviations are the release's."""
+    fit = sb.load(FOLDER / "paired_domains.zip", design)
+    assert fit.describe()["Groups"] == "8 values of area, as domains; pairwise likelihood"
+    means, sds = np.array([[0.339, 0.272], [-0.201, 0.225], [-0.025, 0.208]]).T
+    assert (np.abs(fit.group_effects()["mean"][:3] - means) < 0.2 * sds).all()
+    with pytest.raises(sb.InputError, match="does not reproduce"):
+        sb.load(
+            FOLDER / "paired_domains.zip",
+            sb.Design(SAMPLE.assign(x=-SAMPLE["x"]), "w", "stratum", "psu"),
+        )

@@ -16,27 +16,27 @@ from svybayes.numerics.arrays import Floats, Ints
 class GroupedInformation(Information):
     """The rows' own information, plus their shares of that of the groups and PSUs they are in.
 
-    The blocks are for the orthogonal parameters of `mixed.mode.Mode`.
+    The blocks are for the orthogonal parameters of `likelihood.mode.Mode`.
 
     Attributes
     ----------
     shared
         For each further kind of information: the run of θ that it is about, a vector for each
         unit, each row's unit, and what each row adds to the two totals per product of that vector.
-    even
+    by_weight
         Information about the hyperparameters that all rows share by their weights.
-    carry
-        It takes scores by the orthogonal parameters to scores by θ.
+    to_orthogonal
+        The derivatives of the orthogonal parameters by θ, which take their scores to θ's.
     """
 
     shared: list[tuple[slice, Floats, Ints, Floats]]
-    even: Floats
-    carry: Floats
+    by_weight: Floats
+    to_orthogonal: Floats
 
     @override
     def totals(self, rows: Ints) -> Floats:
         own, fixed, weights = self.blocks[0][rows], self.runs[0], self.weights[rows]
-        totals, once = np.zeros((2, *self.carry.shape)), weights * self.per_row[rows, 0, 0]
+        totals, once = np.zeros((2, *self.to_orthogonal.shape)), weights * self.per_row[rows, 0, 0]
         totals[:, fixed, fixed] = own.T * np.array([once, once * weights])[:, None] @ own
         return totals
 
@@ -49,19 +49,19 @@ class GroupedInformation(Information):
                 for j, column in enumerate(vectors.T, run.start or 0):
                     total[:, j, run] += by_unit @ (column[:, None] * vectors)
         shares = np.bincount(groups, self.weights, count) / len(self.weights)
-        totals[:, :, hyper, hyper] += self.even[:, None] * shares[:, None, None]
-        return np.asarray(self.carry.T @ totals @ self.carry)
+        totals[:, :, hyper, hyper] += self.by_weight[:, None] * shares[:, None, None]
+        return np.asarray(self.to_orthogonal.T @ totals @ self.to_orthogonal)
 
     @override
     def shifts(self, units: Ints) -> list[Floats]:
-        return [each @ self.carry for each in super().shifts(units)]
+        return [each @ self.to_orthogonal for each in super().shifts(units)]
 
 
-def grouped_information(solution: Solution, carry: Floats) -> GroupedInformation:
-    """Give the information about the coefficients, and the hyperparameters that `carry` has."""
+def grouped_information(solution: Solution, to_orthogonal: Floats) -> GroupedInformation:
+    """Give the information about the coefficients, and the hyperparameters that θ has."""
     mode, rows = solution.whole, solution.rows
     model, state, count = mode.model, mode.state, len(mode.state.coefficients)
-    fixed, hyper = slice(count), slice(count, len(carry))
+    fixed, hyper = slice(count), slice(count, len(to_orthogonal))
     scale = model.weights.mean()
     shared = []
     for k in (k for k, term in enumerate(rows.terms) if term.sampled):
@@ -78,17 +78,17 @@ def grouped_information(solution: Solution, carry: Floats) -> GroupedInformation
     share = model.weights / np.bincount(rows.psus, model.weights)[rows.psus]
     units = np.array([1 / model.layout.terms[0].typical_weight, 1 / scale]) / 2
     shared.append((hyper, totals, rows.psus, np.outer(units, share)))
-    even = totals.T @ totals + 1e-6 * solution.mode.curvature[hyper, hyper]
+    by_weight = totals.T @ totals + 1e-6 * solution.mode.curvature[hyper, hyper]
 
     per_row = np.zeros((len(share), 2, 2))
     per_row[:, 0, 0] = scale * state.sites.curvature
-    blocks = [mode.net_columns, np.zeros((len(share), len(carry) - count))]
+    blocks = [mode.net_columns, np.zeros((len(share), len(to_orthogonal) - count))]
     return GroupedInformation(
         blocks,
         per_row,
         model.weights / scale,
         n_linear=1,
         shared=shared,
-        even=units[:, None, None] * even,
-        carry=carry,
+        by_weight=units[:, None, None] * by_weight,
+        to_orthogonal=to_orthogonal,
     )

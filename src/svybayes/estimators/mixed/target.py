@@ -86,14 +86,14 @@ class Multilevel(Target):
     def standard_errors(self) -> Floats:
         """The plain sandwich's standard errors of `estimate`."""
         size = self.model.dimension
-        gain = self.slope @ np.linalg.solve(self._curvature, self._carry.T)
+        gain = self.slope @ np.linalg.solve(self._curvature, self._to_orthogonal.T)
         return np.sqrt(np.diag(gain @ self._variance[:size, :size] @ gain.T))
 
     @cached_property
     def scores(self) -> Floats:
         """Each row's score by θ, which goes with the survey's weights scaled to average 1."""
         weights = self.solution.rows.weights
-        scores = self.solution.scores[:, : self.model.dimension] @ self._carry
+        scores = self.solution.scores[:, : self.model.dimension] @ self._to_orthogonal
         return np.asarray(scores * (weights.mean() / weights)[:, None])
 
     def coefficient_covariance(self, adjusted: bool) -> Floats:
@@ -119,25 +119,27 @@ class Multilevel(Target):
         # The coefficients' priors and penalties are weighed again, against the design. The
         # variances' priors count with the likelihood.
         identified = np.eye(count) - self.flat.separated @ self.flat.separated.T
-        bend = padded(identified @ prior.precision @ identified, square=True)
-        pull = bend @ (np.pad(prior.location, (0, size - count)) - self.centre)
+        prior_curvature = padded(identified @ prior.precision @ identified, square=True)
+        prior_gradient = prior_curvature @ (np.pad(prior.location, (0, size - count)) - self.centre)
         precisions = np.exp(mode.state.hyperparameters[size - count :])
-        held = np.diag(penalty_diagonal(prior.penalties, precisions, size))
-        unseen = (self._variance - self.score_variance)[:size, :size] - weight**2 * (bend + held)
-        extra = self._carry.T @ unseen @ self._carry
+        penalty = np.diag(penalty_diagonal(prior.penalties, precisions, size))
+        # The mode's curvature and variance hold those priors' shares, which are taken out here.
+        of_priors = prior_curvature + penalty
+        unseen = (self._variance - self.score_variance)[:size, :size] - weight**2 * of_priors
+        extra = self._to_orthogonal.T @ unseen @ self._to_orthogonal
         inner = self.solution.rows.terms[0]
         return Influence(
             expansion=Expansion(
-                self.centre,
-                weight * (held @ self.centre - pull),
-                self._curvature - weight * (bend + held),
-                pull,
-                bend,
-                prior.penalties,
-                precisions,
+                centre=self.centre,
+                gradient=weight * (penalty @ self.centre - prior_gradient),
+                curvature=self._curvature - weight * of_priors,
+                prior_gradient=prior_gradient,
+                prior_curvature=prior_curvature,
+                penalties=prior.penalties,
+                precisions=precisions,
             ),
             scores=self.scores,
-            information=grouped_information(self.solution, self._carry),
+            information=grouped_information(self.solution, self._to_orthogonal),
             model_curvature=np.linalg.inv(self._unadjusted[1]),
             shift=self.shift,
             slope=self.slope,
@@ -156,16 +158,18 @@ class Multilevel(Target):
         return np.concatenate([every[: places[0].start], *(every[places[k]] for k in self.order)])
 
     @cached_property
-    def _carry(self) -> Floats:
+    def _to_orthogonal(self) -> Floats:
         """The derivatives of the orthogonal parameters by θ."""
-        count, carry = self.model.n_coefficients, np.eye(self.model.dimension)
-        carry[:count, count:] = -self.solution.mode.slope[:, : len(carry) - count]
-        return carry
+        count, jacobian = self.model.n_coefficients, np.eye(self.model.dimension)
+        jacobian[:count, count:] = -self.solution.mode.slope[:, : len(jacobian) - count]
+        return jacobian
 
     @cached_property
     def _curvature(self) -> Floats:
         size = self.model.dimension
-        return symmetric(self._carry.T @ self.solution.mode.curvature[:size, :size] @ self._carry)
+        return symmetric(
+            self._to_orthogonal.T @ self.solution.mode.curvature[:size, :size] @ self._to_orthogonal
+        )
 
     @cached_property
     def _variance(self) -> Floats:
@@ -221,4 +225,4 @@ class Multilevel(Target):
                     weights.typical_weight ** (not weighted)
                 )
         size = self.model.dimension - count
-        return np.asarray(self._carry.T @ np.pad(total, (0, size)) @ self._carry)
+        return np.asarray(self._to_orthogonal.T @ np.pad(total, (0, size)) @ self._to_orthogonal)

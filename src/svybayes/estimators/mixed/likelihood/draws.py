@@ -62,7 +62,7 @@ def draw_jointly(
     hyperparameters
         Draws from their posterior, one to a row.
     """
-    centre = _unbiased(solution)
+    centre = _whole_groups_without_bias(solution)
     model, size = centre.model, len(shift)
     # The effects make up for an error in the coefficients only as far as the model expects that
     # error. What the design adds to it, such as a PSU's effect, all domains share.
@@ -114,7 +114,7 @@ def draw_jointly(
     )
 
 
-def _unbiased(solution: Solution) -> State:
+def _whole_groups_without_bias(solution: Solution) -> State:
     """Give the state of the whole groups' likelihood, without the bias that the pairs showed.
 
     That bias is in inverse proportion to a group's effective size.
@@ -123,12 +123,12 @@ def _unbiased(solution: Solution) -> State:
     if solution.blocks is None:
         return whole
     model, inner = whole.model, whole.model.layout.terms[0]
-    small = (inner.weights / inner.total(model.weights))[inner.codes]
+    inverse_sizes = (inner.weights / inner.total(model.weights))[inner.codes]
     information = model.weights * whole.sites.curvature
     net = solution.whole.net_columns
     weighted = net.T * information
-    slopes = np.linalg.solve(weighted * small @ model.layout.X, weighted @ model.layout.X)
-    bias = small * (model.layout.X @ slopes @ (whole.coefficients - paired.coefficients))
+    slopes = np.linalg.solve(weighted * inverse_sizes @ model.layout.X, weighted @ model.layout.X)
+    bias = inverse_sizes * (model.layout.X @ slopes @ (whole.coefficients - paired.coefficients))
     model = replace(model, offset=model.offset + bias)
     return model.solve(paired.hyperparameters, replace(whole, model=model), _TOLERANCE)
 

@@ -389,8 +389,8 @@ class MixedModel:
             return None
         pull = self.weights * sites.pull
         outer = pull + self.weights * sites.skew if self.group_nodes else pull
-        held = self.fixed_weight * prior.precision @ prior.location
-        effects, coefficients = factor.backward(*factor.forward(pull, outer, held))
+        prior_pull = self.fixed_weight * prior.precision @ prior.location
+        effects, coefficients = factor.backward(*factor.forward(pull, outer, prior_pull))
         eta, spread = layout.predictor(effects, coefficients)[:, 0] + self.offset, factor.spread()
         rows = average(self.likelihood, auxiliary, eta, spread.rows, self.nodes)
         gain = None

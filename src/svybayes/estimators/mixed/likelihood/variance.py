@@ -60,7 +60,7 @@ def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints, scores: Flo
             leverages = curvature * np.sum(columns**2, axis=0) / term.weights[term.codes]
             hyper[auxiliary] += _absorbed_from_scales(by_scales, units, leverages)
     chosen, weights = _modelled_parameters(mode, modelled)
-    variance = block_diag(fixed, hyper + np.diag(_held_by_priors(mode) * ~chosen[len(fixed) :]))
+    variance = block_diag(fixed, hyper + np.diag(_priors_share(mode) * ~chosen[len(fixed) :]))
     if chosen.any():
         own = mode.curvature[np.ix_(chosen, chosen)]
         slope = np.linalg.solve(own, mode.curvature[chosen]) * np.sqrt(weights[chosen, None])
@@ -127,11 +127,12 @@ def _conditional_root(mode: Mode, k: int, curvature: Floats) -> Floats:
     return np.asarray(inverse.mT * np.sqrt(term.weights)[:, None, None])
 
 
-def _held_by_priors(mode: Mode) -> Floats:
+def _priors_share(mode: Mode) -> Floats:
     """Give the priors' share of the variance of each hyperparameter's score.
 
-    The likelihood is smooth in τ², so balancing the prior's slope in log τ lends it a curvature of
-    twice that slope. Near τ = 0 there is no other, and no score to show for it.
+    That is the prior's own curvature, and more. At the mode the likelihood's slope in log τ cancels
+    the prior's. Being smooth in τ², the likelihood then has a curvature of twice that slope, even
+    near τ = 0, where the rows' scores are all zero and so show none of it.
     """
     model, point = mode.model, mode.state.hyperparameters
     slopes, further = (model.log_priors(point + step)[1] for step in (0, 1e-4))
