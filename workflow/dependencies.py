@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import grimp
+from grimp.exceptions import SourceSyntaxError
 from snakemake.exceptions import WorkflowError
 
 import svybayes
@@ -109,9 +110,13 @@ def study_module(study: str) -> str:
 @cache
 def _imports(skip: tuple[str, ...]) -> grimp.ImportGraph:
     folders = [name for name in ("workflow", "book", "studies") if any(Path(name).rglob("*.py"))]
-    graph = grimp.build_graph(
-        "svybayes", *folders, exclude_type_checking_imports=True, cache_dir=None
-    )
+    try:
+        graph = grimp.build_graph(
+            "svybayes", *folders, exclude_type_checking_imports=True, cache_dir=None
+        )
+    except SourceSyntaxError as error:
+        place = f"Line {error.lineno} of {error.filename}"
+        raise WorkflowError(f"{place} is not Python: {error.text}") from None
     # The top level imports lazily, which cannot be read: take it to import the whole library.
     for module in graph.find_descendants("svybayes"):
         if not _is_within(module, ("svybayes.cli", "svybayes.studies")):

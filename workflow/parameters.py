@@ -49,11 +49,7 @@ def notebook_parameters(chapter: str) -> dict[str, Parameter]:
     # Snakemake starts twice for each job on a cluster, and jupytext would add a second to each.
     file = notebook_file(chapter)
     source = "".join(CELL.findall(file.read_text("utf-8")))
-    try:
-        statements = ast.parse(source).body
-    except SyntaxError as error:
-        line = (error.text or "").strip()
-        raise WorkflowError(f"{file} has a parameter that is not Python: {line}") from None
+    statements = ast.parse(source, f"the parameters cell of {file}").body
     names: dict[str, Any] = {}
     parameters = {}
     for statement in statements:
