@@ -133,3 +133,25 @@ def test_a_fit_that_cannot_simulate_still_goes_to_arviz(design):
     tree = sb.fit("y ~ x", design, family="quantile", chains=2, progress=False).to_arviz()
     assert "observed_data" in tree
     assert "posterior_predictive" not in tree
+
+
+@pytest.mark.parametrize("imputations", [1, 2])
+def test_group_effects_pair_with_the_coefficients(imputations):
+    rng, group = np.random.default_rng(0), np.repeat(range(20), 64)
+    frame = pd.DataFrame({"g": group, "y": rng.normal(0, 5, 20)[group] + rng.normal(0, 2, 1280)})
+    design = sb.Design(frame.assign(w=1.0), "w")
+    given = design if imputations == 1 else [design, design.assign(y="y + 0.01")]
+    fit = sb.fit("y ~ 1 + (1 | g)", given, groups_are="domains", chains=3)
+    tree = fit.to_arviz()
+    in_tree = tree["posterior"]["Intercept"] + tree["group_effects"]["g"].sel(g_group="3")
+    own = fit.draws["Intercept"] + fit.group_effects(draws=True)["draws"][3]
+    assert_allclose(in_tree.to_numpy().ravel(), own)
+    assert own.std() == pytest.approx(2 / np.sqrt(64), rel=0.1)  # unpaired, it would be 1.6
+
+
+def test_arviz_keeps_variables_that_are_named_as_its_dimensions(design):
+    fit = sb.fit("row ~ draw + chain", design.assign(row="y", draw="x", chain="town"))
+    tree = fit.to_arviz()
+    assert_array_equal(tree["posterior"]["draw_"].to_numpy().ravel(), fit.draws["draw"])
+    assert "chain_" in tree["posterior"].data_vars
+    assert list(tree["observed_data"].data_vars) == ["row_"]

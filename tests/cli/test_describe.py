@@ -128,3 +128,13 @@ def test_no_table_or_file_gives_a_suppressed_proportion_away(describe, design, t
     )
     cells = describe(*asked, "--crosstab", "old,psu", "--format", "csv").table
     assert cells.loc[cells["age > 76"] & (cells["table"] == "crosstab"), "estimate"].isna().all()
+
+
+def test_no_margin_or_exclusion_gives_a_small_count_away(describe, tmp_path):
+    asked = ["--assign", "old = age > 76", "--assign", "heavy = w > 125", "--min-count", "10"]
+    for margin in ("heavy", "old"):
+        typed = ["--crosstab", "heavy,old", "--proportion", margin, "--domain", "psu == 1"]
+        assert "could give them away" in describe(*asked, *typed).err
+    assert "nothing to show" in describe(*asked, "--total", "1", "--domain", "id < 3").err
+    describe("--total", "1", "--domain", "age > 76", "--min-n", "500", "--out", tmp_path / "out")
+    assert "population" not in pd.read_csv(tmp_path / "out" / "exclusions.csv")

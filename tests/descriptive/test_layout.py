@@ -52,3 +52,15 @@ def test_levels_or_variables_across_the_top(design):
 def test_refusals(design, options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.mean("y", design, by="g").table(**options)
+
+
+def test_each_variable_keeps_its_levels_order(design):
+    design = design.assign(a="where(x > 2, 3, 2)", b="where(x > 2.5, 3, where(x > 2, 2, 1))")
+    both = sb.proportion(["C(a)", "C(b)"], design)
+    assert [row[0] for row in both.table().rows] == ["a", "2", "3", "b", "1", "2", "3"]
+    assert list(both.table(across="level").spanners) == ["", "1", "2", "3"]
+
+
+def test_variables_with_one_label_are_told_apart(design):
+    means = sb.mean(["x", "y"], design.with_labels(x="Score", y="Score"), by="g")
+    assert list(means.table(across="variable").spanners) == ["", "Score (x)", "Score (y)"]

@@ -20,7 +20,9 @@ NUMBERS = ["estimate", "design_se", "lower", "upper", "moe", "cv", "deff"]
         (sb.proportion, "ill", {"min_count": 10}),
         (sb.proportion, "not ill", {"min_count": 10}),
         (sb.mean, "ill", {"min_count": 10}),
+        (sb.mean, "100 * ill", {"min_count": 10}),
         (sb.total, "ill", {"min_count": 10}),
+        (sb.total, "not ill", {"min_count": 10}),
         (sb.total, "1", {"max_cv": 0.1}),
         (sb.mean, "y", {"min_n": 50}),
         (sb.quantile, "y", {"min_count": 50}),
@@ -76,3 +78,27 @@ def test_a_crosstab_under_the_nchs_standard(design):
 def test_bad_rules_are_refused(design, rule):
     with pytest.raises(sb.InputError):
         sb.mean("y", design, by="g").suppress(**rule)
+
+
+def test_another_variables_row_does_not_give_a_total_away(design):
+    totals = sb.total(["1", "y"], design, by="x > 2.8")
+    summary = totals.suppress(also=np.array([False, True, False, False])).summary()
+    assert summary["population"].isna().tolist() == [False, True, False, True]
+    assert totals.suppress(min_count=10).summary()["estimate"].notna().all()
+
+
+def test_a_grouping_keeps_its_levels_whatever_its_name(design):
+    means = sb.mean("y", design.assign(count="g"), by="count").suppress(min_n=500)
+    assert means.summary()["count"].tolist() == ["low", "mid", "high"]
+
+
+def test_a_table_that_hides_a_count_has_no_test(design):
+    whole = sb.crosstab("ill", "y > 50", design, by="x > 2.8")
+    kept = whole.suppress(min_count=10)
+    assert_allclose(kept.test()["p_value"], [whole.test()["p_value"][0], np.nan])
+    assert "withheld" in kept.table().notes[-1]
+
+
+def test_an_area_model_refuses_suppressed_direct_estimates(design):
+    with pytest.raises(sb.InputError, match="suppress afterwards"):
+        sb.fit_areas("estimate ~ 1", sb.mean("y", design, by="psu").suppress(max_cv=0.05))

@@ -98,3 +98,17 @@ def test_a_release_has_what_is_suppressed_nowhere(design):
     noisy = (before["sd"] > 0.1 * before["mean"].abs()).tolist()
     assert np.isnan(precise.area_draws).all(axis=0).tolist() == noisy != [False] * 11
     assert "fewer than 3" in precise.estimates()["note"][0]
+
+
+def test_a_users_own_table_gets_a_panel_for_each_year_in_order():
+    frame = pd.DataFrame({"state": list("ab") * 12, "name": NAMES * 2, "year": [1] * 12 + [0] * 12})
+    frame = frame.assign(rate=np.arange(24) / 7, se=np.arange(24) / 70)
+    drawn = sb.plots.map(frame, squares().set_index("name", drop=False), "name", value="rate").data
+    assert list(drawn["panel"].cat.categories) == ["0", "1"]
+    assert drawn.loc[drawn["panel"] == "1", "value"].tolist() == frame["rate"][:12].tolist()
+
+
+def test_an_area_with_no_name_matches_no_boundary():
+    names = [None, *NAMES[1:]]
+    with pytest.raises(sb.InputError, match="have no name"):
+        sb.plots.map(pd.DataFrame({"name": names, "estimate": 1.0}), squares().assign(name=names))

@@ -45,3 +45,9 @@ def test_a_lone_row_keeps_its_label_and_a_shared_footer_comes_once():
 def test_refusals(given):
     with pytest.raises(sb.InputError, match="stack"):
         sb.stack(given)
+
+
+def test_a_note_of_a_table_with_no_heading_marks_its_rows():
+    table = sb.stack([small("", [1], ["All."]), small("", [1], ["All.", "Adjusted."])])
+    assert [row[0] for row in table.rows] == ["a", "b", "a [1]", "b [1]"]
+    assert table.notes == ["[1] Adjusted.", "All."]

@@ -7,7 +7,7 @@ flatters a model when the rest of that row's cluster stays in, and takes no acco
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -38,8 +38,8 @@ def parameter_group(draws: pd.DataFrame, model: Parameters, per_chain: int) -> x
     variables = {}
     for name, own in members.items():
         labels = pd.DataFrame(list(own.values()), index=range(len(own)))
-        variables[_legal(name)] = _variable(draws[list(own)].to_numpy(), labels, name, per_chain)
-    return xarray.Dataset(variables)
+        variables[name] = _variable(draws[list(own)].to_numpy(), labels, name, per_chain)
+    return _dataset(variables)
 
 
 def effect_group(tables: Mapping[str, pd.DataFrame], per_chain: int) -> xarray.Dataset:
@@ -51,8 +51,13 @@ def effect_group(tables: Mapping[str, pd.DataFrame], per_chain: int) -> xarray.D
         if "effect" in table:
             labels["effect"] = table["effect"]
         draws = np.column_stack(table["draws"].tolist())
-        variables[_legal(name)] = _variable(draws, labels, name, per_chain)
-    return xarray.Dataset(variables)
+        variables[name] = _variable(draws, labels, name, per_chain)
+    return _dataset(variables)
+
+
+def _dataset(variables: Mapping[str, xarray.DataArray]) -> xarray.Dataset:
+    dimensions = {dimension for each in variables.values() for dimension in each.dims}
+    return xarray.Dataset({_legal(name, dimensions): each for name, each in variables.items()})
 
 
 def _variable(draws: Floats, labels: pd.DataFrame, name: str, per_chain: int) -> xarray.DataArray:
@@ -60,9 +65,8 @@ def _variable(draws: Floats, labels: pd.DataFrame, name: str, per_chain: int) ->
     values = draws.reshape(-1, per_chain, draws.shape[1])
     axes: dict[str, Any] = {"chain": range(len(values)), "draw": range(per_chain)}
     own = {_legal(f"{name}_{kind}"): each.unique().tolist() for kind, each in labels.items()}
-    if math.prod(map(len, own.values())) != len(
-        labels
-    ):  # a triangle of a matrix, say, which would leave gaps
+    # A triangle of a matrix, say, would leave gaps in a grid.
+    if math.prod(map(len, own.values())) != len(labels):
         own = {_legal(f"{name}_element"): labels.astype(str).agg(", ".join, axis=1).tolist()}
     elif own:
         grid = pd.MultiIndex.from_product(list(own.values()))
@@ -74,7 +78,8 @@ def _variable(draws: Floats, labels: pd.DataFrame, name: str, per_chain: int) ->
 def row_groups(posterior: Posterior) -> dict[str, xarray.Dataset]:
     """Give one imputation's outcome and weights, and outcomes simulated for the same rows."""
     model, sample = posterior.regression, posterior.sample
-    name, rows = _legal(model.formula.outcome.text), sample.design.index[sample.rows]
+    name = _legal(model.formula.outcome.text, ("chain", "draw", "row"))
+    rows = sample.design.index[sample.rows]
     is_plain = rows.is_unique and rows.nlevels == 1
     axes: dict[str, Any] = {"row": rows.to_numpy() if is_plain else sample.rows}
     observed = xarray.DataArray(model.outcome(sample.columns), axes, ["row"])
@@ -131,5 +136,7 @@ def _indexed_place(term: str, is_formula: bool) -> _Place:
     return match[1], {f"dim_{k}": int(index) for k, index in enumerate(match[2].split(","))}
 
 
-def _legal(name: str) -> str:
-    return name.replace("/", "÷")  # a tree takes a slash for a path
+def _legal(name: str, dimensions: Container[Hashable] = ()) -> str:
+    """Rename what a tree would take for a path, or for the coordinate of one of its dimensions."""
+    name = name.replace("/", "÷")
+    return f"{name}_" if name in dimensions else name

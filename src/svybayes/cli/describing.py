@@ -108,7 +108,11 @@ class Request:
 
     def answer(self, designs: list[Design], plausible: dict[str, list[str]]) -> list[Section]:
         """Make every table, so that a refusal comes before any is printed."""
-        frame = designs[0].frame
+        frame, least = designs[0].frame, self.rules.min_count
+        if least and designs[0].exclusions()["n"].iloc[-1] < least:
+            raise InputError(
+                f"The domain has fewer than {least:,} rows, so --min-count leaves nothing to show."
+            )
         shared: dict[str, Any] = {
             "by": split_variables(self.by, frame),
             "plausible_values": plausible,
@@ -218,7 +222,10 @@ def show(sections: list[Section], design: Design, level: float, form: str) -> No
 def write(sections: list[Section], design: Design, folder: Path, document: str) -> None:
     """Write the tables, the exclusions and the design's settings into a new folder."""
     texts = {f"{section.name}.csv": as_csv(section.numbers) for section in sections}
-    texts["exclusions.csv"] = as_csv(design.exclusions().reset_index())
+    exclusions = design.exclusions().reset_index()
+    if any("note" in each.numbers and is_suppressed(each.numbers).any() for each in sections):
+        exclusions = exclusions.drop(columns="population")  # as it is from the tables
+    texts["exclusions.csv"] = as_csv(exclusions)
     texts["design.json"] = json.dumps(design.settings(), indent=2, ensure_ascii=False) + "\n"
     with written_whole(folder) as temporary:
         temporary.mkdir()

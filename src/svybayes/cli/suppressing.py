@@ -22,7 +22,9 @@ def suppressed_together(
     A share, a count and the mean of a 0/1 column are one fact. So where a variable is suppressed in
     a group, so is every other that classifies its rows by the same columns. A cell of a crosstab
     follows from both its margins and the other cells, so a command that has all three is refused.
+    Its count follows from one margin, so that is refused too where small counts are to be hidden.
     """
+    hides_counts = bool(rules.min_n or rules.min_count)
     kept = {
         name: each.suppress(**asdict(replace(rules, nchs=rules.nchs and _has_shares(each))))
         for name, each in tables.items()
@@ -39,13 +41,15 @@ def suppressed_together(
                 raise InputError(_refusal(variable, name, "table_one"))
             for other, target in rows.items():
                 if set(source.by) <= set(target.by):
+                    # The sizes of groups are the counts of the variables that make them.
+                    if hides_counts and columns & (target.grouping - source.grouping):
+                        raise InputError(_refusal(variable, name, other))
                     alike = target.restating(columns)
                     if other == name:
                         alike &= target.variables != variable
                     also[other] |= alike & target.groups(source.by).isin(groups)
-                elif (
-                    columns & (target.read | target.grouping)
-                    and (source.grouping - target.grouping) & estimated
+                elif columns & (target.read | target.grouping) and (
+                    hides_counts or (source.grouping - target.grouping) & estimated
                 ):
                     raise InputError(_refusal(variable, name, other))
     return {name: each.suppress(also=also[name]) for name, each in kept.items()}

@@ -13,13 +13,16 @@ from svybayes.descriptive.blocks import Block
 from svybayes.descriptive.estimates import Estimates
 from svybayes.descriptive.estimators import few_levels, proportions_of
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
-from svybayes.descriptive.rao_scott import independence
+from svybayes.descriptive.rao_scott import UNTESTABLE, independence
 from svybayes.descriptive.standard import Standard
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.inference.sample import PlausibleValues
 from svybayes.tables import Table
 from svybayes.tables.numbers import p_relation
+from svybayes.tables.rules import is_suppressed
+
+_WITHHELD = replace(UNTESTABLE)  # a copy, so that the table can word it differently
 
 
 class Crosstab(Estimates):
@@ -33,7 +36,7 @@ class Crosstab(Estimates):
 
     def test(self) -> pd.DataFrame:
         """Return Rao and Scott's chi-squared test in its F form, with a row for each group."""
-        tests = pd.DataFrame(map(asdict, self._tests))
+        tests = pd.DataFrame(map(asdict, self._published_tests()))
         labels = self._panels.rename(columns={name: f"{name}_data" for name in tests.columns})
         return pd.concat([labels, tests], axis=1)
 
@@ -53,10 +56,20 @@ class Crosstab(Estimates):
         panels = layout.joined(layout.group_labels(self._panels, self._names))
         tests = [
             f"{name + ': ' if name else ''}{_worded(test)}"
-            for name, test in zip(panels, self._tests, strict=True)
+            for name, test in zip(panels, self._published_tests(), strict=True)
         ]
         within = f"Percentages are within each level of {self._names[self.by[-1]]}."
         return replace(table, notes=[*table.notes, within, *tests])
+
+    def _published_tests(self) -> list[JointTest]:
+        """Withhold the test of a table that hides a small count, which could be solved for."""
+        if not (self._rules.min_n or self._rules.min_count):
+            return self._tests
+        summary = self.summary()
+        labels = summary.iloc[:, 1 : len(self.by)].astype(object).to_numpy()
+        hidden = set(map(tuple, labels[is_suppressed(summary)]))
+        pairs = zip(self._panels.astype(object).to_numpy(), self._tests, strict=True)
+        return [_WITHHELD if tuple(panel) in hidden else test for panel, test in pairs]
 
 
 def crosstab(
@@ -104,6 +117,8 @@ def crosstab(
 
 
 def _worded(test: JointTest) -> str:
+    if test is _WITHHELD:
+        return "Rao–Scott test: withheld, since it could give away a suppressed cell."
     if np.isnan(test.p_value):
         return "Rao–Scott test: not estimable."
     return (

@@ -159,7 +159,9 @@ class Estimates(Comparable):
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
         labels = self._rows.label_columns(self._groups, self._level_name)
         labels = {f"{name}_data" if name in table else name: x for name, x in labels.items()}
-        return suppression.blanked(ResultFrame(labels | table), self.measure, self._rules)
+        return ResultFrame(
+            labels | suppression.blanked(table, self._rows, self.measure, self._rules)
+        )
 
     @override
     def contrast(

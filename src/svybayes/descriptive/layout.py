@@ -1,5 +1,6 @@
 """Write descriptive estimates as the cells of a table, long or wide."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -22,6 +23,7 @@ from svybayes.tables import (
     footnoted,
     with_interval,
 )
+from svybayes.tables.stacking import in_one_order
 
 _VERDICTS = {
     "review": "NCHS's standard asks for a review: it is 0 or 100%, or has fewer than 8 df.",
@@ -64,11 +66,14 @@ def row_labels(
 ) -> pd.DataFrame:
     """Give each row's variable, its level of each grouping, and last its own level, as text."""
     named, found = group_labels(groups, labels).to_numpy(), []
+    uses = Counter({block.name: block.label for block in rows.blocks}.values())
     for block, j in rows.entries:
+        # Two variables under one label could not be told apart.
+        label = block.label if uses[block.label] < 2 else f"{block.label} ({block.name})"
         level = block.shown[j]
         if quantiles:
             level = "Median" if level == 0.5 else f"Percentile {100 * level:g}"
-        found.append([block.label, *named[block.group], "" if level is None else str(level)])
+        found.append([label, *named[block.group], "" if level is None else str(level)])
     return pd.DataFrame(found, columns=["variable", *groups.columns, "level"])
 
 
@@ -109,11 +114,11 @@ class Layout:
     ) -> Table:
         """Lay them out; see `Estimates.table`."""
         check_digits(digits)
-        words, keys = self.labels.to_numpy(copy=True), self._keys()
         top = None if across is None else self._position(across)
+        words, keys = self.labels.to_numpy(copy=True), self._keys(top)
         wanted = self._wanted(columns, is_wide=top is not None)
         measure, title = "Per cent" if self._scale == 100 else self.measure, ""
-        if self.measure == "Quantile" and not keys[:, -1].any():
+        if self.measure == "Quantile" and len(set(words[:, -1])) == 1:
             measure, words[:, -1] = words[0, -1], ""
         if not keys[:, 0].any() and top != 0:  # one variable, which names the whole table
             title, words[:, 0] = words[0, 0], ""
@@ -132,7 +137,7 @@ class Layout:
         slots += [(None, name) for name in shared]
         header, spanners = [headings[name] for _, name in slots], []
         if top is not None:
-            label, names = self._names_across(top)
+            label, names = self._names_across(top, places)
             if label and len(wanted) == 1:
                 header = [f"{names[place]}\n{headings[name]}" for place, name in slots]
                 spanners = [label] * len(slots)
@@ -169,11 +174,20 @@ class Layout:
     def _scale(self) -> int:
         return 100 if self.measure in ("Proportion", "Survival") else 1
 
-    def _keys(self) -> Ints:
+    def _keys(self, top: int | None) -> Ints:
         """Give each estimate's place among the variables, each grouping's levels, and its own."""
         groups = [self.summary.iloc[:, i + 1].cat.codes for i in range(len(self.by))]
         variables, levels = self.summary.iloc[:, 0], self.labels.iloc[:, -1]
-        return np.column_stack([variables.factorize()[0], *groups, levels.factorize()[0]])
+        if top in (0, len(self.by) + 1):  # the variables share their levels' rows or columns
+            order = in_one_order(
+                list(own.unique()) for _, own in levels.groupby(variables, sort=False)
+            )
+            places = pd.Index(order).get_indexer(pd.Index(levels))
+        else:
+            places = (
+                levels.groupby(variables).transform(lambda own: own.factorize()[0]).to_numpy(int)
+            )
+        return np.column_stack([variables.factorize()[0], *groups, places])
 
     def _position(self, across: str) -> int:
         """Find what goes across the top among the columns of the labels."""
@@ -185,14 +199,14 @@ class Layout:
             raise InputError(f"The estimates have no {across!r} to put across the top. {hint}")
         return known[across]
 
-    def _names_across(self, top: int) -> tuple[str, dict[int | None, str]]:
+    def _names_across(self, top: int, places: Ints) -> tuple[str, dict[int | None, str]]:
         """Give the label of a grouping that goes across the top, and the name of each place."""
         if is_grouping := 0 < top <= len(self.by):
             names = self.summary.iloc[:, top].astype(object).map(str)
         else:
             names = self.labels.iloc[:, top]
         label = list(self.by.values())[top - 1] if is_grouping else ""
-        return label, dict(zip(self._keys()[:, top], names, strict=True))
+        return label, dict(zip(places.tolist(), names, strict=True))
 
     def _wanted(self, columns: str | Sequence[str] | None, is_wide: bool) -> list[str]:
         wanted = [name.lower() for name in as_names(columns, "columns")]

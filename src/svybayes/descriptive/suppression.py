@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from svybayes.descriptive.blocks import Block, Rows
 from svybayes.errors import InputError
-from svybayes.expressions import evaluate
+from svybayes.expressions import columns_of, evaluate
 from svybayes.expressions.values import number
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.tables.rules import SUPPRESSED, Rules, is_suppressed
 
 _GIVES_AWAY = f"{SUPPRESSED}it would give away another estimate that is suppressed"
@@ -38,14 +39,20 @@ def suppressed_rows(
     return replace(rows, blocks=blocks)
 
 
-def blanked(summary: pd.DataFrame, measure: str, rules: Rules) -> pd.DataFrame:
+def blanked(columns: dict[str, Any], rows: Rows, measure: str, rules: Rules) -> dict[str, Any]:
     """Blank the counts and the other details from which a suppressed estimate would follow."""
-    if not (hidden := is_suppressed(summary)).any():
-        return summary
-    too_few = hidden & (summary["n"] < (rules.min_count or 0)).to_numpy()
+    if not (hidden := np.strings.startswith(columns["note"], SUPPRESSED)).any():
+        return columns
+    too_few = hidden & (columns["n"] < (rules.min_count or 0))
     masks = dict.fromkeys(["count", "at_risk", "deff"], hidden)
-    masks |= {"n": too_few, "df": too_few, "population": hidden if measure == "Total" else too_few}
-    return summary.assign(**{k: summary[k].mask(v) for k, v in masks.items() if k in summary})
+    masks |= dict.fromkeys(["n", "df", "population"], too_few)
+    if measure == "Total":  # every variable's row has the group's weighted size, which is a total
+        groups = np.array([block.group for block, _ in rows.entries])
+        masks["population"] = np.isin(groups, groups[hidden])
+    return {
+        name: np.where(masks[name], np.nan, values) if np.any(masks.get(name)) else values
+        for name, values in columns.items()
+    }
 
 
 def _by_block(rows: Rows) -> Iterator[tuple[Block, slice]]:
@@ -60,30 +67,42 @@ def _counts(rows: Rows, summary: pd.DataFrame, measure: str) -> Floats:
         counts = [
             [x.values.astype(bool).sum(axis=0) for x in block.copies] for block in rows.blocks
         ]
-        return np.concatenate([np.mean(each, axis=0) for each in counts])
+        added = np.concatenate([np.mean(each, axis=0) for each in counts])
+        return np.minimum(added, _counts_of_rarer_values(rows))
     # A proportion counts the rows that meet its condition, and a measure of poverty the poor.
     if measure != "Survival" and all(len(block.copies[0].counts) for block in rows.blocks):
         is_alone = np.array([len(block.shown) == 1 for block, _ in rows.entries])
         met = rows.mean("counts")
         return np.minimum(met, np.where(is_alone, rows.mean("n") - met, np.inf))
     if measure == "Mean":
-        return _counts_in_means(rows)
+        return _counts_of_rarer_values(rows)
     return summary["at_risk" if measure == "Survival" else "n"].to_numpy(float)
 
 
-def _counts_in_means(rows: Rows) -> Floats:
-    """Count each mean's rows; but that of a 0/1 variable is a share, so count its rarer value."""
-    values = {
-        name: [number(evaluate(name, design.frame)).to_numpy() for design in rows.designs]
-        for name in {block.name for block in rows.blocks}
-    }
-    is_binary = {name: np.isin(x[0][~np.isnan(x[0])], [0, 1]).all() for name, x in values.items()}
+def _counts_of_rarer_values(rows: Rows) -> Floats:
+    """Count each estimate's rows; or, where a variable has two values, those with the rarer."""
+    numeric = {block.name for block in rows.blocks if None in block.shown.values()}
+    marks = {name: _one_of_two_values(name, rows) for name in numeric}
     counts = []
-    for block in rows.blocks:
-        pairs = zip(values[block.name], block.copies, strict=True)
-        ones, n = np.mean([(y[each.rows].sum(), each.n) for y, each in pairs], axis=0)
-        counts.append(min(ones, n - ones) if is_binary[block.name] else n)
+    for block, _ in rows.entries:
+        count = n = np.mean([each.n for each in block.copies])
+        if marked := marks.get(block.name):
+            ones = np.mean(
+                [y[each.rows].sum() for y, each in zip(marked, block.copies, strict=True)]
+            )
+            count = min(ones, n - ones)
+        counts.append(count)
     return np.array(counts)
+
+
+def _one_of_two_values(name: str, rows: Rows) -> list[Bools]:
+    """Mark the rows that have a variable's lower value in each imputation, if it has only two."""
+    copies = [number(evaluate(name, design.frame)).to_numpy() for design in rows.designs]
+    distinct = np.unique(copies[0][~np.isnan(copies[0])])
+    is_constant = not columns_of(name, rows.designs[0].frame)  # as in the total of 1
+    # Nobody in the sample may meet a condition, or everybody.
+    is_share = len(distinct) == 2 or (np.isin(distinct, [0, 1]).all() and len(distinct) == 1)
+    return [y == distinct[0] for y in copies] if is_share and not is_constant else []
 
 
 def _suppress_a_second(reasons: np.ndarray, sizes: Floats) -> None:

@@ -1,6 +1,5 @@
 """Read the boundaries of areas, match them to a table's areas by name, and find neighbours."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -52,7 +51,7 @@ class Boundaries:
             raise InputError(
                 "Give the boundaries as a GeoJSON file, a shapefile or a GeoDataFrame."
             )
-        frame = frame.reset_index(drop=not any(frame.index.names))
+        frame = frame.reset_index(drop=all(x is None or x in frame for x in frame.index.names))
         frame = frame[~(frame.geometry.is_empty | frame.geometry.isna())].reset_index(drop=True)
         if frame.empty or not frame.geom_type.isin(["Polygon", "MultiPolygon"]).all():
             raise InputError("The boundaries must all be polygons, and not points or lines.")
@@ -70,7 +69,7 @@ class Boundaries:
         """
         if areas.name in self.columns:
             return str(areas.name)
-        names = {key for key in _keys(areas) if not NUMBER.fullmatch(key)}
+        names = {key for key in _keys(areas) if key and not NUMBER.fullmatch(key)}
         counts = {x: len(names.intersection(_keys(self.frame[x]))) for x in self.columns}
         best = [x for x, count in counts.items() if count == max(counts.values()) > 0]
         readings = {tuple(k if k in names else "" for k in _keys(self.frame[x])) for x in best}
@@ -81,6 +80,8 @@ class Boundaries:
         if on not in self.columns:
             hint = suggestion(on, self.columns, "columns")
             raise InputError(f"The boundaries have no column {on!r}. {hint}")
+        if areas.hasnans:
+            raise InputError(f"Some rows of the table have no {areas.name}. Name or delete them.")
         own, wanted = pd.Index(_keys(self.frame[on])), pd.Index(_keys(areas))
         if (repeated := own.duplicated() & own.isin(wanted)).any():
             raise InputError(
@@ -115,8 +116,9 @@ class Boundaries:
         return pd.DataFrame({"one": names[first[distinct]], "other": names[second[distinct]]})
 
 
-def _keys(names: Iterable[object]) -> list[str]:
-    return [bare_id(str(name)) for name in names]
+def _keys(names: pd.Series) -> list[str]:
+    pairs = zip(names, names.isna(), strict=True)
+    return ["" if is_missing else bare_id(str(name)) for name, is_missing in pairs]
 
 
 def _projected(frame: Any) -> Any:

@@ -91,6 +91,7 @@ def fit_areas(
     check_count(seed, "The seed", least=0)
     table = direct.summary() if hasattr(direct, "summary") else as_pandas(direct, "estimates")
     frame, is_table = table.reset_index(drop=True), inputs.is_table_of_estimates(table)
+    inputs.refuse_suppressed(frame)
     by = inputs.area_columns(frame)
     names = as_names(area, "area") or by
     if covariates is not None:

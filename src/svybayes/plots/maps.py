@@ -65,12 +65,7 @@ def map(
     labels = list(table.columns[: _count_labels(table)])
     area, on = _matched_columns(table, labels, shapes, area, on)
     names = _panels(table, value, beside, f" ({100 * level:g}%)" * has_level)
-    others = [x for x in labels if x != area and table[x].nunique(dropna=False) > 1]
-    if not table[area].duplicated().any():
-        others = []
-    groups = pd.Series("", table.index)
-    if others:
-        groups = table[others].astype(object).map(str).agg(", ".join, axis=1)
+    groups = _panel_groups(table, area, [x for x in labels if x != area and x not in names])
     places = shapes.positions(table[area], on)
     if (repeated := pd.MultiIndex.from_arrays([groups, places]).duplicated()).any():
         raise InputError(
@@ -81,7 +76,7 @@ def map(
         raise InputError(f"That is {count} maps, and a figure can show {_MOST_PANELS}. Keep fewer.")
 
     panels = []
-    for group in groups.unique():
+    for group in groups.cat.categories:
         rows = table.set_axis(places)[(groups == group).to_numpy()].reindex(shapes.frame.index)
         for column, name in names.items():
             title = ": ".join(filter(None, [group, name * (len(names) > 1)]))
@@ -90,7 +85,10 @@ def map(
     data["panel"] = pd.Categorical(data["panel"], data["panel"].unique())
     if data["value"].isna().all():
         raise InputError("No area has an estimate to draw.")
-    is_share = getattr(estimates, "measure", "") == "Proportion" and value in (None, *_ESTIMATES)
+    is_share = getattr(
+        estimates, "is_proportion", getattr(estimates, "measure", "") == "Proportion"
+    )
+    is_share = is_share and value in (None, "lower", "upper", "direct", *_ESTIMATES)
     legend = names[next(iter(names))] if value else "Estimate"
     return _drawn(data, legend, is_share, len(names) if len(names) > 1 else min(count, 3))
 
@@ -104,12 +102,28 @@ def _table_of(estimates: Any, level: float) -> tuple[pd.DataFrame, bool]:
             if method := getattr(estimates, name, None):
                 return method(level=level), True
     table = as_pandas(estimates, "estimates")
-    return table.reset_index(drop=not any(table.index.names)), False
+    is_said = all(name is None or name in table for name in table.index.names)
+    return table.reset_index(drop=is_said), False
 
 
 def _count_labels(table: pd.DataFrame) -> int:
     places = [i for i, name in enumerate(table.columns) if name in _FIRST_NUMBERS]
     return min(places, default=table.shape[1]) or table.shape[1]
+
+
+def _panel_groups(table: pd.DataFrame, area: str, labels: list[str]) -> pd.Series:
+    """Name each row's panel, by as many of the labels as tell an area's rows apart."""
+    used: list[str] = []
+    for name in labels:
+        repeats = [table.duplicated([area, *each]).sum() for each in (used, [*used, name])]
+        if repeats[1] < repeats[0] and table[name].nunique() <= _MOST_PANELS:
+            used.append(name)
+    if not used:
+        return pd.Series("", table.index, dtype="category")
+    names = table[used].astype(object).map(str).agg(", ".join, axis=1)
+    # Numbers and categories have an order of their own. Text keeps the table's.
+    codes = [table[x].factorize(sort=table[x].dtype not in ("str", object))[0] for x in used]
+    return names.astype(pd.CategoricalDtype(names.iloc[np.lexsort(codes[::-1])].unique()))
 
 
 def _matched_columns(

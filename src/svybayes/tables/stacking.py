@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -41,8 +41,9 @@ def stack(tables: Sequence[Any] | Mapping[str, Any]) -> Table:
     headings = [_heading(each, title, stub) for each in parts]
     if isinstance(tables, Mapping):
         headings = list(map(str, tables))
-    keys = _all_columns(parts)
-    bodies = [_under(keys, each) for each in parts]
+    keys = in_one_order(map(_keys, parts))
+    notes, footnotes = _notes(parts, headings)
+    bodies = [_under(keys, each, note) for each, note in zip(parts, footnotes, strict=True)]
     footers = [body[len(body) - each.footer :] for each, body in zip(parts, bodies, strict=True)]
     footer = footers[0] if all(each == footers[0] for each in footers) else []
 
@@ -57,7 +58,7 @@ def stack(tables: Sequence[Any] | Mapping[str, Any]) -> Table:
         if heading and len(body) == 1:  # a total, or an exposure's one coefficient
             body = [[_relabelled(body[0][0], heading), *body[0][1:]]]
         elif heading and _is_headed_by(part, heading):
-            body = [[heading, *body[0][1:]], *body[1:]]
+            body = [[_relabelled(body[0][0], heading), *body[0][1:]], *body[1:]]
         elif heading:
             rows.append([heading, *[""] * len(keys)])
             indented += range(len(rows), len(rows) + len(body))
@@ -76,7 +77,7 @@ def stack(tables: Sequence[Any] | Mapping[str, Any]) -> Table:
         headings=bold,
         footer=len(footer),
     )
-    return replace(stacked, notes=_notes(parts, headings)).with_footnotes()
+    return replace(stacked, notes=notes).with_footnotes()
 
 
 def _shared(texts: list[str]) -> str:
@@ -89,9 +90,13 @@ def _heading(table: Table, title: str, stub: str) -> str:
     return ", by ".join(filter(None, own))
 
 
+def _words_and_footnote(label: str) -> tuple[str, str]:
+    return (label.unmarked, label.footnote) if isinstance(label, Cell) else (label, "")
+
+
 def _relabelled(label: str, heading: str) -> str:
     """Put a heading in place of a lone row's label, keeping the label if it says something more."""
-    words, footnote = (label.unmarked, label.footnote) if isinstance(label, Cell) else (label, "")
+    words, footnote = _words_and_footnote(label)
     is_said = words == "Overall" or _repeats(heading, words)
     return footnoted(heading if is_said else f"{heading}: {words}", footnote)
 
@@ -99,7 +104,8 @@ def _relabelled(label: str, heading: str) -> str:
 def _is_headed_by(table: Table, heading: str) -> bool:
     """Tell whether a table is one factor's levels, under a label that the heading repeats."""
     depths = table.depths()[: len(table.rows) - table.footer]
-    return bool(depths) and all(depths[1:]) and _repeats(heading, table.rows[0][0])
+    label = _words_and_footnote(table.rows[0][0])[0] if depths else ""
+    return bool(depths) and all(depths[1:]) and _repeats(heading, label)
 
 
 def _repeats(heading: str, label: str) -> bool:
@@ -115,21 +121,32 @@ def _keys(table: Table) -> list[_Key]:
     return keys
 
 
-def _all_columns(tables: list[Table]) -> list[_Key]:
-    """List every table's columns once. A new one goes before the next that is already listed."""
-    merged: list[_Key] = []
-    for table in tables:
-        own = _keys(table)
-        for i, key in enumerate(own):
-            if key not in merged:
-                following = next((each for each in own[i:] if each in merged), None)
-                merged.insert(merged.index(following) if following else len(merged), key)
+def in_one_order[T](lists: Iterable[Sequence[T]]) -> list[T]:
+    """List every list's items once. A new one goes before the next that is already listed."""
+    merged: list[T] = []
+    for own in lists:
+        places = {item: i for i, item in enumerate(merged)}
+        before: list[list[T]] = [[] for _ in merged]
+        waiting: list[T] = []
+        for item in own:
+            if item in places:
+                before[places[item]] += waiting
+                waiting = []
+            else:
+                waiting.append(item)
+        merged = [x for new, old in zip(before, merged, strict=True) for x in (*new, old)] + waiting
     return merged
 
 
-def _under(keys: list[_Key], table: Table) -> list[list[str]]:
+def _under(keys: list[_Key], table: Table, footnote: str) -> list[list[str]]:
+    """Put a table's cells under all the columns, with any footnote on its outermost rows."""
     places = {key: i for i, key in enumerate(_keys(table), start=1)}
-    return [[row[0], *(row[places[x]] if x in places else "" for x in keys)] for row in table.rows]
+    rows = [[row[0], *(row[places[x]] if x in places else "" for x in keys)] for row in table.rows]
+    for row, depth in zip(rows[: len(rows) - table.footer], table.depths(), strict=False):
+        if footnote and not depth:
+            words, own = _words_and_footnote(row[0])
+            row[0] = footnoted(words, f"{own} {footnote}".strip())
+    return rows
 
 
 def _placed(table: Table, heading: str, first_row: int, keys: list[_Key]) -> pd.DataFrame:
@@ -141,13 +158,24 @@ def _placed(table: Table, heading: str, first_row: int, keys: list[_Key]) -> pd.
     return data.assign(section=heading)[["section", *data.columns]]
 
 
-def _notes(tables: list[Table], headings: list[str]) -> list[str]:
-    """Give a note that every table has as it is, and any other after the headings that it is of."""
-    owners: dict[str, list[str]] = {}
-    for table, heading in zip(tables, headings, strict=True):
+def _notes(tables: list[Table], headings: list[str]) -> tuple[list[str], list[str]]:
+    """Give the notes below the stack, and a footnote for each table's rows.
+
+    A note that every table has stays as it is. Any other follows the headings that it is of; or, if
+    those do not tell its tables from the rest, it is a footnote.
+    """
+    owners: dict[str, list[int]] = {}
+    for i, table in enumerate(tables):
         for note in dict.fromkeys(table.plain_notes()):
-            owners.setdefault(note, []).append(heading)
-    return [
-        f"{'; '.join(own)}: {note}" if len(own) < len(tables) and all(own) else note
-        for note, own in owners.items()
-    ]
+            owners.setdefault(note, []).append(i)
+    notes, footnotes = [], [""] * len(tables)
+    for note, own in owners.items():
+        names = dict.fromkeys(headings[i] for i in own)
+        if len(own) == len(tables):
+            notes.append(note)
+        elif all(names) and sum(map(headings.count, names)) == len(own):
+            notes.append(f"{'; '.join(names)}: {note}")
+        else:
+            for i in own:
+                footnotes[i] = f"{footnotes[i]} {note}".strip()
+    return notes, footnotes

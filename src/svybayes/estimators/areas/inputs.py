@@ -17,6 +17,7 @@ from svybayes.frames.conversion import as_pandas
 from svybayes.models.columns import read_columns
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.survey.columns import as_text, refuse_rows
+from svybayes.tables.rules import is_suppressed
 
 _NOT_AREAS = ["table", "variable", "level", "quantile"]
 _LEAST_VARIANCES = 5  # from which a variance function is fitted
@@ -44,6 +45,17 @@ def holds_proportions(frame: pd.DataFrame) -> bool:
         ratios = errors**2 / numbers_in(frame, "deff") * (rows - 1) / (p * (1 - p))
     ratios = ratios[np.isfinite(ratios)]
     return bool(len(ratios) and abs(np.median(ratios) - 1) < _ROUNDING)
+
+
+def refuse_suppressed(frame: pd.DataFrame) -> None:
+    """Refuse suppressed estimates, which would pass for areas that have no sample."""
+    if "note" in frame and (count := is_suppressed(frame).sum()):
+        raise InputError(
+            f"The direct estimates are suppressed in {count:,} of {len(frame):,} areas, and to "
+            "leave those out would bias the model. Fit the unsuppressed estimates, and suppress "
+            "afterwards. If you have no others, drop the column note: those areas then count as "
+            "unsampled."
+        )
 
 
 def area_columns(frame: pd.DataFrame) -> list[str]:

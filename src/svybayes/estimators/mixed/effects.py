@@ -75,6 +75,21 @@ class GroupEffects:
         rows, quantities = self._prepared(labels, [k])
         return quantities(function, IDENTITY)
 
+    def paired_with(self, coefficients: Floats, k: int, labels: pd.DataFrame) -> Floats:
+        """Draw some groups' effects to go with given draws of the coefficients, row by row.
+
+        The effects were drawn with coefficients of their own. Each is moved by its regression on
+        those, so that a group's intercept is the sum of the two in every draw.
+        """
+        drawn, known = self.of_groups(k, labels).drawn, ~np.isnan(coefficients).any(axis=0)
+        assert drawn is not None
+        used = np.arange(len(coefficients)) % len(self._theta)
+        own = self.model.report(self._theta)[:, : len(known)][:, known]
+        own, given = (x - x.mean(axis=0) for x in (own, coefficients[:, known]))
+        scales = own.std(axis=0)
+        slopes = np.linalg.lstsq(own / scales, drawn.plain)[0]
+        return np.asarray(drawn.plain[used] + (given - own[used]) / scales @ slopes)
+
     def averages(self, cells: Cells, within: Sequence[int], linear: bool = False) -> Quantities:
         """Average fitted values by area, in the cells' own groups of the groupings `within`.
 

@@ -106,7 +106,7 @@ class MultilevelFit(RegressionFit):
         against
             A value to test each effect against.
         draws
-            Whether to add a column of each effect's draws, as in `predict`.
+            Whether to add a column of each effect's draws, which pair with those of `draws`.
         """
         if group is None and len(self.groups) > 1:
             parts = []
@@ -120,12 +120,18 @@ class MultilevelFit(RegressionFit):
             return pd.concat(parts, ignore_index=True)
         summaries.check_level(level)
         k = self._position(group)
-        fit = self._under(adjusted)._giving_draws(draws, self.model.groupings[k].count)
+        fit = self._under(adjusted)
         labels, names = fit._effects[0].labels(k), self.model.groupings[k].effects
+        fit = fit._giving_draws(draws, len(labels) * len(names))
         step = max(fit._at_once // len(names), 1)
         blocks = (labels.iloc[i : i + step] for i in range(0, len(labels), step))
         pooled = (fit._pool(each.of_groups(k, block) for each in fit._effects) for block in blocks)
         table = pd.concat([fit._table(each, level, against) for each in pooled], ignore_index=True)
+        if draws:
+            coefficients = fit.draws.to_numpy()[:, : self.model.n_coefficients]
+            pairs = zip(fit._effects, np.split(coefficients, len(fit._effects)), strict=True)
+            paired = np.vstack([each.paired_with(own, k, labels) for each, own in pairs])
+            table["draws"] = list(np.where(table["lower"].isna(), np.nan, paired).T)
         table.insert(0, "n", np.repeat(np.bincount(fit._effects[0].row_codes(k)), len(names)))
         if names != ["Intercept"]:
             table.insert(0, "effect", names * len(labels))
