@@ -2,7 +2,6 @@
 
 import shutil
 import textwrap
-from typing import Any
 
 import pandas as pd
 
@@ -76,10 +75,13 @@ def _footnotes(notes: pd.Series) -> list[str]:
     return lines
 
 
-def _printed(table: pd.DataFrame, **options: Any) -> str:
+def _printed(table: pd.DataFrame, line_width: int | None = None) -> str:
     """Print every column, and as many rows as pandas's options allow."""
-    rows = {name: pd.get_option(f"display.{name}") for name in ("max_rows", "min_rows")}
-    return table.to_string(show_dimensions="truncate", **rows, **options)
+    most, fewest = pd.get_option("display.max_rows"), pd.get_option("display.min_rows")
+    is_cut = most is not None and len(table) > most
+    return table.to_string(
+        max_rows=most, min_rows=fewest, show_dimensions=is_cut, line_width=line_width
+    )
 
 
 def _width(text: str) -> int:
