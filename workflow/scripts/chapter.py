@@ -105,7 +105,9 @@ if snakemake.params.missing:
         *snakemake.params.missing,
         "Then build the book again: only this chapter will run.\n```",
     ]
-    notebook.cells = [notebook.cells[0], nbformat.v4.new_markdown_cell("\n\n".join(notice))]
+    # The title and the question, without any later section, which may quote results.
+    opening = notebook.cells[0].source.partition("\n## ")[0]
+    notebook.cells = list(map(nbformat.v4.new_markdown_cell, [opening, "\n\n".join(notice)]))
 elif snakemake.params.tutorial:
     with readers_folder({path.name: path for path in map(Path, snakemake.input.data)}) as folder:
         os.environ["SVYBAYES_DATA"] = str(folder)  # so that nothing is downloaded again
