@@ -95,7 +95,8 @@ class Boundaries:
             raise InputError(
                 f"No boundary's {on} is {listed(areas[unmatched].unique().tolist(), 20)}. "
                 + f"The boundaries that match nothing are {listed(spare, 20)}. " * bool(spare)
-                + "Spell each area alike in both, or leave it out of the table."
+                + "Spell each area alike in both, or leave it out of the table. A boundary with no "
+                "shape counts as absent."
             )
         rows = pd.Series(np.arange(len(own)), own)[~own.duplicated()]
         return rows[wanted].to_numpy()

@@ -1,6 +1,7 @@
 """A forest plot: a table with its intervals drawn beside it."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from svybayes.errors import InputError
 from svybayes.numerics.arrays import Floats
 from svybayes.plots.style import PALETTE, even_breaks, ratio_breaks, theme_svybayes
 from svybayes.tables import Table
+from svybayes.tables.cells import Cell
 from svybayes.tables.numbers import typeset
 
 # The horizontal axis is in inches, so that the text's room can be worked out.
@@ -42,6 +44,9 @@ def forest(table: Table) -> p9.ggplot:
     if len(measures := dict.fromkeys(table.header[i] for i in data["column"])) > 1:
         named = " and ".join(repr(" ".join(text.split())) for text in measures)
         raise InputError(f"{named} cannot share an axis. Draw a table of each.")
+    # A figure has no notes for a footnote's mark to lead to.
+    unmarked = [[x.unmarked if isinstance(x, Cell) else x for x in row] for row in table.rows]
+    table = replace(table, rows=unmarked)
     table, data = table.printable(), data.assign(series=data["column"].factorize(sort=True)[0])
     if len({text for text in table.spanners if text}) > 1:
         table, data = _unfolded(table, data)

@@ -83,7 +83,9 @@ class GroupEffects:
         """
         drawn, known = self.of_groups(k, labels).drawn, ~np.isnan(coefficients).any(axis=0)
         assert drawn is not None
-        used = np.arange(len(coefficients)) % len(self._theta)
+        # They were drawn in batches, which in their own order would look like chains that stick.
+        order = np.random.default_rng([self.posterior.seed, 4]).permutation(len(self._theta))
+        used = np.resize(order, len(coefficients))
         own = self.model.report(self._theta)[:, : len(known)][:, known]
         own, given = (x - x.mean(axis=0) for x in (own, coefficients[:, known]))
         scales = own.std(axis=0)
