@@ -185,7 +185,7 @@ def select_households(adults: pd.DataFrame, random: np.random.RandomState) -> pd
 
 def _with_gaps(sample: pd.DataFrame, random: np.random.RandomState) -> pd.DataFrame:
     """Leave some answers out, at random given those that are always known."""
-    chances: dict[str, pd.Series | float] = {
+    chances: dict[str, np.ndarray | float] = {
         "bmi": expit(-3 + 0.03 * (sample["age"] - 50) + 0.5 * sample["highbp"]),
         "cigarettes": 0.04,
         "diabetes": 0.01,
