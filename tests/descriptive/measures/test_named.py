@@ -248,3 +248,15 @@ def test_a_heap_near_a_relative_line_is_noted():
     for amounts, is_noted in [(incomes, False), (incomes.round(-3), True)]:
         found = sb.poverty("y", sb.Design(pd.DataFrame({"y": amounts}), None), relative=0.6)
         assert any("the rate jumps" in note for note in found.notes) == is_noted
+
+
+def test_a_rate_of_heaped_incomes_covers():
+    # Half are below 20,500, so each sample's median is 20,000 or 21,000, and its line jumps.
+    rng, samples = np.random.default_rng(0), 100
+    truth = stats.norm.cdf(np.log(12_500 / 20_550) / 0.6)  # those who report 12,000 or less
+    covered = 0
+    for _ in range(samples):
+        frame = pd.DataFrame({"y": rng.lognormal(np.log(20_550), 0.6, 4000).round(-3)})
+        row = sb.poverty("y", sb.Design(frame, None), relative=0.6).summary().iloc[0]
+        covered += row["lower"] <= truth <= row["upper"]
+    assert covered >= stats.binom.ppf(0.001, samples, 0.95)

@@ -33,12 +33,13 @@ MEASURES = {
     "line": Kind("Poverty line", "log"),
 }
 HEAPED = (
-    "Many amounts near the line are equal, so the rate jumps as the median moves, and its standard "
-    "error may be far too small. Spread the rounded amounts over their intervals, or replicate the "
-    "rate with statistic()."
+    "Many amounts near the line are equal, so the rate jumps as the median moves. Its interval "
+    "allows for the largest jump within the median's own."
 )
 
 _HEAP = 10  # rows with one amount, which is more than a household has
+_NEAR = 1.5  # times the reach of the line's interval
+_REACH = 1.96  # standard errors
 _ORDERS = {"rate": 0, "gap": 1, "severity": 2}
 _ROUNDING = 1e-12  # of the line
 _WHOSE = {"sample": "the whole population's", "domain": "the domain's", "group": "each group's own"}
@@ -152,13 +153,19 @@ class _RelativeLine:
 
     Attributes
     ----------
-    reach
-        How far another sample might well move it.
+    below
+        Each row's influence on the share of the population at or below the median.
+    error
+        The standard error of that share.
+    limits
+        The ends of its 95% interval, which is Woodruff's.
     """
 
     rows: Ints
     value: Functional
-    reach: float
+    below: Floats
+    error: float
+    limits: Floats
 
     @classmethod
     def of(cls, design: Design, rows: Ints, y: Floats, relative: float) -> "_RelativeLine":
@@ -167,16 +174,27 @@ class _RelativeLine:
         below = Functional.mean((amounts <= median) * 1.0, shares)
         density = _density(amounts, shares, median)
         slope = -relative / density if density else 0  # it is 0 if no amount differs
-        # This is Woodruff's interval at Kish's sample size, three standard errors each way.
-        half = min(1.5 * float(np.sqrt(shares @ shares)), 0.49)
-        ends = _quantiles(amounts, shares, [0.5 - half, 0.5 + half])
-        reach = relative * np.abs(ends - median).max()
-        return cls(rows, Functional(relative * median, slope * below.influence), reach)
+        error = float(np.sqrt(np.nan_to_num(as_statistic(design, rows, [below]).variance[0])))
+        half = min(_REACH * error, 0.49)
+        limits = relative * _quantiles(amounts, shares, [0.5 - half, 0.5 + half])
+        value = Functional(relative * median, slope * below.influence)
+        return cls(rows, value, below.influence, error, limits)
+
+    def jumps(self, amounts: Floats, shares: Floats) -> Floats:
+        """Give each row's influence on a rate through the line, where amounts are heaped.
+
+        The rate is then a step function of the line, with no slope. Its largest step within the
+        line's interval is taken as the reach of an error that adds to the rate's own, since a jump
+        cannot be relied on to offset that as a slope does.
+        """
+        rate, *others = (shares @ _is_poor(amounts, x) for x in (self.value.estimate, *self.limits))
+        jump = np.abs(np.subtract(others, rate)).max()
+        return self.below * (jump / (_REACH * self.error) if self.error else 0)
 
     def may_cross_a_heap(self, design: Design, rows: Ints, amounts: Floats) -> bool:
         """Tell whether the line is within reach of a tie that outweighs a rate's standard error."""
         line, shares = self.value.estimate, shares_of(design, rows)
-        near = np.abs(amounts - line) <= self.reach
+        near = np.abs(amounts - line) <= _NEAR * np.abs(self.limits - line).max()
         _, value, counts = np.unique(amounts[near], return_inverse=True, return_counts=True)
         heaps = np.bincount(value, shares[near])[counts >= _HEAP]
         rate = shares @ _is_poor(amounts, line)
@@ -209,7 +227,7 @@ def _at_relative_line(
         heaped = "rate" in names and line.may_cross_a_heap(design, rows, y[i][rows])
         if heaped and HEAPED not in groups.notes:
             groups.notes.append(HEAPED)
-        return _below_relative_line(design, rows, y[i][rows], line, names)
+        return _below_relative_line(design, rows, y[i][rows], line, names, heaped)
 
     by_group = list(groups.each(variable.name, present, estimate))
     note = f"The poor are those below {100 * relative:g}% of {_WHOSE[whose]} median {variable.name}"
@@ -242,7 +260,7 @@ def _refuse_too_many(rows: int, groups: int, measures: int) -> None:
 
 
 def _below_relative_line(
-    design: Design, rows: Ints, amounts: Floats, line: _RelativeLine, names: list[str]
+    design: Design, rows: Ints, amounts: Floats, line: _RelativeLine, names: list[str], heaped: bool
 ) -> Statistic:
     """Estimate one group's measures, which every row behind the line moves."""
     shares, threshold = shares_of(design, rows), line.value.estimate
@@ -257,10 +275,11 @@ def _below_relative_line(
         fixed = _shortfall(amounts, threshold, shares, order)
         if order:
             lower = _shortfall(amounts, threshold, shares, order - 1)
-            slope = order * (lower.estimate - fixed.estimate) / threshold
+            influence = order * (lower.estimate - fixed.estimate) / threshold * line.value.influence
+        elif heaped:
+            influence = line.jumps(amounts, shares)
         else:
-            slope = _density(amounts, shares, threshold)
-        influence = slope * line.value.influence
+            influence = _density(amounts, shares, threshold) * line.value.influence
         influence[places] += fixed.influence / group_share
         parts.append(Functional(fixed.estimate, influence))
     found = as_statistic(design, line.rows, parts)
