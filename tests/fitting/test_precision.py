@@ -30,6 +30,16 @@ def flagged(table, label, reason):
     return table.loc[marked, label].drop_duplicates().tolist()
 
 
+def assert_only_its_mean_is_unsure(fit, by, level):
+    """Plain means are descriptive estimates, which give their own reasons."""
+    table = fit.means(by)
+    own, others = table[table[by] == level], table[table[by] != level]
+    assert (others["note"] == "").all()
+    assert (others["lower"] < others["upper"]).all()
+    is_withheld = own["lower"].isna() & (own["note"] != "")
+    assert (is_withheld | (own["effective_df"] < 2)).all()
+
+
 def assert_only_rare_is_flagged(fit, reason):
     """Ask every question of a fit of ``~ x + f``, in which the level 'rare' is the last."""
     terms = [term for term in fit.model.terms if "rare" in term]
@@ -38,8 +48,15 @@ def assert_only_rare_is_flagged(fit, reason):
     if fit.model.family.ratio:
         assert flagged(fit.ratios(), "term", reason) == terms
     rows = pd.DataFrame({"x": 0.0, "f": ["m", "n", "rare"]})
-    for table in (fit.predict(rows), fit.means("f"), fit.means("f", standardised=True)):
-        assert flagged(table, "f", reason) == ["rare"]
+    assert flagged(fit.predict(rows), "f", reason) == ["rare"]
+    margins = fit.means("f", standardised=True)
+    if reason == WIDENED:
+        # The level's own error has 1 df. The rest of its variance comes from x, in every PSU.
+        own, of_x = (fit.predict(rows)["unadjusted_sd"][2] ** 2, margins["design_se"][2] ** 2)
+        assert margins["effective_df"][2] == pytest.approx((1 + of_x / own) ** 2, rel=0.3)
+    else:
+        assert flagged(margins, "f", reason) == ["rare"]
+    assert_only_its_mean_is_unsure(fit, "f", "rare")
     assert set(flagged(fit.curve("x", "f", points=3), "f", reason)) == {"rare"}
     assert flagged(fit.marginal_effects(), "change", reason) == ["rare vs m"]
     assert flagged(fit.means(), "mean", reason) == []
@@ -210,7 +227,10 @@ def test_a_large_separated_level_leaves_the_overall_prevalence(frame, fit_to, ja
     fit = fit_to("event ~ g", frame, "bernoulli")
     _, variance = jackknife(lambda w: np.average(frame["event"], weights=w), frame)
     assert fit.means()["design_se"].item() == pytest.approx(np.sqrt(variance.item()), rel=0.03)
-    assert flagged(fit.means("g"), "g", SEPARATION) == ["c"]
+    # A prevalence of zero has Korn and Graubard's upper limit.
+    none = fit.means("g").set_index("g").loc["c"]
+    assert none["lower"] == 0
+    assert none["upper"] > 3 / (frame["g"] == "c").sum()
 
 
 @pytest.mark.parametrize(("name", "outcome"), SEPARABLE.items())
@@ -272,13 +292,13 @@ def test_a_cell_whose_outcome_is_constant(frame, fit_to, name, outcome):
         name,
     )
     assert flagged(fit.summary(), "term", CONSTANT) == ["f[T.rare]"]
-    assert flagged(fit.means("f"), "f", CONSTANT) == ["rare"]
+    assert_only_its_mean_is_unsure(fit, "f", "rare")
 
 
 def test_a_constant_groups_mean_is_withheld_whatever_its_covariates(frame, fit_to):
     rows = frame.index % 61 == 0
     fit = fit_to("y ~ x + f", with_level(frame.assign(y=frame["y"].mask(rows, 1)), rows))
-    assert flagged(fit.means("f"), "f", CONSTANT) == ["rare"]
+    assert_only_its_mean_is_unsure(fit, "f", "rare")
 
 
 def test_a_take_all_stratum_is_not_a_single_psu(frame, fit_to):

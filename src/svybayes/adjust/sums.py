@@ -16,7 +16,7 @@ from scipy.sparse import coo_array, csr_array, hstack
 
 from svybayes.adjust.sandwich import Sandwich
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import covariance_map, inverse_root, power
+from svybayes.numerics.matrices import covariance_map, inverse_root, power, quadratic
 from svybayes.survey import Design
 from svybayes.survey.grouping import Matrix, dense, distinct
 
@@ -67,6 +67,13 @@ class Part:
             return self.replicates
         return self.design.variance_root(self.values, self.rows) @ self.jacobian.T
 
+    @property
+    def steady_variance(self) -> Floats:
+        """Each quantity's variance under the working model, which is less noisy than the design's."""
+        if self.sandwich is None or self.gradients is None:
+            return self.small_sample_factor * np.diag(self.covariance)
+        return quadratic(self.gradients, self.sandwich.expected)
+
     def few_psus(self) -> tuple[Floats, Floats]:
         """Give the factor by which each variance falls short, and its degrees of freedom."""
         if self.sandwich is None or self.gradients is None:
@@ -98,11 +105,13 @@ def few_psus(parts: Sequence[Part]) -> tuple[Floats, Floats]:
         return parts[0].few_psus()
     factors, dfs = np.array([part.few_psus() for part in parts]).swapaxes(0, 1)
     variances = np.array([np.diag(part.covariance) for part in parts]) + _TINY
-    corrected = factors * variances / variances.sum(axis=0)
-    factor, noise = corrected.sum(axis=0), corrected / np.sqrt(dfs)
+    factor = np.sum(factors * variances, axis=0) / variances.sum(axis=0)
+    # A part in few PSUs may show almost no variance by chance, and its noise must count even so.
+    steady = np.array([part.steady_variance for part in parts]) + _TINY
+    noise = steady / steady.sum(axis=0) / np.sqrt(dfs)
     overlaps = _overlaps(parts, [[k] for k in range(len(factor))])
     with np.errstate(divide="ignore"):
-        return factor, np.maximum(factor**2 / np.einsum("aq,qab,bq->q", noise, overlaps, noise), 1)
+        return factor, np.maximum(1 / np.einsum("aq,qab,bq->q", noise, overlaps, noise), 1)
 
 
 def jointly(parts: Sequence[Part], covariance: Floats) -> tuple[Floats, float]:
