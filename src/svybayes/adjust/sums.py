@@ -69,7 +69,7 @@ class Part:
 
     @property
     def steady_variance(self) -> Floats:
-        """Each quantity's variance under the working model, which is less noisy than the design's."""
+        """Each variance under the working model, which is less noisy than the design's."""
         if self.sandwich is None or self.gradients is None:
             return self.small_sample_factor * np.diag(self.covariance)
         return quadratic(self.gradients, self.sandwich.expected)

@@ -231,7 +231,7 @@ def _at_relative_line(
 
     by_group = list(groups.each(variable.name, present, estimate))
     note = f"The poor are those below {100 * relative:g}% of {_WHOSE[whose]} median {variable.name}"
-    if whose != "group":
+    if whose == "sample":  # any other line is an estimate that may be suppressed
         value = np.mean([shared_line(i).value.estimate for i in range(len(y))])
         note += f", which puts the line at {value:,.{0 if value >= 1000 else 2}f}"
     groups.notes.append(f"{note}. The median's own error is counted.")
