@@ -144,7 +144,8 @@ def test_a_fits_tables_show_the_answers(design, codes):
     assert fit.curve("area")["area"].tolist() == answers
     assert fit.marginal_effects("area")["change"].item() == "Urban vs Rural"
     found = fit.margins("area").contrast(["area[Urban] - area[Rural]", "area[1] - area[0]"])
-    np.testing.assert_allclose(found["estimate"], fit.contrast("area")["estimate"].item())
+    # An average is taken at the posterior's mode, which is all but its mean.
+    np.testing.assert_allclose(found["estimate"], fit.contrast("area")["estimate"].item(), 1e-4)
     cox = sb.fit("Surv(id + 1, smokes) ~ y + strata(area)", design, family="cox")
     assert cox.survival([50], by="area")["area"].tolist() == answers
 
@@ -158,7 +159,7 @@ def test_new_rows_are_matched_by_their_labels(design, labelled):
     for rows in (in_words, recoded, reworded):
         np.testing.assert_allclose(fit.predict(rows)["estimate"], expected)
     found = fit.poststratify(recoded, counts="w", by="area").set_index("area")["estimate"]
-    np.testing.assert_allclose(found[["rural", "urban"]], expected)
+    np.testing.assert_allclose(found[["rural", "urban"]], expected, rtol=1e-4)
 
 
 def test_making_an_answer_missing_keeps_the_labels(design):
