@@ -56,7 +56,9 @@ def supplied(built, data_file, tmp_path_factory):
 
 def test_supplying_the_data_later_reruns_that_chapter(supplied):
     checkout, plan, _ = supplied
-    assert set(plan) == {("analyse", "nsduh"), ("notebook", "nsduh"), ("book", "")}
+    # The comparison with csSampling still lacks another file, and its notice now names only that.
+    notebooks = {("notebook", "nsduh"), ("notebook", "cs_sampling")}
+    assert set(plan) == {("analyse", "nsduh"), *notebooks, ("book", "")}
     assert "not available" not in checkout.path("results/notebooks/nsduh.ipynb").read_text("utf-8")
     effects = pd.read_csv(checkout.root / "results/nsduh/tables/design_effects.csv")
     # The published figures carry the noise of 100 half-samples, about 14%.

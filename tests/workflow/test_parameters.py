@@ -67,8 +67,9 @@ def test_a_chapter_builds_on_some_of_its_scenarios(built, tmp_path):
     checkout = built.copy(tmp_path)
     config = ["notebooks={coverage: {scenarios: [DE5, PPS1], with_stan: 0}}"]
     checkout.snakemake("results/notebooks/coverage.ipynb", config=config)
-    text = checkout.path("results/notebooks/coverage.ipynb").read_text("utf-8")
-    assert "Stan fitted none" in text
+    notebook = nbformat.read(checkout.path("results/notebooks/coverage.ipynb"), 4)
+    assert "Stan fitted none" in json.dumps(notebook)
+    text = "".join(cell.source for cell in notebook.cells)
     assert "`de5:.0%`" in text
     assert "`spps1:.0%`" not in text
     assert "A paragraph is left out" in text

@@ -5,7 +5,10 @@ The book's provenance page shows what each rule takes, to set beside what it ask
 """
 
 # A study imports these, but few populations or samples call them. `changes` catches those that do.
-FITTING = ("svybayes.fitting", "svybayes.answers", "svybayes.inference", "svybayes.estimators")
+FITTING = (
+    *("svybayes.fitting", "svybayes.answers", "svybayes.inference", "svybayes.estimators"),
+    *("svybayes.engine", "svybayes.studies.talk_logistic", "svybayes.studies.talk_spline"),
+)
 
 
 rule compile:

@@ -11,13 +11,13 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import svybayes
-
-PACKAGE = Path(svybayes.__file__).parent
+# Not imported: the top-level package would make every job depend on the whole library.
+PACKAGE = Path(find_spec("svybayes").origin).parent
 BOOKKEEPING = ("results/logs", "results/programs", "results/records")
 TOOL = 4  # an identifier in sys.monitoring that no debugger, profiler or optimiser reserves
 _STAN_INCLUDE = re.compile(r"^\s*#include\s+[<\"]?([^\s>\"]+)", re.MULTILINE)
