@@ -102,3 +102,9 @@ def test_a_table_that_hides_a_count_has_no_test(design):
 def test_an_area_model_refuses_suppressed_direct_estimates(design):
     with pytest.raises(sb.InputError, match="suppress afterwards"):
         sb.fit_areas("estimate ~ 1", sb.mean("y", design, by="psu").suppress(max_cv=0.05))
+
+
+def test_no_note_quotes_a_domains_poverty_line(design):
+    options = {"relative": 0.9, "median_of": "domain", "domain": "x > 2.8"}
+    line = sb.poverty("y", design, measures="line", **options)
+    assert f"{line.summary()['estimate'][0]:.2f}" not in repr(line.suppress(min_n=50))
