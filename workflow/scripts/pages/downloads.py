@@ -27,7 +27,10 @@ show = show_in_place()  # each figure and table appears beside its caption"""
 RERUN = """from svybayes.studies.rerun import rerun
 
 # If you have changed the study's settings above, this runs what depends on them.
-rerun({name!r}, dict({settings}), scale={scale!r}, seed={seed})"""
+settings = dict(
+{settings}
+)
+rerun("{name}", settings, scale="{scale}", seed={seed})"""
 
 type Cell = nbformat.NotebookNode
 
@@ -86,7 +89,7 @@ def _preparations(chapter: Mapping[str, Any], config: Mapping[str, Any]) -> list
     """Return the cells that follow a study's parameters."""
     sources = [SHOW]
     if chapter["settings"]:
-        settings = ", ".join(f"{name}={name}" for name in chapter["settings"])
+        settings = "\n".join(f"    {name}={name}," for name in chapter["settings"])
         name = Path(chapter["page"]).name
         call = RERUN.format(
             name=name, settings=settings, scale=config["scale"], seed=config["seed"]
