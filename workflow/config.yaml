@@ -78,6 +78,13 @@ simulations:
       - imputed_cox
       - imputed_block
       - imputed_interaction
+      - many_slopes
+      - shrinkage
+      - sigma
+      - small_scale
+      - rare_clustered
+      - small_group
+      - peak
     designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
     sizes: [900]  # persons sampled
     replications: {tiny: 2, quick: 20, full: 500}

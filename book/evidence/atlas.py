@@ -20,6 +20,7 @@ publish(
     n=study.summary["size"].max(),
     figure=coverage_atlas(cells, margin=atlas.MARGIN),
     by_design=atlas.by_design(cells),
+    by_difficulty=atlas.by_difficulty(cells),
     misses=atlas.misses(ours),
     cells=len(ours),
     error=100 * (0.9 * 0.1 / study.summary["replications"].max()) ** 0.5,
@@ -45,6 +46,11 @@ publish(
 # [imputed](../reference/missing-data.md) five times rather than the default twenty, and only the slopes
 # are scored. In a block, two measurements that nearly determine it are missing with it. `impute` is given
 # the formula, except for the linear block.
+#
+# Seven rows are hard, because their posteriors are far from normal. Three have 30 slopes: on about 30
+# events under the prior that they were drawn from, under `Shrinkage()`, and beside a linear model's
+# `sigma`. The others are a negative binomial's `cv` of 0.4, a rate of 4% that varies widely between
+# PSUs, the risk difference of a group with about five events, and a logistic curve with a narrow peak.
 #
 # Outcomes are tied together by normal scores with a correlation of 0.05 within a PSU, which leaves
 # each model exactly right for the population. In every design, people with high scores are likelier
@@ -81,6 +87,14 @@ publish(
 # ```
 # ````
 #
+# ````{table} The share of cells whose measured coverage is within three points of 90%, and the lowest of all. With few replications, Monte Carlo error alone puts many outside.
+# :name: atlas-difficulty
+#
+# ```{glue:md} by_difficulty
+# :format: myst
+# ```
+# ````
+#
 # ## The misses
 #
 # One cell's coverage has a Monte Carlo error of about {glue:text}`error:.1f` points, so the lowest of so
@@ -92,8 +106,9 @@ publish(
 # ```
 #
 # Few replications show only gross misses. With many, a few kinds are to be expected. Korn and Graubard's interval for a proportion is built to err on
-# the safe side when events are few. A logistic spline with little information is smoothed too much, so
-# its band is short of the curve's peaks. At full scale a few intervals for the median's slope are also
+# the safe side when events are few. A sample that misses the few PSUs with most of a rare event shows no
+# sign of them, so its interval is too low. A spline's band covers on average along its curve: too
+# often where that is flat, and too seldom at a narrow peak. At full scale a few intervals for the median's slope are also
 # too long, for no cause that we have found.
 #
 # ## Whose settings

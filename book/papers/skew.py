@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Skewed posteriors
 #
-# The default interval is symmetric, which suits a normal posterior. When events are few, even a log
-# odds has a skewed one. Would intervals cover better if they kept that skew, by adjusting the draws
-# on a scale where they are normal?
+# When events are few, even a log odds has a skewed posterior. The default follows the likelihood's
+# skew, and takes its degrees of freedom from the clusters. Would intervals cover better if the
+# pseudo-posterior's draws were adjusted on a scale where they are normal?
 
 # %% tags=["parameters"]
 results = "../../results"

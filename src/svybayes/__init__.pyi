@@ -56,6 +56,7 @@ from .fitting.divided import fit_divided as fit_divided
 from .fitting.sensitivity import sensitivity as sensitivity
 from .imputation import Imputations as Imputations
 from .imputation import impute as impute
+from .models import JointNormal as JointNormal
 from .models import Normal as Normal
 from .models import Shrinkage as Shrinkage
 from .models import StudentT as StudentT

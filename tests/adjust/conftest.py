@@ -17,6 +17,8 @@ def sandwich_of():
             **dict.fromkeys(["sampling_variance", "expected", "retained"], whitened),
             "other_variance": np.zeros((count, count)),
             "satterthwaite_forms": whitened[None] / np.sqrt(df),
+            "observed_forms": np.zeros((0, count, count)),
+            "observed_total": whitened,
             "unsupported": {},
             "df": df,
         }

@@ -1,5 +1,7 @@
 """The variance step on plain arrays, against closed forms and the exact Satterthwaite formula."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,8 @@ def least_squares(X, y, psu, strata=None, weights=None):
         information=Information([X], np.ones((len(y), 1, 1)), w, n_linear=1),
     )
     sandwich = design_sandwich(influence, Design(frame, "w", "stratum", "psu"), np.arange(len(y)))
+    # The exact results below are the working model's, whatever the PSUs' totals happen to be.
+    sandwich = replace(sandwich, observed_forms=sandwich.observed_forms[:0])
     return Quantities.of(sandwich.centre, sandwich.root, sandwich)
 
 

@@ -17,7 +17,7 @@ def wave(x):
 
 
 @pytest.mark.parametrize(("knots", "degree"), [(8, 3), (20, 3), (5, 2), (4, 1)])
-def test_penalty_is_differences_of_order_degree_on_b_splines(knots, degree, bind):
+def test_penalty_is_a_root_of_the_differences_on_b_splines(knots, degree, bind):
     x = np.linspace(10, 30, 200)
     frame = pd.DataFrame({"x": x, "y": np.cos(x)})
     matrix = bind(f"y ~ s(x, knots={knots}, degree={degree})", frame)[1][0]
@@ -27,8 +27,10 @@ def test_penalty_is_differences_of_order_degree_on_b_splines(knots, degree, bind
 
     to_b_splines = np.linalg.lstsq(basis, matrix.values)[0]
     np.testing.assert_allclose(basis @ to_b_splines, matrix.values, atol=1e-9)
-    differences = np.diff(to_b_splines, degree, axis=0)
-    penalty = differences.T @ differences
+    differences = np.diff(np.eye(knots + degree), degree, axis=0)
+    _, values, axes = np.linalg.svd(differences, full_matrices=False)
+    root = values[:, None] ** (1 / degree) * axes @ to_b_splines
+    penalty = root.T @ root
     np.testing.assert_allclose(penalty / penalty[-1, -1], np.diag(matrix.penalised[0]), atol=1e-8)
 
 

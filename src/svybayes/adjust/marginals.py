@@ -1,6 +1,6 @@
 """Give the closed form the marginal posteriors that a target has integrated by itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,14 +25,12 @@ class Marginal:
     """The adjusted posterior of one entry of θ, on a grid of `offsets` from the centre.
 
     The other entries follow it as if it had moved by `reach`. They settle as log τ falls, say.
-    If it has an `origin`, both are measured from that value of the entry instead.
     """
 
     place: int
     offsets: Floats
     masses: Floats
     reach: Floats
-    origin: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,32 +85,18 @@ def with_marginals(
     estimate: Combination, marginals: Sequence[Marginal], J: Floats
 ) -> tuple[Combination, Floats, Floats]:
     """Give the estimate the marginals' moments; and give their directions and shapes."""
-
-    def along(number: int, centre: Floats, step: Floats) -> tuple[Floats, Floats, Floats]:
-        own = marginals[number]
-        gap, unit = 0 if own.origin is None else own.origin - centre[own.place], step[own.place]
-        return (own.offsets + gap) / unit, own.masses, (own.reach + gap) / unit
-
-    return _bent(estimate, J, np.eye(len(J))[[each.place for each in marginals]], along)
-
-
-def _bent(
-    estimate: Combination,
-    J: Floats,
-    skewed: Floats,
-    along: Callable[[int, Floats, Floats], tuple[Floats, Floats, Floats]],
-) -> tuple[Combination, Floats, Floats]:
-    """Reshape each direction. `along` gives a grid of steps, their masses and their reach."""
     covariance, shapes = estimate.covariance(J), []
     directions, duals = list[Floats](), list[Floats]()
-    for number, function in enumerate(skewed):
+    for marginal in marginals:
+        function = np.eye(len(J))[marginal.place]
         variance = function @ covariance @ function
         step = covariance @ function / np.sqrt(variance)
         covariance = covariance - np.outer(step, step)  # so later directions are independent of it
-        fine, mass, reach = along(number, estimate.mean, step)
+        unit, mass = step[marginal.place], marginal.masses
+        fine, reach = marginal.offsets / unit, marginal.reach / unit
         mean, followed = fine @ mass, reach @ mass
         sd, spread = np.sqrt(np.square([fine - mean, reach - followed]) @ mass)
-        own = function * (function @ step) / (function @ function)
+        own = function * unit
         direction = sd * own + spread * (step - own)
         # The stretch must leave the earlier directions alone.
         dual = function - sum((function @ d) * e for d, e in zip(directions, duals, strict=True))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtri, ndtr, ndtri
 
-from svybayes.adjust.shape import Shape, even_quantiles
+from svybayes.adjust.shape import UNBOUNDED, Shape, even_quantiles
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import power, quadratic
 
@@ -21,6 +21,8 @@ departures at 70 and at 23 events. Between them the correction comes in smoothly
 
 HEAVIEST_TAILS = 5.0
 """The fewest degrees of freedom for points' tails. Heavier ones would waste most of them."""
+
+_ACROSS = 0.05  # the cosine below which a point's escape leaves a quantity alone
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,6 +51,8 @@ class Points:
         How they were found.
     stepped
         As in `Shape`.
+    escapes
+        For each point, any direction in which it stands for one that is infinitely far.
     """
 
     plain: Floats
@@ -63,6 +67,7 @@ class Points:
     share: float = 1.0
     size: float = np.inf
     stepped: bool = False
+    escapes: Floats | None = None
 
     def mapped(self, matrix: Floats) -> Self:
         """Pass them through a matrix."""
@@ -72,6 +77,7 @@ class Points:
             tailed=self.tailed @ matrix.T,
             covariance=matrix @ self.covariance @ matrix.T,
             linear=None if self.linear is None else self.linear @ matrix.T,
+            escapes=None if self.escapes is None else self.escapes @ matrix.T,
             departures=None if self.departures is None else matrix @ self.departures,
         )
 
@@ -96,6 +102,12 @@ class Points:
 
     def shape(self, gradients: Floats, errors: Floats, variance: Floats) -> Shape:
         """Give quantities' maps, from their errors at the `tailed` points and their variance."""
+        if self.escapes is not None:
+            along = self.escapes @ gradients.T
+            lengths = np.outer(
+                *(np.linalg.norm(each, axis=1) for each in (self.escapes, gradients))
+            )
+            errors = np.where(np.abs(along) > _ACROSS * lengths, np.sign(along) * UNBOUNDED, errors)
         if self.linear is not None:
             linear = self.linear @ gradients.T
             shape = Shape.of_pairs(linear, errors, variance, self.masses, self.linear_masses)
@@ -105,10 +117,10 @@ class Points:
         return replace(shape, size=self.size, stepped=self.stepped)
 
 
-def followed(departures: Floats) -> Floats:
+def followed(departures: Floats | float) -> Floats:
     """Give the share of each departure from the normal that is followed: a smooth step."""
     rise = np.clip((departures - NEGLIGIBLE) / (PLAIN - NEGLIGIBLE), 0, 1)
-    return rise**2 * (3 - 2 * rise)
+    return np.asarray(rise**2 * (3 - 2 * rise))
 
 
 @lru_cache(maxsize=8)

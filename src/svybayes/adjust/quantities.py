@@ -9,7 +9,7 @@ from scipy.special import ndtri, roots_hermitenorm, stdtr
 
 from svybayes.adjust.draws import AdjustedDraws, t_factors
 from svybayes.adjust.sandwich import Sandwich, satterthwaite
-from svybayes.adjust.shape import Shape, even_quantiles, rank_probabilities, t_quantile
+from svybayes.adjust.shape import UNBOUNDED, Shape, even_quantiles, rank_probabilities, t_quantile
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.numerics.matrices import quadratic
@@ -164,6 +164,7 @@ class Quantities:
         if self.shape is None:
             return self._limited(self.estimate + scores * np.sqrt(self.variance))
         values = self.estimate + self.shape(scores, self.variance, self.design_variance)
+        values = np.where(np.abs(values) > UNBOUNDED**0.75, np.copysign(np.inf, values), values)
         return self._limited(self.shape.rounded(values, side))
 
     def below(self, value: float | Floats) -> Floats:
@@ -230,7 +231,7 @@ class Quantities:
         shaped = self._is_shaped
         ranks = plain[:, shaped].argsort(axis=0).argsort(axis=0)
         scores[:, shaped] = ndtri(even_quantiles(len(plain)))[ranks]
-        own = self.at(scores * t_factors(tails, self.effective_df))
+        own = _within_finite(self.at(scores * t_factors(tails, self.effective_df)))
         return self.shown(np.where(where | (not self.drawn.constrained), own, tailed))
 
     def design_errors(self) -> Floats:
@@ -238,7 +239,7 @@ class Quantities:
         errors = np.sqrt(self.design_variance)
         if self.shape is not None and self.shape.stepped:
             marks = ndtri(even_quantiles(len(self.shape.scores)))[:, None]
-            spread = self._uncorrected.at(marks / marks.std())
+            spread = _within_finite(self._uncorrected.at(marks / marks.std()))
             errors = np.std(spread - spread[0], axis=0)
         return self.slopes() * errors
 
@@ -276,4 +277,13 @@ class Quantities:
             mean = np.where(logs, mean, self._limited(shape.rounded(self.estimate)))
         elif self.plug_in and not shape.are_draws:
             mean = self.shown(self.estimate)
-        return np.array([mean, np.std(values - mean, axis=0, ddof=1)])
+        sd = np.std(values - mean, axis=0, ddof=1)
+        return np.array([mean, np.where(np.isinf(values).any(axis=0), np.inf, sd)])
+
+
+def _within_finite(values: Floats) -> Floats:
+    """Put any infinite values of each column at its furthest finite one."""
+    finite = np.isfinite(values)
+    low = values.min(axis=0, where=finite, initial=np.inf)
+    high = values.max(axis=0, where=finite, initial=-np.inf)
+    return np.where(np.isinf(values) & finite.any(axis=0), values.clip(low, high), values)

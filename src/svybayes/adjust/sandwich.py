@@ -13,9 +13,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import orth, solve_triangular
 
+from svybayes.adjust.observed import observed_df
 from svybayes.adjust.points import Points
 from svybayes.adjust.working import LEAST_RETAINED, corrected
-from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import covariance_map, inverse_root, quadratic
 
 MAX_UNSUPPORTED_SHARE = 0.05
@@ -54,7 +55,7 @@ class Sandwich:
         The design's variance of those moves' total.
     other_variance
         The rest of the covariance, which does not hang on the PSUs: chiefly the priors' share.
-    expected, retained, satterthwaite_forms
+    expected, retained, satterthwaite_forms, observed_forms, observed_total
         As in `WorkingVariance`, for z.
     unsupported
         For each reason, columns F such that a quantity has variance |gradient F|² for that reason.
@@ -75,6 +76,8 @@ class Sandwich:
     expected: Floats
     retained: Floats
     satterthwaite_forms: Floats
+    observed_forms: Floats
+    observed_total: Floats
     unsupported: dict[Unsupported, Floats]
     df: int
     points: Points | None = None
@@ -104,19 +107,16 @@ class Sandwich:
         sandwich misses a share 1/k of the variance. This extends both to any quantity.
         """
         expected, retained = (quadratic(gradients, m) for m in (self.expected, self.retained))
-        first, second, forms = self._satterthwaite_forms
-        # Either way round the product gives each c′Sc. This one is quicker when they are many.
-        if len(forms.T) > len(self.expected):
-            blocks = np.split(gradients, range(_AT_ONCE, len(gradients), _AT_ONCE))
-            columns = (np.ascontiguousarray(block.T) for block in blocks)
-            parts = np.vstack([(each[first] * each[second]).T @ forms for each in columns])
-        else:
-            parts = np.vecdot(gradients @ self.satterthwaite_forms, gradients).T
         with np.errstate(divide="ignore", invalid="ignore"):
             share = np.clip(np.nan_to_num(retained / expected, nan=1), LEAST_RETAINED, 1)
             # The residuals' dependence costs as large a share of the degrees of freedom.
-            df = np.nan_to_num(share * retained**2 / np.vecdot(parts, parts), nan=np.inf)
-        return 1 / share, np.clip(df, 1, max(self.df, 1))
+            noise = _summed_squares(gradients, self.satterthwaite_forms)
+            df = np.clip(np.nan_to_num(share * retained**2 / noise, nan=np.inf), 1, max(self.df, 1))
+            if len(self.observed_forms):
+                # A variance that is small by chance is no sign that a few PSUs hold it.
+                total = np.maximum(quadratic(gradients, self.observed_total), retained)
+                df = observed_df(_summed_squares(gradients, self.observed_forms) / total**2, df)
+        return 1 / share, df
 
     def jointly(self, gradients: Floats) -> tuple[Floats, float]:
         """Give several quantities' corrected covariance, and the df of a Wishart as noisy as it.
@@ -164,20 +164,24 @@ class Sandwich:
         extremes = np.hstack([basis @ np.linalg.eigh(basis.T @ f @ basis)[1] for f in forms])
         return next(filter(None, self.reasons(extremes.T)), None)
 
-    @cached_property
-    def _satterthwaite_forms(self) -> tuple[Ints, Ints, Floats]:
-        first, second = np.triu_indices(len(self.expected))
-        return (
-            first,
-            second,
-            (self.satterthwaite_forms[:, first, second] * (2 - (first == second))).T,
-        )
-
 
 def satterthwaite(sampling: Floats, df: Floats, other: Floats) -> Floats:
     """Give the degrees of freedom of an estimated variance plus one that is known."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.minimum(np.nan_to_num(df * (1 + other / sampling) ** 2, nan=1), _MAX_DF)
+
+
+def _summed_squares(gradients: Floats, forms: Floats) -> Floats:
+    """Give Σ (c′Sc)² over a stack of matrices S, for each row c."""
+    # Either way round the product gives each c′Sc. The second is quicker when both are many.
+    if len(forms) <= gradients.shape[1] or len(gradients) < _AT_ONCE:
+        return np.sum(np.vecdot(gradients @ forms, gradients) ** 2, axis=0)
+    first, second = np.triu_indices(gradients.shape[1])
+    flat = (forms[:, first, second] * (2 - (first == second))).T
+    blocks = np.split(gradients, range(_AT_ONCE, len(gradients), _AT_ONCE))
+    columns = (np.ascontiguousarray(block.T) for block in blocks)
+    parts = np.vstack([(each[first] * each[second]).T @ flat for each in columns])
+    return np.vecdot(parts, parts)
 
 
 def _along(gradients: Floats, span: Floats) -> Floats:

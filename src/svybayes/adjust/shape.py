@@ -18,6 +18,9 @@ from scipy.special import ndtri, stdtrit
 
 from svybayes.numerics.arrays import Floats, Ints
 
+UNBOUNDED = 1e100
+"""Stands for an infinite error among the knots, between which infinity cannot be interpolated."""
+
 _DIGITS = 2  # kept below the first of a standard error
 _SLACK = 0.02  # of the last digit: the error with which the points were found
 _MANY_DF = 200  # beyond which two terms of its expansion give a t quantile to five digits

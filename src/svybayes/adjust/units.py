@@ -89,6 +89,12 @@ class UnitGroups:
         """How much of each group's own variance is in the design's: 1 less its sampling rate."""
         return np.diag(self.Q)
 
+    @staticmethod
+    def members(groups: Ints, count: int) -> list[Ints]:
+        """List the positions of each of up to 256 groups' members."""
+        order = np.argsort(groups.astype(np.uint8), kind="stable")  # a radix sort
+        return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
+
     def sums(self, information: Information) -> GroupSums:
         """Sum the rows' information by group."""
         size, groups = information.runs[-1].stop, self.group[self.units]
@@ -103,7 +109,7 @@ class UnitGroups:
         if small:
             np.add.at(shared, self.group, sum(z[:, :, None] * z[:, None] for z in shifts))
         else:
-            for g, units in enumerate(_members(self.group, len(self.Q))):
+            for g, units in enumerate(UnitGroups.members(self.group, len(self.Q))):
                 shared[g] = sum(z[units].T @ z[units] for z in shifts)
         return GroupSums(weighted, squared, shared)
 
@@ -153,12 +159,7 @@ def _totals_at_once(information: Information, groups: Ints, count: int) -> Float
 def _totals_in_turn(information: Information, groups: Ints, count: int) -> Floats:
     size = information.runs[-1].stop
     totals = np.zeros((2, count, size, size))
-    for g, own in enumerate(_members(groups, count)):
+    for g, own in enumerate(UnitGroups.members(groups, count)):
         for start in range(0, len(own), _ROWS_AT_ONCE):
             totals[:, g] += information.totals(own[start : start + _ROWS_AT_ONCE])
     return totals
-
-
-def _members(groups: Ints, count: int) -> list[Ints]:
-    order = np.argsort(groups.astype(np.uint8), kind="stable")  # a radix sort
-    return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])

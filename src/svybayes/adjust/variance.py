@@ -141,6 +141,8 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
         expected=of_z(working.expected),
         retained=of_z(working.retained),
         satterthwaite_forms=of_z(working.satterthwaite_forms),
+        observed_forms=of_z(working.observed_forms),
+        observed_total=of_z(working.observed_total),
         unsupported={
             Unsupported.SEPARATION: spanned(influence.unidentified),
             Unsupported.SINGLE_PSU: spanned(working.single_psu),
@@ -150,18 +152,24 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
     )
     if refined.points is None:
         return sandwich
-    points = refined.points.mapped(whiten)
-    return replace(sandwich, points=points.with_tails(_tail_df(sandwich, points)))
+    return replace(sandwich, points=_for_few_psus(refined.points.mapped(whiten), sandwich))
 
 
-def _tail_df(sandwich: Sandwich, points: Points) -> float:
-    """Give the degrees of freedom of the function of θ that is furthest from normal."""
+def _for_few_psus(points: Points, sandwich: Sandwich) -> Points:
+    """Give points the tails of the function of θ that is furthest from normal."""
     if points.departures is None:
-        return max(sandwich.df, HEAVIEST_TAILS)
+        return points.with_tails(max(sandwich.df, HEAVIEST_TAILS))
     worst = points.departures[:, np.argmax(np.sum(points.departures**2, axis=0))]
     gradient = np.linalg.lstsq(points.covariance, worst)[0][None]
-    df = Quantities.of(np.zeros(1), gradient, sandwich).effective_df[0]
-    return max(float(df), HEAVIEST_TAILS)
+    unobserved = replace(sandwich, observed_forms=sandwich.observed_forms[:0])
+    df, working_df = (
+        float(Quantities.of(np.zeros(1), gradient, each).effective_df[0])
+        for each in (sandwich, unobserved)
+    )
+    # A likelihood's skew is that of independent events, and shortens the side on which more of
+    # them would lie. Where they come in a few large clusters, that is the side which needs length.
+    kept = min((1 / working_df + 0.05) / (1 / df + 0.05), 1) ** 2
+    return replace(points, share=points.share * kept).with_tails(max(df, HEAVIEST_TAILS))
 
 
 def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[Floats, Floats]:

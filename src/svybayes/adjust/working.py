@@ -25,6 +25,7 @@ import numpy as np
 from scipy.linalg import eigh, null_space
 
 from svybayes.adjust.influence import Influence
+from svybayes.adjust.observed import observed_squares
 from svybayes.adjust.units import UnitGroups, squared_scores
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import covariance_map, inverse_root, power, quadratic, symmetric
@@ -51,6 +52,9 @@ class WorkingVariance:
     satterthwaite_forms
         A stack of matrices S. For a combination c, the sum of (c′Sc / c′ retained c)² is 1/df by
         Satterthwaite's approximation, if the PSUs' residual totals are taken to be independent.
+    observed_forms, observed_total
+        A stack D and a matrix T, for which the sum of (c′Dc / c′Tc)² is the K of `observed`. The
+        stack is empty if no two rows share a PSU.
     information
         The rows' total information.
     single_psu
@@ -66,6 +70,8 @@ class WorkingVariance:
     expected: Floats
     retained: Floats
     satterthwaite_forms: Floats
+    observed_forms: Floats
+    observed_total: Floats
     information: Floats
     single_psu: Floats
     effective_units: float
@@ -191,11 +197,22 @@ def fit_working_variance(
     # 5. Find what rests on one PSU, and how noisy J is for everything else.
     total = model.expected + np.tensordot(groups.lonely, model.by_group, 1) + floor
     retained_shares, directions = eigh(model.retained + floor, total)
+    observed_forms, observed_total = np.zeros((0, *J.shape)), J
+    if sums.shared is not None:
+        of_rows = dispersion * min(factor, 1)
+        found = observed_squares(influence, groups, sums.independent, of_rows, weights, df)
+        noise = found.factor * np.eye(len(found.squares))
+        observed_forms, observed_total = (
+            _compressed(found.squares, noise, factor * total),
+            found.total,
+        )
     return WorkingVariance(
         total=factor * total,
         expected=factor * model.expected,
         retained=factor * model.retained,
         satterthwaite_forms=factor * _satterthwaite_forms(fitting, model, total),
+        observed_forms=observed_forms,
+        observed_total=observed_total,
         information=fitting.information + fitting.floor,
         single_psu=directions[:, retained_shares < LEAST_RETAINED] / np.sqrt(factor),
         effective_units=_effective_count(np.bincount(groups.units, leverages)[1:]),

@@ -90,6 +90,9 @@ class Averages(Terms):
     baseline
         If the model has more unknowns than θ, as Cox's has: a root of the covariance that those
         give the averages when the design is ignored.
+    scale, less
+        Each average is nearly linear in θ on this scale, once any that it is a difference from is
+        added back. `less` has a row for each of those: its value, and then its gradient.
     reasons
         Why each is not estimable, besides any reason that θ gives.
     """
@@ -100,6 +103,8 @@ class Averages(Terms):
     gradients: Floats
     direct: Floats | csc_array
     baseline: Floats | None = None
+    scale: Link = IDENTITY
+    less: Floats | None = None
     reasons: list[str | None]
 
     @classmethod
@@ -135,8 +140,15 @@ class Averages(Terms):
             gradients=np.vstack([each.gradients for each in parts]),
             direct=hstack([csc_array(each.direct) for each in parts], format="csc"),
             baseline=np.vstack(roots) if roots else None,
+            scale=parts[0].scale if len({each.scale for each in parts}) == 1 else IDENTITY,
+            less=np.vstack([each._less for each in parts]),
             reasons=[reason for each in parts for reason in each.reasons],
         )
+
+    def on(self, scale: Link, less: "Averages | None" = None) -> "Averages":
+        """Name the scale on which they are nearly linear, and any averages that were subtracted."""
+        own = None if less is None else np.column_stack([less.values, less.gradients])
+        return replace(self, scale=scale, less=own)
 
     def complements(self) -> "Averages":
         """Give 1 less each."""
@@ -209,10 +221,15 @@ class Averages(Terms):
         slopes, gradients = np.exp(link.log_slope(linked)), chosen @ self.gradients
         with np.errstate(divide="ignore", invalid="ignore"):
             on_scale = gradients.T / slopes
-            # This much is a function of θ, and so has the posterior's own shape.
-            found = posterior.quantities(
-                lambda theta: linked + posterior.sandwich.whiten(theta) @ on_scale, link
-            )
+
+            def of_theta_alone(theta: Floats) -> Floats:
+                z = posterior.sandwich.whiten(theta)
+                if link != IDENTITY or self.scale == IDENTITY:
+                    return linked + z @ on_scale
+                return linked + (chosen @ self._changes(z).T).T
+
+            # This much has the posterior's own shape.
+            found = posterior.quantities(of_theta_alone, link)
         variance, factor, df = np.hstack(
             [self._sampling(chosen[run].toarray()) for run in self._runs(chosen)]
         )
@@ -240,6 +257,27 @@ class Averages(Terms):
         elif posterior.adjustment != "sandwich":
             return found
         return replace(found, small_sample_factor=factor, sampling_df=np.minimum(df, found.df))
+
+    @property
+    def _less(self) -> Floats:
+        return (
+            np.zeros((len(self.values), 1 + self.gradients.shape[1]))
+            if self.less is None
+            else self.less
+        )
+
+    def _changes(self, z: Floats) -> Floats:
+        """Give how each average changes at some points, keeping each risk or rate in its range."""
+
+        def change(values: Floats, gradients: Floats) -> Floats:
+            linked, linear = self.scale(values), z @ gradients.T
+            moved = self.scale.inverse(linked + linear / np.exp(self.scale.log_slope(linked)))
+            return np.where(np.isfinite(linked), moved - values, linear)
+
+        values, gradients = self._less[:, 0], self._less[:, 1:]
+        with np.errstate(all="ignore"):
+            whole = change(self.values + values, self.gradients + gradients)
+            return whole - change(values, gradients)
 
     def _runs(self, weights: csr_array) -> Iterator[slice]:
         """Cut some sums into runs that each begin in one group, and are not too long."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from svybayes.adjust import Unsupported, score_variance
-from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import pooled_df
+from svybayes.adjust.shape import t_quantile
 from svybayes.answers.contrasts import Comparable
 from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -146,19 +147,28 @@ def two_values(posterior: Posterior, exposure: object) -> tuple[str, tuple[Any, 
 
 def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averages]:
     """Compute each margin in turn: in each group, and there for each category of the outcome."""
-    posterior, codes = averaging.posterior, averaging.codes
+    posterior, shares = averaging.posterior, averaging.shares
     sample, sandwich = posterior.sample, posterior.sandwich
-    shares = averaging.shares
     for changed in dict.fromkeys(margin.changed for margin in margins):
         refuse_dependents(posterior, changed)
     counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.peak, shares)
     for margin in margins:
-        if margin.is_ratio:
-            values, gradient = _log_ratio(counterfactuals, margin, shares, codes)
-        else:
-            values, gradient = _fitted(counterfactuals, margin, sample.columns)
-        found = Averages.of_rows(averaging, values, gradient)
+        found = _averages(averaging, counterfactuals, margin)
         yield found.withheld_beyond(_shift_by_one_outcome(posterior, found.gradients) / _MAX_SHIFT)
+
+
+def _averages(averaging: Averaging, counterfactuals: Counterfactuals, margin: Margin) -> Averages:
+    posterior, average = averaging.posterior, partial(Averages.of_rows, averaging)
+    scale = ONTO[posterior.regression.family.link.support]
+    if margin.change is None:
+        return average(*counterfactuals.with_values(margin.setting)).on(scale)
+    if margin.is_ratio:
+        return average(*_log_ratio(counterfactuals, margin, averaging.shares, averaging.codes))
+    name, pair = margin.change
+    if pair is None:
+        return average(*_slopes(counterfactuals, name, posterior.sample.columns))
+    before, after = (counterfactuals.with_values({name: value}) for value in pair)
+    return average(after[0] - before[0], after[1] - before[1]).on(scale, less=average(*before))
 
 
 def as_quantities(averages: Averages, margin: Margin) -> Quantities:
@@ -170,18 +180,12 @@ def as_quantities(averages: Averages, margin: Margin) -> Quantities:
     return found if family.limits is None else replace(found, limits=np.array(family.limits))
 
 
-def _fitted(counterfactuals: Counterfactuals, margin: Margin, columns: pd.DataFrame) -> Fitted:
-    """Give each row's part in a margin, and the gradient of each group's average."""
-    if margin.change is None:
-        return counterfactuals.with_values(margin.setting)
-    name, pair = margin.change
-    if pair is not None:
-        before, after = (counterfactuals.with_values({name: value}) for value in pair)
-    else:
-        low, high = _either_side(columns[name], _STEP)
-        # A row that skipped the question does not depend on it.
-        per_unit = np.nan_to_num(1 / (high - low))
-        before, after = (counterfactuals.with_column(name, end, per_unit) for end in (low, high))
+def _slopes(counterfactuals: Counterfactuals, name: str, columns: pd.DataFrame) -> Fitted:
+    """Give each row's slope along a predictor, and the gradient of each group's average."""
+    low, high = _either_side(columns[name], _STEP)
+    # A row that skipped the question does not depend on it.
+    per_unit = np.nan_to_num(1 / (high - low))
+    before, after = (counterfactuals.with_column(name, end, per_unit) for end in (low, high))
     return after[0] - before[0], after[1] - before[1]
 
 

@@ -65,12 +65,16 @@ def _to_format_3(document: Document) -> None:
 def _to_format_4(document: Document) -> None:
     document["settings"]["design"]["fixed_factors"] = True  # see survey/weighting/format3.py
     for part in document["components"] if document["kind"] != "subset" else ():
-        part["sandwich"]["peak"] = part["sandwich"]["centre"]
+        sandwich, J = part["sandwich"], part["sandwich"]["sampling_variance"]
+        sandwich |= {"peak": sandwich["centre"], "observed_total": J}
+        sandwich["observed_forms"] = np.zeros((0, *J.shape))
         part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():
         varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]
         for each in (part, *part["own_parts"].values(), *varying):
             each["ranks"] = _ranks(each["levels"])
+            for spline in each["splines"].values():
+                spline["leeway"] = 0.0
         if document["kind"] == "survival":
             part["family"]["merges_ties"] = False
         if document["kind"] == "multilevel":
@@ -86,7 +90,13 @@ def _points(part: Document, kind: str, adjustment: str) -> Document | None:
     covariance = sandwich["sampling_variance"] + sandwich["other_variance"]
     df = max(sandwich["df"], 1)
     common = {"covariance": covariance, "df": df, "masses": None, "departures": None, "size": None}
-    common |= {"linear": None, "linear_masses": None, "stepped": False, "share": 1.0}
+    common |= {
+        "linear": None,
+        "linear_masses": None,
+        "stepped": False,
+        "share": 1.0,
+        "escapes": None,
+    }
     if sandwich["carried"] is not None:
         linear, exact = sandwich["carried"]
         own = {"linear": linear, "plain": exact, "tailed": exact, "stepped": kind != "program"}

@@ -41,11 +41,11 @@ _SETTINGS = (
 _ROWS = ("used", "outside_domain", "zero_weight", "incomplete", "missing")
 _SANDWICH = (
     *("centre", "peak", "mode", "root", "anchor", "gain", "sampling_variance", "other_variance"),
-    *("expected", "retained", "df"),
+    *("expected", "retained", "observed_forms", "observed_total", "df"),
 )
 _POINTS = (
     *("plain", "tailed", "covariance", "method", "departures", "share", "stepped"),
-    *("linear", "masses", "linear_masses"),
+    *("linear", "masses", "linear_masses", "escapes"),
 )
 _COUNTS = ("df", "size")  # which may be infinite, as JSON has no way to say
 _UNSUPPORTED = {

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from svybayes.adjust import Function, Quantities
-from svybayes.adjust.quantities import t_quantile
 from svybayes.adjust.rubin import rubin_covariance
+from svybayes.adjust.shape import t_quantile
 from svybayes.answers.contrasts import (
     Comparable,
     Contrast,

@@ -9,7 +9,7 @@ import numpy as np
 
 from svybayes.adjust import Unsupported
 from svybayes.adjust.means import CellMeans
-from svybayes.adjust.quantities import t_quantile
+from svybayes.adjust.shape import t_quantile
 from svybayes.descriptive.intervals import Distribution
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design

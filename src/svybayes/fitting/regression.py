@@ -127,6 +127,7 @@ def fit(  # type: ignore[misc]
         coefficients. A mapping such as ``{"age": Normal(0, 0.1)}`` gives a `Normal`, `StudentT` or
         `Shrinkage` prior to a coefficient, a whole term, all the ``"slopes"`` or a scale
         parameter, and leaves the default on the rest. One such prior alone is for all the slopes.
+        A `JointNormal`, such as an earlier fit's ``as_prior()``, names its own coefficients.
     plausible_values
         The columns that stand in turn for a name in the formula, such as
         ``{"maths": ["PV1MATH", "PV2MATH"]}``. Each set is fitted, and the fits are pooled.

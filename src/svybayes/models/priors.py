@@ -4,14 +4,22 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import block_diag, null_space
 from scipy.special import stdtr, stdtrit
 
 from svybayes.errors import InputError
 from svybayes.models import penalties
 from svybayes.models.model import Model
 from svybayes.models.penalties import Penalty, penalty_diagonal
-from svybayes.models.stated import Distribution, Normal, PriorChoice, Shrinkage, StudentT, assigned
+from svybayes.models.stated import (
+    Distribution,
+    JointNormal,
+    Normal,
+    PriorChoice,
+    Shrinkage,
+    StudentT,
+    assigned,
+)
 from svybayes.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
@@ -20,6 +28,9 @@ if TYPE_CHECKING:
 DEFAULT_SD = 2.5
 """The default prior standard deviation of each standardised coefficient, at its narrowest."""
 
+# The rates of a spline's precision. A curve that matters may be a sliver of an outcome's spread.
+# On a link's scale it is larger, and a prior that let it be tiny would flatten peaks.
+_OUTCOME_RATE, _LINK_RATE = 0.001, 0.02
 _NORMAL_DF = 1e12
 
 
@@ -171,14 +182,21 @@ def build_prior(
     If `weak`, the default stands in for all but the splines' penalties and shrinkage.
     """
     names, of_scale = model.coefficients, ScalePrior()
-    slope, held = scale.slope[: len(names), : len(names)], list(map(Penalty, penalised))
-    normals: dict[str, Normal] = {}
+    slope = scale.slope[: len(names), : len(names)]
+    rate = _OUTCOME_RATE if model.family.in_outcome_units else _LINK_RATE
+    held = [Penalty(curve, rate=rate) for curve in penalised]
+    normals: dict[str, float] = {}  # their means
+    roots: list[Floats] = []  # of their precisions, a block for each prior
     heavy_tailed: dict[int, StudentT] = {}
     for members, prior in assigned(choice, model):
         if members[0] not in names:
             of_scale = scale_prior(prior, members[0], scale.unit)
         elif isinstance(prior, Normal):
-            normals |= dict.fromkeys(members, prior)
+            normals |= dict.fromkeys(members, prior.mean)
+            roots.append(np.eye(len(members)) / prior.sd)
+        elif isinstance(prior, JointNormal):
+            normals |= dict(zip(members, prior.mean.values(), strict=True))
+            roots.append(np.linalg.inv(np.linalg.cholesky(prior.covariance)))
         elif isinstance(prior, Shrinkage) and len(members) == 1:  # which is Cauchy's prior
             j = names.index(members[0])
             heavy_tailed[j] = StudentT(1, 0, prior.scale * abs(slope[j, j]))
@@ -187,7 +205,7 @@ def build_prior(
         else:
             heavy_tailed |= dict.fromkeys(map(names.index, members), prior)
     if weak:
-        choice, normals, heavy_tailed, of_scale = "default", {}, {}, ScalePrior()
+        choice, normals, roots, heavy_tailed, of_scale = "default", {}, [], {}, ScalePrior()
     for j, t in heavy_tailed.items():  # a t is a normal whose precision is Gamma
         rate = t.df / 2 * (t.scale / slope[j, j]) ** 2
         held.append(Penalty(np.arange(len(names)) == j, t.df / 2, rate, is_t_prior=True))
@@ -197,11 +215,11 @@ def build_prior(
     # The other coefficients keep their marginal distribution under the default prior.
     others = np.linalg.qr((slope * free)[free & ~np.isin(names, list(normals))].T)[0]
     precision = others @ others.T * (0 if choice == "flat" else sd**-2)
-    root = slope[chosen] / np.array([normal.sd for normal in normals.values()])[:, None]
+    root = block_diag(np.zeros((0, 0)), *roots) @ slope[chosen]
 
     location = slope @ scale.baseline
-    location[chosen] = [normal.mean for normal in normals.values()] - scale.shift[chosen]
-    stated = np.vstack([root, slope[list(heavy_tailed)]])
+    location[chosen] = list(normals.values()) - scale.shift[chosen]
+    stated = slope[[*chosen, *heavy_tailed]]
     unit_rows = stated / np.linalg.norm(stated, axis=1, keepdims=True)
     default = null_space(np.vstack([unit_rows, np.eye(len(names))[~free]]))
     return Prior(
@@ -222,7 +240,7 @@ def mixed_normal_centres(choice: PriorChoice, model: Model) -> Floats:
         name: prior.location if isinstance(prior, StudentT) else 0.0
         for names, prior in assigned(choice, model)
         for name in names
-        if not isinstance(prior, Normal)
+        if isinstance(prior, StudentT | Shrinkage)
     }
     return np.array([centres.get(name, np.nan) for name in model.coefficients])
 

@@ -9,6 +9,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.models.columns import Level, as_factor, levels_of, numbers
 from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.matrices import power
 
 MAX_KNOTS = 50
 USAGE = "s() takes one column, then any of by=column and the numbers knots, degree, lower, upper."
@@ -29,7 +30,7 @@ class SplineRequest:
 
 @dataclass(frozen=True)
 class Spline:
-    """A basis of ``knots + degree`` B-splines, penalised by differences of order `degree`.
+    """A basis of ``knots + degree`` B-splines, whose departures from a polynomial are penalised.
 
     The basis is rotated so that the penalty is a plain sum of squares. The first ``degree - 1``
     columns are the polynomial that the penalty leaves free, less its constant, and the other
@@ -45,6 +46,9 @@ class Spline:
         The range that the curve covers.
     groups
         The levels that each have a curve, or None for a single curve.
+    leeway
+        The penalty is the differences' matrix D′D to the power 1 − 2 × leeway. A new spline's
+        grows with frequency as first differences do. Third differences would flatten any peak.
     """
 
     name: str
@@ -53,6 +57,7 @@ class Spline:
     lower: float
     upper: float
     groups: list[Level] | None
+    leeway: float
 
     @classmethod
     def learn(cls, name: str, request: SplineRequest) -> "Spline":
@@ -70,9 +75,9 @@ class Spline:
         groups = None if request.by is None else levels_of(pd.Series(request.by), f"by in {name}")
         lower = x.min() if request.lower is None else request.lower
         upper = x.max() if request.upper is None else request.upper
-        return cls(
-            name, int(request.knots), int(request.degree), float(lower), float(upper), groups
-        )
+        knots, degree = int(request.knots), int(request.degree)
+        leeway = (1 - 1 / degree) / 2
+        return cls(name, knots, degree, float(lower), float(upper), groups, leeway)
 
     def columns(self, request: SplineRequest) -> dict[str, Floats]:
         """Evaluate the basis: a block of columns for each group, zero outside that group."""
@@ -106,7 +111,8 @@ class Spline:
 
         knots = np.arange(-self.degree, self.knots + self.degree + 1) / self.knots
         differences = np.diff(np.eye(self.knots + self.degree), self.degree, axis=0)
-        departures = BSpline(knots, np.linalg.pinv(differences), self.degree)
+        leeway = power(differences @ differences.T, self.leeway)
+        departures = BSpline(knots, np.linalg.pinv(differences) @ leeway, self.degree)
         # At this scale, the coefficients' prior standard deviation is the root-mean-square
         # departure from the polynomial, whatever the number of knots.
         grid = np.linspace(0, 1, 201)

@@ -6,6 +6,10 @@ from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
 from svybayes.expressions import resolve_name
@@ -13,6 +17,9 @@ from svybayes.models.model import Model
 
 SLOPES = "slopes"
 """The key that stands for every coefficient but the intercept's and the splines'."""
+
+JOINT = "those coefficients"
+"""The key of a `JointNormal` that is given alone. Any key will do, since it names its own terms."""
 
 _CENTRES = ("mean", "location")
 
@@ -87,10 +94,61 @@ class Shrinkage(_Distribution):
     _NEEDS = "a positive, finite scale"
 
 
-type Distribution = Normal | StudentT | Shrinkage
+@dataclass(frozen=True, init=False)
+class JointNormal:
+    """A multivariate normal prior for some coefficients, in the units of the summary.
+
+    A fit's ``as_prior`` makes one from its posterior.
+
+    Parameters
+    ----------
+    mean
+        The mean of each coefficient, by its name in the summary: a mapping or a Series.
+    covariance
+        Their covariance matrix: in the order of `mean`, or a DataFrame labelled by their names.
+    """
+
+    mean: dict[str, float]
+    covariance: tuple[tuple[float, ...], ...]
+
+    def __init__(
+        self, mean: "Mapping[str, float] | pd.Series[float]", covariance: ArrayLike
+    ) -> None:
+        try:
+            means = {str(name): float(value) for name, value in mean.items()}
+            if isinstance(covariance, pd.DataFrame):
+                covariance = covariance.loc[list(means), list(means)]
+            matrix = np.array(covariance, dtype=float).reshape(len(means), len(means))
+            scales = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))
+            np.linalg.cholesky(matrix)
+            is_valid = (np.abs(matrix - matrix.T) <= 1e-6 * scales).all()
+        except (AttributeError, KeyError, TypeError, ValueError):
+            is_valid = False
+        if not (is_valid and means and np.isfinite([*means.values(), *matrix.ravel()]).all()):
+            raise InputError(
+                "JointNormal needs a finite mean for each of some coefficients, by name, and their "
+                "symmetric, positive definite covariance matrix, as in "
+                "JointNormal({'a': 0, 'b': 1}, [[1, 0.5], [0.5, 2]])."
+            )
+        object.__setattr__(self, "mean", means)
+        object.__setattr__(self, "covariance", tuple(map(tuple, matrix.tolist())))
+
+    def widened(self, factor: float) -> "JointNormal":
+        """Return the prior with its standard deviations multiplied by a factor."""
+        return JointNormal(self.mean, factor**2 * np.array(self.covariance))
+
+    def __str__(self) -> str:
+        sds = np.sqrt(np.diag(self.covariance))
+        each = (
+            f"{x} {m:.3g} (sd {s:.2g})" for (x, m), s in zip(self.mean.items(), sds, strict=True)
+        )
+        return f"a joint normal with means {', '.join(each)}"
+
+
+type Distribution = Normal | StudentT | Shrinkage | JointNormal
 type PriorChoice = Literal["default", "flat"] | Distribution | Mapping[str, Distribution]
 
-DISTRIBUTIONS: dict[str, type[Distribution]] = {
+DISTRIBUTIONS: dict[str, type[Normal | StudentT | Shrinkage]] = {
     "normal": Normal,
     "student_t": StudentT,
     "shrinkage": Shrinkage,
@@ -101,6 +159,10 @@ def by_key(choice: PriorChoice) -> dict[str, Distribution]:
     """Give the stated priors under the names that they were given for."""
     if isinstance(choice, _Distribution):
         return {SLOPES: choice}
+    if isinstance(choice, JointNormal):
+        return {JOINT: choice}
+    if hasattr(choice, "as_prior"):
+        raise InputError("To take an earlier fit for the prior, give earlier.as_prior().")
     if not isinstance(choice, Mapping) and choice not in ("default", "flat"):
         raise InputError(
             f"The prior must be 'default', 'flat' or a Normal for each of some terms, "
@@ -108,7 +170,7 @@ def by_key(choice: PriorChoice) -> dict[str, Distribution]:
         )
     stated = dict(choice) if isinstance(choice, Mapping) else {}
     for name, prior in stated.items():
-        if not isinstance(prior, _Distribution):
+        if not isinstance(prior, _Distribution | JointNormal):
             raise InputError(
                 f"The prior for {name!r} must be Normal(mean, sd), StudentT(df, location, scale) "
                 f"or Shrinkage(), not {prior!r}."
@@ -123,7 +185,9 @@ def assigned(choice: PriorChoice, model: Model) -> list[tuple[list[str], Distrib
     single += [name for name, is_scale in zip(model.terms, model.is_scale, strict=True) if is_scale]
     found: list[tuple[int, list[str], Distribution]] = []
     for key, prior in by_key(choice).items():
-        if name := resolve_name(key, single):
+        if isinstance(prior, JointNormal):
+            found.append((0, _coefficients_of(prior, single, model), prior))
+        elif name := resolve_name(key, single):
             found.append((0, [name], prior))
         elif members := [
             x for x in model.members(key) or model.members(f"C({key})") if x in single
@@ -142,16 +206,43 @@ def assigned(choice: PriorChoice, model: Model) -> list[tuple[list[str], Distrib
     return [(names, prior) for names, prior in kept if names]
 
 
+def _coefficients_of(prior: JointNormal, single: list[str], model: Model) -> list[str]:
+    allowed = [name for name in single if name in model.coefficients]
+    names = {key: resolve_name(key, allowed) for key in prior.mean}
+    for key in (key for key, name in names.items() if not name):
+        hint = suggestion(key, allowed, "coefficients that take a prior")
+        raise InputError(f"The joint prior is for {key!r}, which this model lacks. {hint}")
+    return [name for name in names.values() if name]
+
+
 def plain_prior(choice: PriorChoice) -> str | dict[str, Any]:
     """Write a choice of prior as plain values. Each distribution is known by its fields."""
     if isinstance(choice, str):
         return choice
-    return {key: {k: float(v) for k, v in asdict(x).items()} for key, x in by_key(choice).items()}
+    return {key: _plain(each) for key, each in by_key(choice).items()}
+
+
+def _plain(prior: Distribution) -> dict[str, Any]:
+    if isinstance(prior, JointNormal):
+        covariance = list(map(list, prior.covariance))
+        return {
+            "terms": list(prior.mean),
+            "mean": list(prior.mean.values()),
+            "covariance": covariance,
+        }
+    return {name: float(value) for name, value in asdict(prior).items()}
 
 
 def prior_from_plain(plain: Any) -> PriorChoice:
     """Invert `plain_prior`."""
     if isinstance(plain, str):
         return plain  # type: ignore[return-value]
+    return {key: _from_plain(values) for key, values in plain.items()}
+
+
+def _from_plain(values: dict[str, Any]) -> Distribution:
+    if "covariance" in values:
+        means = dict(zip(values["terms"], values["mean"], strict=True))
+        return JointNormal(means, values["covariance"])
     kinds = {frozenset(x.name for x in fields(kind)): kind for kind in DISTRIBUTIONS.values()}
-    return {key: kinds[frozenset(values)](**values) for key, values in plain.items()}
+    return kinds[frozenset(values)](**values)

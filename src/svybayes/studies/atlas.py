@@ -16,10 +16,11 @@ from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import LEVEL, score_intervals
 from svybayes.simulation.stages import Estimator
 from svybayes.studies.atlas_comparisons import COMPARISONS
+from svybayes.studies.atlas_hard import HARD
 from svybayes.studies.atlas_models import MODELS, Row
 from svybayes.survey import Design
 
-ROWS = MODELS | COMPARISONS
+ROWS = MODELS | COMPARISONS | HARD
 """Each row of the atlas, by its name in a scenario."""
 
 DESIGNS: dict[str, tuple[str, Callable[[np.random.Generator, int], pd.DataFrame]]] = {
@@ -33,6 +34,9 @@ DESIGNS: dict[str, tuple[str, Callable[[np.random.Generator, int], pd.DataFrame]
 
 MARGIN = 0.02
 """How far from `LEVEL` a cell's coverage may be, Monte Carlo error aside."""
+
+BAND = (0.87, 0.93)
+"""The coverage that a cell should have as measured, with no allowance for Monte Carlo error."""
 
 
 def population(case: Case) -> pd.DataFrame:
@@ -85,6 +89,8 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
         design=pd.Categorical(names[2], [*DESIGNS]).rename_categories(
             lambda name: DESIGNS[name][0]
         ),
+        is_hard=names[0].isin(HARD),
+        within=found["coverage"].round(9).between(*BAND),
         missed=(found["coverage"] - LEVEL).abs() > MARGIN + 2 * found["mcse"],
     ).sort_values(["design", "model", "target"])
 
@@ -106,6 +112,22 @@ def by_design(cells: pd.DataFrame) -> pd.DataFrame:
     }
     table = pd.DataFrame(columns).map("{:.1%}".format).assign(Width=widths.map("{:.2f}".format))
     return table.rename_axis("Design").reset_index()
+
+
+def by_difficulty(cells: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the share of each method's cells within `BAND`, and its lowest coverage."""
+    rows = cells["is_hard"].map({False: "Ordinary", True: "Hard"}).rename("Rows")
+    ours, plain = (
+        cells[cells["method"] == name].groupby(rows) for name in ("adjusted", "plain_sandwich")
+    )
+    columns = {
+        "Default, within 87–93%": ours["within"].mean(),
+        "Lowest": ours["coverage"].min(),
+        "Plain, within 87–93%": plain["within"].mean(),
+        "Its lowest": plain["coverage"].min(),
+    }
+    table = pd.DataFrame(columns).map("{:.1%}".format).assign(Cells=ours.size())
+    return table.sort_index(ascending=False).reset_index()
 
 
 def misses(cells: pd.DataFrame) -> str:

@@ -69,7 +69,7 @@ def test_draws_are_those_of_the_centred_posterior(right, bind):
     ).T
     found = features(drawn.reshape(2, 5000, -1))
     expected = features(metropolis(target, rng)).mean(axis=1)
-    assert found[..., -1].std() > 1  # the draws do run the length of the funnel
+    assert np.ptp(found[..., -1]) > np.log(100)  # the draws do run the length of the funnel
 
     batches = found.reshape(50, 200, -1).mean(axis=1)
     error = np.sqrt(sum(means.var(axis=0, ddof=1) / len(means) for means in (batches, expected)))

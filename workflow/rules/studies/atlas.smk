@@ -44,6 +44,13 @@ SIMULATIONS["atlas"] = Simulation(
         "imputed_cox",
         "imputed_block",
         "imputed_interaction",
+        "many_slopes",
+        "shrinkage",
+        "sigma",
+        "small_scale",
+        "rare_clustered",
+        "small_group",
+        "peak",
     ],
     programs=[],
     settings={

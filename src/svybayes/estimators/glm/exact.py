@@ -29,6 +29,7 @@ from svybayes.numerics.matrices import covariance_map, symmetric
 from svybayes.numerics.newton import Mode
 
 _OFF = 0.02  # an error in the expansion's slope or curvature, as a share of the posterior's own
+_UNMOVED = 0.005  # in standard deviations
 _FAR = 5.0  # a departure beyond which its size no longer matters
 _REACH = 6.0  # the standard deviations over which a first-order term is trusted
 _GENEROUS = 2.0  # squared, it multiplies a quantity's departure, which the axes can understate
@@ -131,18 +132,22 @@ class _Steps:
         # The step to the mean errs by about its own size times the departure.
         departures = self._departures(normal, measured.departures * (1 + np.abs(steps)), axes)
         worst = np.linalg.norm(np.linalg.solve(axes, departures), 2) ** 2
-        share = float(followed(worst))
+        share = float(followed(float(worst)))
         # A step too short to matter is left out, so a large sample gives the design's estimate.
         scales = len(mode) - self.density.n_coefficients
-        taken = [each * followed(3 * np.linalg.norm(each)) for each in np.split(steps, [scales])]
+        taken = [
+            each * followed(3 * float(np.linalg.norm(each))) for each in np.split(steps, [scales])
+        ]
         mean = mode + axes @ np.concatenate(taken).clip(-_REACH, _REACH)
         if not (share and with_points):
+            mean = _unless_unmoved(mean, mode, axes)
             return Refined(replace(normal.estimate, mean=mean), peak=mode)
 
         points = self._points(*(at_mode or self._at_mode(measured)), measured)
         # A heavy tail would take the mean to where no linear approximation holds.
         gaps = np.linalg.solve(axes, (points.plain - mean).T).clip(-_REACH, _REACH)
         centre = mean + share * axes @ np.average(gaps, axis=1, weights=points.masses)
+        centre = _unless_unmoved(centre, mode, axes)
         errors = points.plain - centre
         points = replace(
             points, plain=errors, tailed=errors, departures=_GENEROUS * departures, share=share
@@ -304,6 +309,11 @@ class _Steps:
             size=precise_as,
             method=found.method,
         )
+
+
+def _unless_unmoved(mean: Floats, mode: Floats, axes: Floats) -> Floats:
+    """Leave at the mode whatever only noise has moved from it, such as a linear model's slopes."""
+    return np.where(np.abs(mean - mode) < _UNMOVED * np.linalg.norm(axes, axis=1), mode, mean)
 
 
 def _conditional_root(tempered: Tempered, point: Floats, axes: Floats) -> Floats:

@@ -12,6 +12,7 @@ from svybayes.answers import (
     predictions,
     summaries,
 )
+from svybayes.answers.as_prior import as_prior
 from svybayes.answers.averages import Averaging
 from svybayes.answers.collinearity import variance_inflation
 from svybayes.answers.derived import in_brief
@@ -24,7 +25,7 @@ from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.frames.conversion import as_pandas
 from svybayes.frames.labelled import with_answers
-from svybayes.models import Model, ModelMatrix
+from svybayes.models import JointNormal, Model, ModelMatrix
 from svybayes.numerics.arrays import Floats, Ints
 
 _VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a prediction
@@ -33,6 +34,17 @@ _VALUES_AT_ONCE = 1_000_000  # of fitted values, which bounds the memory of a pr
 @dataclass(frozen=True, eq=False, repr=False)
 class FormulaFit(Fit):
     """The fit of any model with a formula, which can therefore predict."""
+
+    def as_prior(self, terms: str | Sequence[str] | None = None) -> JointNormal:
+        """Give the posterior of the coefficients as a joint normal prior, for a later sample.
+
+        Parameters
+        ----------
+        terms
+            The coefficients or formula terms to carry over; by default, all. The later model must
+            have the same family and link, and each coefficient must mean the same in it.
+        """
+        return as_prior(self, self.model, None if terms is None else as_names(terms, "terms"))
 
     def ratios(
         self, level: float = 0.95, *, against: float | None = None, adjusted: bool = True

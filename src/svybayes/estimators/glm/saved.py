@@ -14,7 +14,7 @@ from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
 from svybayes.models.splines import Spline
 
-_SPLINE = ("knots", "degree", "lower", "upper", "groups")
+_SPLINE = ("knots", "degree", "lower", "upper", "groups", "leeway")
 
 
 def describe_part(part: Part) -> Stored:

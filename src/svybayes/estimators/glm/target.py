@@ -28,7 +28,7 @@ from svybayes.numerics.matrices import symmetric
 from svybayes.numerics.newton import Mode, find_mode
 
 _WEAK_SD = 10 * DEFAULT_SD  # of the prior that keeps the likelihood's own maximum finite
-_CLEAR_EFFECT = 3  # in standard errors
+_CLEAR_EFFECT = (2.0, 3.5)  # the standard errors at which an effect begins to be clear, and is so
 _NEAR = 0.05**2  # a squared distance, in standard deviations, that one Newton step covers exactly
 
 
@@ -264,9 +264,8 @@ class Regression(Target):
         effect -= separated @ (effect @ separated)
         size = float(np.linalg.norm(effect))
         variance = effect @ np.linalg.inv(top.curvature)[:count, :count] @ effect
-        return DEFAULT_SD * (
-            size if size > 1.25 and size**2 > _CLEAR_EFFECT * np.sqrt(variance) else 1
-        )
+        clearness = size**2 / max(float(np.sqrt(variance)), 1e-300)
+        return DEFAULT_SD * max(size, 1) ** float(np.interp(clearness, _CLEAR_EFFECT, [0, 1]))
 
     @staticmethod
     def _released(

@@ -129,7 +129,7 @@ class Tempered:
         """Give its value at the prior's current precisions, its gradient and its curvature."""
         (theta, e), size = np.split(point, 2), len(self.noise)
         height, gradient, curvature = self.of_t(self.to_t @ point)
-        height += self.priors.prior_height(theta) - e @ e / 2
+        height += self.priors.prior_height(theta) - float(e @ e) / 2
         gradient = gradient @ self.to_t + np.append(self.priors.prior_gradient(theta), -e)
         curvature = self.to_t.T @ curvature @ self.to_t
         curvature[:size, :size] += self.priors.prior_curvature(theta)

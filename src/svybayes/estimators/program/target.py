@@ -154,8 +154,8 @@ class ProgramTarget(Target, Parameters):
                 scores = self._keep(surface.scores(centre, root), root)
                 if len(root) > _MAX_MARGINAL:
                     return far_from_normal(centre, root, scores, weights, np.eye(len(root)))
-                likelihood, prior = surface.parts(centre, root)
-                return far_from_normal(centre, root, scores, weights, likelihood.curvature, prior)
+                likelihood, own = surface.parts(centre, root)
+                return far_from_normal(centre, root, scores, weights, likelihood.curvature, own)
         prior = None
         if latent.any():
             # Fisher's identity: the marginal score is the posterior mean of the complete one.

@@ -18,6 +18,7 @@ from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import power, quadratic
 
 _RIDGE = 0.02  # times √n, so that a move of one unit costs a twenty-fifth of the score's error
+_LOOSER = 0.01  # the share of the ridge that is kept, to see whether a point stays
 _ROWS_EACH, _LEAST_ROWS, _MOST_ROWS = 100, 600, 1500  # kept for each coefficient, and in all
 _WORK = 300_000  # rows times points
 
@@ -34,12 +35,15 @@ class ScoreInversion:
         The quantile, and that scale.
     expansion
         The linear score.
+    vague
+        The part of the loss's precision that is neither a stated prior's nor a penalty's.
     """
 
     loss: CheckLoss
     p: float
     scale: float
     expansion: Expansion
+    vague: Floats
 
     @classmethod
     def of(cls, posterior: PseudoPosterior, p: float, expansion: Expansion) -> "ScoreInversion":
@@ -49,7 +53,9 @@ class ScoreInversion:
         # The ridge keeps a small cell finite when a score is drawn that its rows cannot give.
         ridge = _RIDGE * np.sqrt(rows.weights.sum() * 4 * p * (1 - p)) * np.eye(len(theta) - 1)
         precision = scale * posterior.prior.curvature() + ridge
-        return cls(CheckLoss(rows.X[0], rows.y, rows.weights, precision), p, scale, expansion)
+        vague = ridge + scale * posterior.prior.precision * (not posterior.prior.stated.size)
+        loss = CheckLoss(rows.X[0], rows.y, rows.weights, precision)
+        return cls(loss, p, scale, expansion, vague)
 
     @property
     def n_points(self) -> int:
@@ -67,7 +73,7 @@ class ScoreInversion:
         covariance = estimate.covariance(closed.variance)
         normal = normal_points(self.n_points, len(covariance)) * paired_factors(self.n_points, df)
         linear = normal @ power(covariance, 0.5)
-        centre, exact = self._carried(estimate.mean, estimate.mean + linear)
+        centre, exact, escapes = self._carried(estimate.mean, estimate.mean + linear)
         points = Points(
             plain=exact - centre,
             tailed=exact - centre,
@@ -76,16 +82,38 @@ class ScoreInversion:
             df=df,
             method="inversion",
             stepped=True,
+            escapes=escapes if escapes.any() else None,
         )
         return Refined(replace(estimate, mean=centre), points)
 
-    def _carried(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats]:
-        """Carry a centre, and points about it."""
+    def _carried(self, centre: Floats, thetas: Floats) -> tuple[Floats, Floats, Floats]:
+        """Carry a centre, and points about it; and give the way in which each would escape."""
         loss, tilts, (theta, shares) = self.loss, self._tilts(thetas), self.estimate(centre)
         if len(loss.y) > self._most_rows:
             loss, lost = self._thinned(theta[:-1], shares, tilts - self._tilts(centre[None]))
             tilts += lost
-        return theta, np.column_stack([loss.solve(tilts, theta[:-1])[0], thetas[:, -1]])
+        betas = loss.solve(tilts, theta[:-1])[0]
+        escapes = self._escapes(loss, tilts, thetas[:, :-1], betas, theta[:-1])
+        return theta, np.column_stack([betas, thetas[:, -1]]), np.pad(escapes, [(0, 0), (0, 1)])
+
+    def _escapes(
+        self, loss: CheckLoss, tilts: Floats, linear: Floats, betas: Floats, centre: Floats
+    ) -> Floats:
+        """Give how far each point runs on when the ridge is loosened, if nothing else holds it.
+
+        Such a point has a score that the rows cannot give: a cell's quantile may lie beyond them.
+        """
+        gaps, escapes = np.linalg.norm(betas - linear, axis=1), 0 * betas
+        # Only a fit that has passed every row somewhere can be one.
+        fitted = (betas - centre) @ loss.X.T
+        beyond = np.abs(fitted).max(axis=1) > np.abs(loss.y - loss.X @ centre).mean()
+        if (suspects := np.flatnonzero(beyond)).size:
+            freed = (1 - _LOOSER) * self.vague
+            looser = replace(loss, precision=loss.precision - freed)
+            further = looser.solve(tilts[suspects] - linear[suspects] @ freed, centre)[0]
+            ran = np.linalg.norm(further - linear[suspects], axis=1) > 4 * gaps[suspects]
+            escapes[suspects[ran]] = (further - betas[suspects])[ran]
+        return escapes
 
     @property
     def _most_rows(self) -> int:

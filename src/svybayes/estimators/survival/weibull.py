@@ -30,5 +30,5 @@ class WeibullRegression(Regression):
         if prior.default is None or prior.scale.inverse_scale:
             return target
         return replace(
-            target, posterior=target.posterior.with_prior(default=block_diag(prior.default, 1))
+            target, posterior=target.posterior.with_prior(default=block_diag(prior.default, [1.0]))
         )
