@@ -9,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from math import inf, isfinite
 from pathlib import Path
 from typing import Any
@@ -99,15 +98,11 @@ def save(
     write(path, form.kind, settings, parts, overwrite)
 
 
-def load(path: Path, forms: Sequence[SavedForm[Any]]) -> tuple[Settings, tuple[Posterior, ...]]:
-    """Read a fit that is in any of these forms."""
-
-    def rebuild(
-        form: SavedForm[Any], settings: Settings, parts: list[Stored]
-    ) -> tuple[Settings, tuple[Posterior, ...]]:
-        return settings, tuple(_rebuild_posterior(form, settings, part) for part in parts)
-
-    return read(path, {form.kind: partial(rebuild, form) for form in forms})
+def posteriors_of(
+    form: SavedForm[Any], settings: Settings, parts: list[Stored]
+) -> tuple[Posterior, ...]:
+    """Undo `save`, given what `read` found."""
+    return tuple(_rebuild_posterior(form, settings, part) for part in parts)
 
 
 def write(path: Path, kind: str, settings: Settings, parts: list[Stored], overwrite: bool) -> None:
