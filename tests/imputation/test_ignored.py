@@ -84,3 +84,27 @@ def test_an_estimate_by_a_column_that_took_no_part(design):
     ]:
         notes = sb.mean(variable, completed, by=by).notes
         assert any("did not allow" in note for note in notes) == is_noted
+
+
+def test_a_subset_that_is_taken_afterwards_is_an_interaction(design):
+    listed = sb.impute(design, ["y", "x", "z"], 2)
+    assert ignored("y ~ x", listed, domain="z > 0") == "the domain z > 0"
+    assert ignored("x ~ 1", listed, domain="other > 0") == "the domain other > 0"
+    assert not ignored("y ~ x", listed, domain="x > 0")
+    assert not ignored("y ~ x", listed, domain="z > -99")
+    assert not ignored("y ~ x", sb.impute(design, m=2, formula="y ~ x * z"), domain="z > 0")
+    assert not ignored("y ~ x", sb.impute(design.subset("z > 0"), ["y", "x"], 2))
+
+
+def test_any_estimate_that_relates_imputed_values_to_an_unlisted_column_says_so(design):
+    completed = sb.impute(design, ["y", "x", "z"], 2)
+
+    def is_noted(result):
+        return any("did not allow" in note for note in result.notes)
+
+    assert is_noted(sb.mean("x", completed, domain="other > 0"))
+    assert is_noted(sb.mean("other", completed, domain="x > 0"))
+    assert is_noted(sb.correlation(["x", "other"], completed))
+    assert is_noted(sb.fit("y ~ event", completed.balance("event ~ x")))
+    assert not is_noted(sb.mean(["x", "other"], completed))
+    assert not is_noted(sb.mean("x", completed, domain="z > 0"))

@@ -102,3 +102,10 @@ def test_a_question_for_adults_is_noticed_but_answers_that_thin_out_are_not(full
 def test_refusals(full, asked, message):
     with pytest.raises(sb.InputError, match=message):
         sb.impute(design(with_gaps(full)), ["smokes", "cigarettes"], 2, asked=asked)
+
+
+def test_a_skip_that_an_unlisted_column_shows_is_noted(full):
+    odd = full.assign(lists=[[1]] * N, day=pd.Timestamp("2020-01-01"), blank=None)
+    (note, *_) = sb.mean("smokes", sb.impute(design(odd), ["y", "smokes"], 2)).notes
+    assert """asked={"smokes": "not (ever == 'No')"}""" in note
+    assert not sb.impute(design(odd), ["y", "smokes"], 2, asked={"smokes": "TRUE"}).notes

@@ -109,15 +109,21 @@ class Groups:
     def variable(self, text: str) -> Variable:
         """Read a column or an expression."""
         variable = Variable(text, self.designs, self.eligible)
-        related = [variable, *self.by]
+        self.note_if_ignored(variable)
+        return variable
+
+    def note_if_ignored(self, *variables: Variable) -> None:
+        """Say so if an estimate relates imputed values to a column that took no part in them."""
+        related = [*variables, *self.by]
         ignored = ignored_variables(self.designs[0], [each.name for each in related])
         differ = (not x.equals(each.values[0]) for each in related for x in each.values)
-        if self.by and ignored and any(differ):
-            self.notes.append(
-                f"The imputations did not allow for {', '.join(ignored)}, so differences between "
-                "the groups may be too small. List it among impute's columns."
+        rows_differ = (not np.array_equal(x, self.eligible[0]) for x in self.eligible)
+        if ignored and (any(differ) or any(rows_differ)):
+            note = (
+                f"The imputations did not allow for {', '.join(ignored)}, so its relation to the "
+                "imputed values may be too weak. List it among impute's columns."
             )
-        return variable
+            self.notes += [note] * (note not in self.notes)
 
     def leave_out(self, variable: Variable, present: Sequence[Bools]) -> None:
         """Leave out of every estimate the rows in which a variable is missing."""

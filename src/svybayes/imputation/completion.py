@@ -10,19 +10,22 @@ import pandas as pd
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.engine.progress import watching
 from svybayes.errors import InputError
-from svybayes.errors.arguments import as_names, check_count
+from svybayes.errors.arguments import check_count
 from svybayes.errors.messages import listed
 from svybayes.estimators.families import family_named
 from svybayes.expressions.gaps import merged
 from svybayes.imputation.chained import Rows
 from svybayes.imputation.chains import LEAST_SWEEPS, Chains
+from svybayes.imputation.derived import Derivation, derivations, derive_again, with_terms
+from svybayes.imputation.doubts import doubts
+from svybayes.imputation.formulas import in_terms_of_sources, read_formulas, with_own_outcome
 from svybayes.imputation.outcome import OutcomeModel
 from svybayes.imputation.regression import ROWS_PER_PREDICTOR
 from svybayes.imputation.result import Imputations
 from svybayes.imputation.skips import Skip, refuse_undeclared_skip
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Sources, Variable, column_names, standardised
-from svybayes.models import Formula, parse_formula
+from svybayes.models import Formula
 from svybayes.models.columns import read_columns
 from svybayes.numerics.arrays import Ints
 from svybayes.numerics.seeds import generator
@@ -91,7 +94,7 @@ def impute(
     check_count(m, "m", least=2)
     check_count(sweeps, "sweeps", least=LEAST_SWEEPS)
     check_count(seed, "The seed", least=0)
-    formulas, likelihood = _formulas(formula), family_named(family, link=link)
+    formulas, likelihood = read_formulas(formula), family_named(family, link=link)
     if not formulas and (family, link) != ("gaussian", None):
         raise InputError("The family and link are those of a model. Give its formula too.")
     for each in formulas:
@@ -99,7 +102,12 @@ def impute(
 
     asked = asked or {}
     positions = np.flatnonzero(design.in_domain & (design.weights > 0))
-    frame, variables = _read(design.frame, positions, columns, formulas, asked)
+    derived, recorded = derivations(design), design.frame.iloc[positions]
+    named = None if columns is None else column_names(columns, recorded)
+    formulas = in_terms_of_sources(formulas, named, derived, recorded)
+    if replaced := with_own_outcome(formulas, recorded):
+        formulas, family, likelihood = replaced, "gaussian", family_named("gaussian")
+    frame, variables = _read(design.frame, positions, columns, formulas, asked, derived)
     groups, clusters = _clusters(design, positions, formulas)
     variables = [each.shared_within(clusters) for each in variables]
     weights = design.weights[positions]
@@ -129,22 +137,17 @@ def impute(
         ],
         "sweeps": found.sweeps,
         "unsettled": found.unsettled,
+        "doubts": doubts(design, positions, variables, derived),
         "seed": int(seed),
     }
-    completed = Imputations(_filled(design, positions, each, record) for each in found.sources)
+    # A derived column that was listed keeps its own imputations. Any other follows its sources.
+    derived = {name: each for name, each in derived.items() if name not in (named or ())}
+    completed = Imputations(
+        _filled(design, positions, each, derived, record) for each in found.sources
+    )
     for note in completed.notes:
         announce(note)
     return completed
-
-
-def _formulas(given: str | Sequence[str] | None) -> list[Formula]:
-    formulas = [parse_formula(text) for text in as_names(given, "The formula")]
-    if len(outcomes := dict.fromkeys(each.outcome.text for each in formulas)) > 1:
-        raise InputError(
-            f"One set of imputations suits models of one outcome, not of {listed(outcomes)}. "
-            "Call impute for each."
-        )
-    return formulas
 
 
 def _read(
@@ -153,6 +156,7 @@ def _read(
     columns: Sequence[str] | None,
     formulas: Sequence[Formula],
     asked: Mapping[str, str],
+    derived: Mapping[str, Derivation],
 ) -> tuple[pd.DataFrame, list[Variable]]:
     """Give the recorded values in the rows, and a variable for each column that takes part."""
     in_formulas = _formula_columns(formulas)
@@ -169,13 +173,24 @@ def _read(
             "model, as in formula='y ~ C(race)'."
         )
     listed_columns = column_names(columns, whole)
+    # A formula's column that could not be written out, such as a quintile, is imputed in the chains.
+    followers = {k: x for k, x in derived.items() if not x.sources.isdisjoint(listed_columns)}
+    listed_columns |= {
+        name: as_levels
+        for name, as_levels in in_formulas.items()
+        if name in followers and name not in listed_columns
+    }
+    followers = {name: x for name, x in followers.items() if name not in listed_columns}
     names = list(listed_columns | in_formulas)
     if not isinstance(asked, Mapping) or not all(isinstance(x, str) for x in asked.values()):
         raise InputError("Give each skip as a condition: asked={'cigarettes': 'smoker == 1'}.")
     if strangers := [name for name in asked if name not in listed_columns]:
         raise InputError(f"asked names {listed(strangers)}, which is not among the columns.")
 
-    skips = {name: Skip.read(name, condition, whole, rows) for name, condition in asked.items()}
+    skips = {
+        name: Skip.read(name, with_terms(condition, followers), whole, rows)
+        for name, condition in asked.items()
+    }
     filters = [name for skip in skips.values() for name in skip.condition.columns]
     frame = read_columns(whole, [*names, *filters]).iloc[rows].reset_index(drop=True)
     variables = []
@@ -256,14 +271,20 @@ def _count_imputed(variables: Sequence[Variable], sources: Sequence[Sources]) ->
 
 
 def _filled(
-    design: Design, rows: Ints, sources: Mapping[str, Ints], record: dict[str, Any]
+    design: Design,
+    rows: Ints,
+    sources: Mapping[str, Ints],
+    derived: Mapping[str, Derivation],
+    record: dict[str, Any],
 ) -> Design:
     """Copy the donors' values into a design, which keeps the record of how they were chosen."""
     frame = design.frame
     for name, values in read_columns(frame, list(sources)).items():
         source = np.arange(len(frame))
-        source[rows] = rows[sources[str(name)]]
+        if name not in derived or derived[str(name)].sources.isdisjoint(sources):
+            source[rows] = rows[sources[str(name)]]
         frame[name] = values.array.take(source)
+    derive_again(frame, rows, list(sources), derived)
     completed = design._after(Step("impute", record))
     completed._frame = frame
     return completed

@@ -12,13 +12,22 @@ import numpy as np
 import pandas as pd
 
 from svybayes.errors import InputError
+from svybayes.expressions.expression import columns_of
+from svybayes.imputation.derived import derivations, with_sources
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Variable, standardised
-from svybayes.inference.imputations import WHOLE_GROUPS, imputation_record, known_columns
+from svybayes.inference.imputations import (
+    DOMAIN,
+    WHOLE_GROUPS,
+    imputation_record,
+    known_columns,
+    later_conditions,
+)
 from svybayes.inference.sample import Sample
 from svybayes.models import Formula, Model, parse_formula
 from svybayes.models.formula import Varying
 from svybayes.numerics.arrays import Floats
+from svybayes.survey.conditions import is_mask
 
 _SPANNED = 1e-8  # the share of a term's variance that may be left over, for rounding
 
@@ -35,7 +44,7 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
         return []
     outcome, ignored = model.formula.outcome, []
     formulas = [parse_formula(text) for text in record["formulas"]]
-    formulas = [x for x in formulas if set(x.outcome.columns) == set(outcome.columns)]
+    formulas = [x for x in formulas if _has_outcome(x, outcome.columns, sample)]
     known = known_columns(record, settings["steps"], sample.design.frame)
     # A time to an event is related to its predictors in a way that no listing of columns gives.
     if not known.issuperset(outcome.columns) or (model.family.outcome_columns and not formulas):
@@ -43,14 +52,42 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     ignored += _fixed_terms(model, sample, record, formulas)
     ignored += [f"{term} {WHOLE_GROUPS}" for term in _curves_of_whole_groups(model, record)]
     ignored += [x.text for x in model.formula.varying if not _had_effects(x, sample, record)]
+    ignored += [f"{DOMAIN} {text}" for text in _domains(model, sample, record, formulas)]
     return list(dict.fromkeys(ignored))
+
+
+def _has_outcome(formula: Formula, columns: Sequence[str], sample: Sample) -> bool:
+    """Tell whether an outcome is made from a formula's, and at most its predictors besides."""
+    own, derived = set(formula.outcome.columns), derivations(sample.design)
+    roots = with_sources(columns, derived) - derived.keys()
+    return any(own <= each <= {*own, *formula.predictors} for each in (set(columns), roots))
+
+
+def _domains(
+    model: Model, sample: Sample, record: Mapping[str, Any], formulas: Sequence[Formula]
+) -> Iterator[str]:
+    """List the subsets, taken after imputing, whose rows were given the slopes of all the rest."""
+    derived = derivations(sample.design)
+    imputed = with_sources(model.formula.columns, derived) & record["gaps"].keys()
+    terms = [{name for x in term for name in x.columns} for f in formulas for term in f.terms]
+    for text in later_conditions(sample.design) if imputed else ():
+        if is_mask(text):
+            yield text
+            continue
+        read = with_sources(columns_of(text, sample.design.frame), derived)
+        took_part = read & record["columns"].keys()
+        has_slopes = bool(model.formula.terms) and not imputed <= read
+        if not took_part or (has_slopes and not any(took_part < term for term in terms)):
+            yield text
 
 
 def _reads_imputed_values(samples: Sequence[Sample], record: Mapping[str, Any]) -> bool:
     first, *others = (sample.columns for sample in samples)
     if not others:
         return any(name in record["gaps"] for name in first)
-    return not all(first.equals(other) for other in others)
+    # Weights that were balanced or calibrated afterwards may read them too.
+    same_weights = all(np.array_equal(samples[0].weights, each.weights) for each in samples)
+    return not (same_weights and all(first.equals(other) for other in others))
 
 
 def _fixed_terms(

@@ -10,14 +10,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from svybayes.estimators.families import family_named
 from svybayes.imputation.likelihoods import Likelihood, Regression, stand_in
 from svybayes.imputation.regression import variance_ratio
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Sources, has_value, standardised
 from svybayes.models import Family, Formula
+from svybayes.models.columns import is_factor
 from svybayes.models.model import outcome_values
 from svybayes.numerics.arrays import Floats, Ints
+
+_MOST_BANDS = 10
+_MOST_TIED = 0.1  # the share of rows at one value, for a column to count as a measurement
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +69,10 @@ class OutcomeModel:
         name = formula.outcome.text
         values = outcome_values(formula, family, frame[known].reset_index(drop=True))
         family, weights = family.learn(values, name), weights[known] / weights[known].mean()
-        self._kind, self._outcome = stand_in(family, family.read(values, name), weights)
+        y = family.read(values, name)
+        if (scores := _scores_behind_bands(formula, frame[known], y)) is not None:
+            family, y = family_named("gaussian"), scores
+        self._kind, self._outcome = stand_in(family, y, weights)
         self._clusters = clusters[known]
         self._log_weights = standardised(np.log(weights)[:, None])
 
@@ -143,3 +152,18 @@ class OutcomeModel:
             others = (totals[clusters] - score) * ratio / (1 + (sizes[clusters] - 1) * ratio)
             effect[:] = others * len(score) / squares
         return effects
+
+
+def _scores_behind_bands(formula: Formula, frame: pd.DataFrame, y: Floats) -> Floats | None:
+    """Give the normal scores of a measurement, if the outcome `y` only cuts it into bands.
+
+    Being missing may depend on the measurement within a band, so the imputations must see it.
+    """
+    column, *others = (frame[name] for name in formula.outcome.columns)
+    if others or y.ndim > 1 or is_factor(column) or column.hasnans:
+        return None
+    if column.value_counts(normalize=True).max() > _MOST_TIED:
+        return None
+    if np.count_nonzero(np.diff(y[column.argsort().to_numpy()])) >= _MOST_BANDS:
+        return None
+    return np.asarray(ndtri(column.rank().to_numpy(dtype=float) / (len(column) + 1)))

@@ -3,7 +3,7 @@
 Such a question is imputed only where it applies, and only from those who were asked it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,8 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.expressions import Expression, evaluate
 from svybayes.expressions.operations import truth
-from svybayes.models.columns import is_factor, numbers, plain, read_columns
-from svybayes.numerics.arrays import Bools, Ints
+from svybayes.models.columns import is_factor, plain, read_columns
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 _FEWEST_SKIPPED = 20  # rows, for a group with no answer to be taken for a skip
 _CHANCE = 1e-9  # at most, that none of them answered by accident
@@ -69,38 +69,81 @@ class Skip:
 
 def refuse_undeclared_skip(name: str, gaps: Bools, others: pd.DataFrame) -> None:
     """Refuse to impute a column for a group in which nobody answered, unless told to."""
-    if gaps.sum() < _FEWEST_SKIPPED:
-        return
-    for other, values in others.items():
-        present = values.notna().to_numpy()
-        found = list(_groups_without_answers(f"`{other}`", plain(values[present]), gaps[present]))
-        if not found:
-            continue
-        where = " or ".join(condition for condition, _ in found)
-        if str(other).isidentifier():
-            where = where.replace("`", "", 2 * len(found))
+    if found := _largest_unanswered({name: gaps}, others):
         raise InputError(
-            f"{name} is missing in all {sum(count for _, count in found):,} rows where {where}, "
-            "as after a skipped question. Say who was asked it, as in "
-            f'asked={{"{name}": "not ({where})"}} (--asked "{name}=not ({where})"). To impute '
-            "it in those rows too, give the condition TRUE."
+            f"{_unanswered(name, *found[name])}, as after a skipped question. Say "
+            f"{_remedy(name, found[name][0])}"
         )
 
 
-def _groups_without_answers(name: str, values: pd.Series, gaps: Bools) -> Iterator[tuple[str, int]]:
-    """Give a condition for each level, or end of the range, that has only gaps; and its size."""
-    if gaps.all() or values.dtype.kind == "M":
-        return
-    codes, levels = pd.factorize(values)
-    if is_factor(values) or len(levels) <= _MOST_CODES:
-        counts = np.bincount(codes)
-        empty = np.bincount(codes, ~gaps) == 0
-        rate = gaps[~empty[codes]].mean()
-        for level, count in zip(levels[empty].tolist(), counts[empty], strict=True):
-            if _is_no_accident(count, rate):
-                yield f"{name} == {level!r}", int(count)
-        return
-    x = numbers(values, name)
+def possible_skips(gaps: Mapping[str, Bools], unlisted: pd.DataFrame) -> Iterator[str]:
+    """Note such a group among the columns that take no part.
+
+    This is no refusal, since files also have columns that only record who did not respond.
+    """
+    for name, (where, count) in _largest_unanswered(gaps, unlisted).items():
+        yield (
+            f"{_unanswered(name, where, count)}, and was imputed there. If those rows skipped the "
+            f"question, say {_remedy(name, where)}"
+        )
+
+
+def _unanswered(name: str, where: str, count: int) -> str:
+    return f"{name} is missing in all {count:,} rows where {where}"
+
+
+def _remedy(name: str, where: str) -> str:
+    return (
+        f'who was asked it, as in asked={{"{name}": "not ({where})"}} (--asked "{name}=not '
+        f'({where})"). To impute it in those rows too, give the condition TRUE.'
+    )
+
+
+def _largest_unanswered(
+    gaps: Mapping[str, Bools], others: pd.DataFrame
+) -> dict[str, tuple[str, int]]:
+    """For each column with gaps, find the other that marks out the most rows with no answer."""
+    gaps = {name: each for name, each in gaps.items() if each.sum() >= _FEWEST_SKIPPED}
+    largest: dict[str, tuple[str, int]] = {}
+    for other, column in others.items() if gaps else ():
+        present = column.notna().to_numpy()
+        values = plain(column[present])
+        if values.dtype.kind in "Mm":
+            continue
+        try:
+            codes, levels = pd.factorize(values)
+        except TypeError:  # such as lists or shapes, which no condition could name
+            continue
+        is_coded = values.dtype.kind not in "iuf" or is_factor(values) or len(levels) <= _MOST_CODES
+        spelt = str(other) if str(other).isidentifier() else f"`{other}`"
+        for name, each in gaps.items():
+            own = each[present]
+            if own.all():
+                continue
+            found = dict(
+                _levels_without_answers(spelt, codes, levels, own)
+                if is_coded
+                else _ends_without_answers(spelt, values.to_numpy(dtype=float), own)
+            )
+            if (count := sum(found.values())) > largest.get(name, ("", 0))[1]:
+                largest[name] = " or ".join(found), count
+    return largest
+
+
+def _levels_without_answers(
+    name: str, codes: Ints, levels: pd.Index, gaps: Bools
+) -> Iterator[tuple[str, int]]:
+    """Give a condition for each level that has only gaps, and its size."""
+    counts = np.bincount(codes)
+    empty = np.bincount(codes, ~gaps) == 0
+    large = empty & (counts >= _FEWEST_SKIPPED)
+    for level, count in zip(levels[large].tolist(), counts[large], strict=True):
+        if _is_no_accident(count, gaps[~empty[codes]].mean()):
+            yield f"{name} == {level!r}", int(count)
+
+
+def _ends_without_answers(name: str, x: Floats, gaps: Bools) -> Iterator[tuple[str, int]]:
+    """Do the same for each end of a number's range."""
     for sign, symbol in ((1, "<"), (-1, ">")):
         edge = np.min(sign * x[~gaps])
         beyond = sign * x < edge

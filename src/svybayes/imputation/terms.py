@@ -80,6 +80,7 @@ class Terms:
         terms: list[tuple[Factor, ...]] = [(Tabulated([x.name], x.coded),) for x in variables]
         linear = {x.name for x in variables if x.skip is None}
         factors: dict[str, Factor] = {}
+        squares = {x.name: Tabulated([x.name], x.coded[:, -1:]) for x in variables if x.has_curve}
         for formula, term in _distinct_terms(formulas):
             if len(term) == 1 and term[0].text in linear:
                 continue
@@ -87,6 +88,10 @@ class Terms:
                 if expression.text not in factors:
                     factors[expression.text] = self._factor(expression, formula, frame, sources)
             terms.append(tuple(factors[expression.text] for expression in term))
+            # A slope that changes with age seldom does so in a line. Held to one, the imputed rows
+            # would carry the line of the rows that answered into the ages that did not.
+            for bent in (x for x in term if len(term) > 1 and x.text in squares):
+                terms.append(tuple(squares[x.text] if x is bent else factors[x.text] for x in term))
 
         blocks = [np.empty((len(frame), 0)), *(_product(x, sources, self._rows) for x in terms)]
         ends = np.cumsum([block.shape[1] for block in blocks])

@@ -56,6 +56,8 @@ class Variable:
     leaders
         If a cluster's rows all share one value, a row that stands for each row's cluster. It is
         one that answered, where any did.
+    has_curve
+        Whether the last column of `coded` is the square of the first.
     """
 
     name: str
@@ -67,6 +69,7 @@ class Variable:
     gaps: Bools
     skip: Skip | None = None
     leaders: Ints | None = None
+    has_curve: bool = False
 
     @classmethod
     def read(
@@ -116,7 +119,7 @@ class Variable:
         if len(np.unique(number)) < _FEWEST_FOR_CURVE:
             return self
         square = standardised(np.minimum(number**2, _FARTHEST**2))
-        return replace(self, coded=np.hstack([self.coded, square]))
+        return replace(self, coded=np.hstack([self.coded, square]), has_curve=True)
 
 
 def column_names(texts: Iterable[str], frame: pd.DataFrame) -> dict[str, bool]:

@@ -15,12 +15,16 @@ from svybayes.models.columns import Level
 from svybayes.models.model import Part
 from svybayes.models.predictors import Predictors
 from svybayes.survey import Design
+from svybayes.survey.conditions import is_mask
 
 IGNORED_TERMS = "ignored_by_imputations"
 """The key, among a fit's options, of the terms that its imputations did not allow for."""
 
 WHOLE_GROUPS = "(imputed for whole groups)"
 """What follows such a term, if giving the formula would not help."""
+
+DOMAIN = "the domain"
+"""What precedes the condition of a subset that they did not allow for."""
 
 
 def build_models(
@@ -77,14 +81,33 @@ def known_columns(
     return known
 
 
+def later_conditions(design: Design) -> list[str]:
+    """Give the conditions of the subsets that were taken after imputing, and left out any row."""
+    conditions: list[str] = []
+    inside = design.weights > 0
+    for step in design._steps:
+        if step.name == "impute":
+            conditions = []
+        elif step.name == "subset":
+            if (inside & ~step.result).any():
+                conditions.append(step.arguments["condition"])
+            inside = inside & step.result
+    return conditions
+
+
 def ignored_variables(design: Design, texts: Sequence[str]) -> list[str]:
-    """List the columns or expressions that read a column which took no part in the imputation."""
+    """List the variables and later subsets that read a column which the imputations did not."""
     settings = design.settings()
     if (record := imputation_record(settings)) is None:
         return []
     known = known_columns(record, settings["steps"], design.frame)
     known |= {settings["strata"], *(settings["psu"] or [])[:1]}
-    return [text for text in texts if not known.issuperset(columns_of(text, design.frame))]
+
+    def is_known(text: str) -> bool:
+        return known.issuperset(columns_of(text, design.frame))
+
+    domains = (text for text in later_conditions(design) if is_mask(text) or not is_known(text))
+    return [*(text for text in texts if not is_known(text)), *(f"{DOMAIN} {x}" for x in domains)]
 
 
 def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> list[str]:
@@ -96,6 +119,7 @@ def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> 
             f"in {', '.join(record['unsettled'])}. Allow more sweeps, or leave out a column that "
             "the others determine."
         )
+    notes += record.get("doubts", []) if record else []
     return [*notes, ignored_note(ignored)] if ignored else notes
 
 
@@ -107,6 +131,9 @@ def ignored_note(terms: Sequence[str]) -> str:
             "Given the formula, impute allows only for the intercepts of its finest groups, and "
             "for straight lines in a value that a whole group lacks."
         )
+    if any(term.startswith(DOMAIN) for term in terms):
+        alone = all(term.startswith(DOMAIN) for term in terms)
+        remedy = "Take the subset before imputing." + ("" if alone else f" {remedy}")
     return (
         f"The imputations did not allow for {', '.join(terms)}, so the estimates may be biased, "
         f"most often towards zero. {remedy}"

@@ -121,15 +121,15 @@ class Design(WeightedDesign):
                     f"The design was made from the column {name!r}, so it cannot be replaced. "
                     "Choose another name, or change the frame and make a new Design."
                 )
-            frame = design.frame
+            frame, weights = design.frame, self.weights * self.in_domain
             if isinstance(given, str):
-                weights = self.weights * self.in_domain
                 expression, frame[name] = given, evaluate(given, frame, weights)
             else:
                 expression, frame[name] = "<values>", new_column(name, given, self._index)
             if name in column_labels(frame):  # the label was the old column's
                 del frame.attrs["labels"][name]
-            design = design._after(Step("assign", {"name": name, "expression": expression}))
+            step = Step("assign", {"name": name, "expression": expression}, weights)
+            design = design._after(step)
             design._frame = frame
         return design
 

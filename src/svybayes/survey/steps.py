@@ -33,7 +33,8 @@ class Step:
         The method, and its arguments as JSON can hold them. Values given row by row are recorded
         by a phrase in angle brackets.
     result
-        What the call made: the domain's mask, or a `Weighting`.
+        What the call made: the domain's mask, or a `Weighting`. For `assign`, the domain's weights
+        at the time, with which its column can be derived again.
     scale
         What then turns the sum of the domain's weights into the size of its population.
     """

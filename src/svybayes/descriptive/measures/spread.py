@@ -67,6 +67,7 @@ def correlation(
             f"List 2 to {MAX_CORRELATED} different variables, as in correlation(['bmi', 'waist'], "
             "design)."
         )
+    groups.note_if_ignored(*read)
     numbers = {variable: variable.numbers() for variable in read}
     blocks = [
         block
