@@ -21,8 +21,8 @@ def frame(data_file):
     [
         ("BMXBMI + RIDAGEYR", False, 1),
         ("BMXBMI + RIDAGEYR", True, 1),
-        # With a tilt this model's slopes are not recovered, as the manual's limits say.
         ("BMXBMI * RIDAGEYR + I(BMXBMI**2)", True, 0),
+        ("BMXBMI * RIDAGEYR + I(BMXBMI**2)", True, 1),
     ],
 )
 def test_masking_the_examination_together(frame, terms, is_given, tilt):

@@ -173,7 +173,7 @@ def _read(
             "model, as in formula='y ~ C(race)'."
         )
     listed_columns = column_names(columns, whole)
-    # A formula's column that could not be written out, such as a quintile, is imputed in the chains.
+    # A formula's column that could not be written out, such as a quintile, joins the chains.
     followers = {k: x for k, x in derived.items() if not x.sources.isdisjoint(listed_columns)}
     listed_columns |= {
         name: as_levels

@@ -68,6 +68,19 @@ def test_large_groups_with_their_own_weights_and_no_psus_are_refused():
     assert as_strata.describe()["Groups"] == "100 values of group, as domains"
 
 
+@pytest.mark.parametrize("psu", ["psu", None])
+def test_a_long_panel_never_loses_its_weights_unasked(psu):
+    """A third of the rows are away from home, and each wave's weight has noise of its own."""
+    rng = np.random.default_rng(8)
+    rows = small_groups(rng, 200, [18], movers=0)
+    rows["psu"] = rows["psu"].mask(rng.random(len(rows)) < 0.35, rng.integers(60, size=len(rows)))
+    rows["weight"] *= rng.lognormal(0, 2.2 * np.log(rows["weight"]).std(), len(rows))
+    design = sb.Design(rows, "weight", psu=psu)
+    with pytest.raises(sb.InputError, match="does not show whether"):
+        sb.fit(FORMULA, design)
+    assert z_scores(sb.fit(FORMULA, design, groups_are="sampled")).max() < 3.3
+
+
 SAMPLES = {
     "panel": lambda rng: small_groups(rng, 300, [3], movers=0),
     "movers": lambda rng: small_groups(rng, 300, [4], movers=0.05, nonresponse=True),

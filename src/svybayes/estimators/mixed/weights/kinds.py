@@ -24,7 +24,9 @@ _STRATA_WITHIN_GROUPS = (0.9, 0.95)
 
 _FEW_GROUPS = 10  # no survey samples so few
 _CLUSTERED = 0.9  # a design with fewer PSUs per row has declared its clusters
-_LEVELS_DIFFER = 0.25  # the share of the log weights' variance that lies between groups
+_LEVELS_DIFFER = 0.1  # the correlation of the log weights within groups
+_HAVE_HOMES = 1 / 3  # the share of rows in their group's main PSU, beyond the largest PSU's share
+_OWN_THEIR_PSUS = 0.5  # the share of rows in their PSU's main group
 
 
 class Reading(NamedTuple):
@@ -68,9 +70,16 @@ def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
         return PROBABLY_SAMPLED
     if spread < 1:
         return BARELY_SPREAD
-    if stratified >= 1 or (large >= 1 and not _may_be_undeclared_psus(codes, psus, sample.weights)):
+    if stratified >= 1:
         return DOMAINS
-    return PROBABLY_DOMAINS
+    # A long panel's people share PSUs and stay long in one. Counties own theirs, and age bands
+    # have no home.
+    has_homes = at_home - np.bincount(psus).max() / len(psus) > _HAVE_HOMES
+    may_have_moved = has_homes and _share_in_largest_part(psus, codes) < _OWN_THEIR_PSUS
+    may_be_sampled = len(sizes) > _FEW_GROUPS and (
+        may_have_moved or _may_be_undeclared_psus(codes, psus, sample.weights)
+    )
+    return DOMAINS if large >= 1 and not may_be_sampled else PROBABLY_DOMAINS
 
 
 def refuse_if_material(name: str, reading: Reading, gap: float, among_others: bool) -> None:
@@ -101,12 +110,13 @@ def _share_in_largest_part(wholes: Ints, parts: Ints) -> float:
 
 
 def _may_be_undeclared_psus(codes: Ints, psus: Ints, weights: Floats) -> bool:
-    """Tell whether a design with no clusters has many groups, each with its own level of weight."""
+    """Tell whether a design with no clusters has groups with their own levels of weight."""
     sizes, logs = np.bincount(codes), np.log(weights / weights[0])
-    if len(sizes) <= _FEW_GROUPS or psus.max() < _CLUSTERED * len(psus):
+    if psus.max() < _CLUSTERED * len(psus):
         return False
     levels = np.bincount(codes, logs) / sizes
-    return bool(levels[codes].var() > _LEVELS_DIFFER * logs.var())
+    by_chance = len(sizes) / len(codes)
+    return bool(levels[codes].var() > (by_chance + _LEVELS_DIFFER * (1 - by_chance)) * logs.var())
 
 
 def _codes_of(sample: Sample, names: Sequence[str]) -> Ints:
