@@ -142,8 +142,10 @@ def solve_mixed(
     whole, within = Solution(rows, weights, mode, mode), SelectionWithin(mode)
     if not terms[0].sampled:
         return whole
-    if pair_share is None:
-        pair_share = within.pair_share() if weighting == "auto" else float(weighting == "pairwise")
+    if pair_share is None and weighting == "auto":
+        pair_share = within.pair_share(has_group_weights=terms[0].stated is not None)
+    elif pair_share is None:
+        pair_share = float(weighting == "pairwise")
     return _pairwise(whole, within, pair_share) if pair_share else whole
 
 

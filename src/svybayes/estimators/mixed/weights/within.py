@@ -21,7 +21,7 @@ class SelectionWithin:
 
     mode: Mode
 
-    def pair_share(self) -> float:
+    def pair_share(self, has_group_weights: bool) -> float:
         """Give the pairwise likelihood's share of the fit, from the bias that it would remove.
 
         To first order, the bias of a weighted mean is minus the covariance of the shares of weight
@@ -42,6 +42,9 @@ class SelectionWithin:
         by_group = inner.total(np.linalg.solve(root, (centred * excess[:, None]).T).T)
         bias, noise = by_group.sum(axis=0), by_group.T @ by_group
         size = np.sqrt(max(bias @ bias - np.trace(noise), 0))
+        if has_group_weights:
+            # Every group then has the bias, but one of n rows shows only 1 − 1/n of it.
+            size /= np.mean(1 - 1 / np.bincount(inner.codes))
         chi_square = bias @ np.linalg.lstsq(noise, bias)[0]
         by_significance = np.interp(chi_square, chdtri(count, _P_VALUES), (0, 1))
         return float(np.interp(size, _BIAS, (0, 1)) * by_significance)
