@@ -36,11 +36,16 @@ def observed_squares(
     influence: Influence,
     groups: UnitGroups,
     expected: Floats,
-    dispersion: float,
+    factors: tuple[float, float],
     weights: Floats,
     df: int,
 ) -> Observed:
-    """Square the units' score totals. `expected` is each group's Σ w² H, which φ multiplies."""
+    """Square the units' score totals. `expected` is each group's Σ w² H.
+
+    The `factors` are the working model's φ, and its last.
+    """
+    # Where the design's variance is less than the rows suggest, so is their own part in it.
+    dispersion, kept = factors[0], min(factors[1], 1)
     scores, units, count = influence.scores, groups.units, len(groups.group)
     totals = dense(add_rows(scores, units, count, weights))
     if count == len(groups.Q):  # each unit is a group
@@ -61,7 +66,7 @@ def observed_squares(
         mine = expected[k] if len(chosen) == count else influence.information.totals(own)[1]
         part = scores[own]
         excess[k] = weighted_product(part, part, weights[own] ** 2) - dispersion * mine
-    squares = totals[:, :, None] * totals[:, None] - np.tensordot(root**2, excess, 1)
+    squares = totals[:, :, None] * totals[:, None] - kept * np.tensordot(root**2, excess, 1)
     # Centring within strata spreads each degree of freedom over more than one unit.
     return Observed(squares, total, (count - 1) / max(df, 1) if len(chosen) == count else 1.0)
 

@@ -62,8 +62,8 @@ class WorkingVariance:
     effective_units
         The number of equal PSUs that would carry J as evenly. Rare events leave few.
     inflation, effective_rows
-        φ times the last factor, which is 1 if the model is right and the rows independent; and the
-        number of equal rows that would make it as noisy.
+        The last factor times the part of φ that is not the weights' doing, which is 1 if the model
+        is right and the rows independent; and the number of equal rows that would be as noisy.
     """
 
     total: Floats
@@ -199,8 +199,9 @@ def fit_working_variance(
     retained_shares, directions = eigh(model.retained + floor, total)
     observed_forms, observed_total = np.zeros((0, *J.shape)), J
     if sums.shared is not None:
-        of_rows = dispersion * min(factor, 1)
-        found = observed_squares(influence, groups, sums.independent, of_rows, weights, df)
+        found = observed_squares(
+            influence, groups, sums.independent, (dispersion, factor), weights, df
+        )
         noise = found.factor * np.eye(len(found.squares))
         observed_forms, observed_total = (
             _compressed(found.squares, noise, factor * total),
@@ -216,7 +217,7 @@ def fit_working_variance(
         information=fitting.information + fitting.floor,
         single_psu=directions[:, retained_shares < LEAST_RETAINED] / np.sqrt(factor),
         effective_units=_effective_count(np.bincount(groups.units, leverages)[1:]),
-        inflation=dispersion * factor,
+        inflation=factor * float(np.sum(squares / weights) / np.trace(fitting.information[own])),
         effective_rows=_effective_count(leverages),
     )
 
