@@ -94,7 +94,8 @@ basic = "ns(RIDAGEYR, df=3) + sex + race"
 full = f"{basic} + INDFMPIR + smoker + ns(BMXBMI, df=3)"
 exposures = ["symptoms", "ns(phq, df=2)", "depressed * (band + sex + race)"]
 to_come = [f"Surv(years, dead) ~ {exposure} + {full}" for exposure in exposures]
-completed = sb.impute(cohort, formula=to_come, family="cox", m=10)
+asked = {"INDFMPIR": "TRUE", "BMXBMI": "TRUE"}  # of everybody: no gap is a skipped question
+completed = sb.impute(cohort, formula=to_come, family="cox", m=10, asked=asked)
 adjustments = {"Crude": "1", "Demographic": basic, "Full": full}
 fits = {
     name: sb.fit(f"Surv(years, dead) ~ symptoms + {terms}", completed, family="cox")

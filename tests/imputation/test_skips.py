@@ -109,3 +109,9 @@ def test_a_skip_that_an_unlisted_column_shows_is_noted(full):
     (note, *_) = sb.mean("smokes", sb.impute(design(odd), ["y", "smokes"], 2)).notes
     assert """asked={"smokes": "not (ever == 'No')"}""" in note
     assert not sb.impute(design(odd), ["y", "smokes"], 2, asked={"smokes": "TRUE"}).notes
+
+
+def test_a_question_that_all_were_asked_is_still_one_value_for_a_household(full):
+    shared = full.assign(income=(full["psu"] ** 2).mask(full["psu"] < 5))
+    for each in sb.impute(design(shared), ["y", "income"], 2, asked={"income": "TRUE"}):
+        assert (each.frame.groupby("psu")["income"].nunique() == 1).all()

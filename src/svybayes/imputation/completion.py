@@ -130,14 +130,14 @@ def impute(
         "gaps": _count_imputed(variables, found.sources),
         "formulas": [each.text for each in formulas],
         "family": family if formulas else None,
-        "asked": {x.name: asked[x.name] for x in variables if x.skip and not x.skip.asked.all()},
+        "asked": {x.name: asked[x.name] for x in variables if x.skip},
         "groups": groups,
         "whole_groups": [
             x.name for x in predictors if x.leaders is not None and x.gaps[x.leaders].any()
         ],
         "sweeps": found.sweeps,
         "unsettled": found.unsettled,
-        "doubts": doubts(design, positions, variables, derived),
+        "doubts": doubts(design, positions, variables, asked, derived),
         "seed": int(seed),
     }
     # A derived column that was listed keeps its own imputations. Any other follows its sources.
@@ -196,6 +196,8 @@ def _read(
     variables = []
     for name in names:
         skip, fill = skips.get(name), name in listed_columns
+        if skip is not None and skip.asked.all():  # as "TRUE" says: there is no skip
+            skip = None
         known = int((frame[name].notna() if skip is None else skip.answered).sum())
         if known < 2 * len(names):
             raise InputError(
@@ -205,7 +207,7 @@ def _read(
         as_levels = listed_columns.get(name, False) or in_formulas.get(name, False)
         variables.append(Variable.read(frame[name], as_levels=as_levels, fill=fill, skip=skip))
     for variable in variables:
-        if variable.skip is None:
+        if variable.name not in asked:
             others = [name for name in names if name != variable.name]
             refuse_undeclared_skip(variable.name, variable.gaps, frame[others])
     has_room = len(rows) >= ROWS_PER_PREDICTOR * len(variables)

@@ -17,7 +17,11 @@ from svybayes.survey.conditions import is_mask
 
 
 def doubts(
-    design: Design, rows: Ints, variables: Sequence[Variable], derived: Mapping[str, Derivation]
+    design: Design,
+    rows: Ints,
+    variables: Sequence[Variable],
+    asked: Mapping[str, str],
+    derived: Mapping[str, Derivation],
 ) -> list[str]:
     """Give a note for each, which every later fit and estimate repeats."""
     listed = {each.name for each in variables}
@@ -26,7 +30,7 @@ def doubts(
     passed_over = listed | {name for key in declared for name in names(settings[key])}
     passed_over |= {name for name, each in derived.items() if not each.sources.isdisjoint(listed)}
     others = design.frame.loc[:, ~design.frame.columns.isin(passed_over)].iloc[rows]
-    gaps = {each.name: each.gaps for each in variables if each.skip is None}
+    gaps = {each.name: each.gaps for each in variables if each.name not in asked}
     return [*possible_skips(gaps, others), *_excluded_for_gaps(design, listed, derived)]
 
 
