@@ -131,3 +131,42 @@ def test_a_proportion_takes_credit_for_its_sampling_fraction():
     assert_allclose(
         row[["lower", "upper"]].astype(float), cases[tails > 0.025][[0, -1]] / 1333, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("route", ["proportion", "kaplan_meier", "cox", "logistic"])
+def test_a_multiple_of_one_row_keeps_its_interval_and_test(route):
+    design = DESIGNS["psus"](survey(1)).assign(rare="y > 2.5")
+    result = {
+        "proportion": lambda: sb.proportion("rare", design, by="g"),
+        "kaplan_meier": lambda: sb.kaplan_meier("Surv(t, e)", design, [3], by="g"),
+        "cox": lambda: sb.fit("Surv(t, e) ~ g", design, family="cox").margins([3], "g"),
+        "logistic": lambda: sb.fit("rare ~ g", design, family="bernoulli").margins("g"),
+    }[route]()
+    own, term = result.summary(against=0.25).iloc[0], f"`{result.terms[0]}`"
+    found = result.contrast(f"100 - 100 * {term}", against=75).iloc[0]
+    ends = own[["estimate", "upper", "lower"]].astype(float)
+    assert_allclose(found[["estimate", "lower", "upper"]].astype(float), 100 - 100 * ends)
+    assert found["design_se"] == pytest.approx(100 * own["design_se"])
+    assert found["p_value"] == pytest.approx(own["p_value"])
+    assert result.joint_test(f"{term} - 0.25").p_value == pytest.approx(own["p_value"])
+    beside = sb.together({"a": result}).contrast(f"`a.{result.terms[0]}`")
+    assert beside["lower"].item() == pytest.approx(own["lower"])
+
+
+@pytest.mark.parametrize("adjustment", ["none", "half_sample"])
+def test_joint_tests_and_functions_of_margins_follow_the_adjustment(adjustment):
+    fit = sb.fit("y ~ C(grade)", DESIGNS["psus"](survey(2)), adjustment=adjustment)
+    draws, margins = fit.draws.filter(like="grade"), fit.margins("grade")
+    wald = draws.mean() @ np.linalg.solve(draws.cov(), draws.mean())
+    for test in (fit.joint_test("C(grade)"), margins.joint_test("grade")):
+        assert test.p_value == pytest.approx(stats.chi2.sf(wald, 2), rel=1e-3)
+    as_function = margins.contrast(lambda d: d["grade[1]"] - d["grade[0]"])
+    assert_allclose(as_function[ENDS], margins.contrast("grade[1] - grade[0]")[ENDS], rtol=1e-5)
+
+
+def test_unadjusted_cox_curves_are_tested_as_their_coefficients_are():
+    design = DESIGNS["psus"](survey(2))
+    fit = sb.fit("Surv(t, e) ~ C(grade)", design, family="cox", adjustment="none")
+    test = fit.margins([1], "grade").joint_test("grade")
+    assert test.df_denominator > 1000
+    assert test.p_value == pytest.approx(fit.joint_test("C(grade)").p_value, abs=0.03)

@@ -13,10 +13,17 @@ from typing import override
 import numpy as np
 from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
-from svybayes.adjust import Quantities, Unsupported, sums
+from svybayes.adjust import Function, Quantities, Unsupported, sums
 from svybayes.adjust.means import CellMeans
 from svybayes.adjust.sums import Part
-from svybayes.answers.terms import Linearised, Terms, adjusted_design, through_parameters
+from svybayes.answers.terms import (
+    ENDLESS_DF,
+    Joint,
+    Linearised,
+    Terms,
+    adjusted_design,
+    through_parameters,
+)
 from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
@@ -211,6 +218,26 @@ class Averages(Terms):
     def sums(self, weights: Floats, constants: Floats) -> Quantities:
         return self.quantities(IDENTITY, csc_array(weights), constants)
 
+    @override
+    def curved(self, function: Function) -> Quantities:
+        found = super().curved(function)
+        if self.averaging.posterior.adjustment == "sandwich" or found.reasons[0]:
+            return found
+        # The function's tangent is a sum, and sums follow the fit's adjustment.
+        value, gradient = self.differentiated(function)
+        return self.sums(gradient, value - self.totals(gradient, np.zeros(1)))
+
+    @override
+    def jointly(self, weights: Floats, constants: Floats) -> Joint:
+        found, posterior = super().jointly(weights, constants), self.averaging.posterior
+        if self.baseline is not None and posterior.adjustment == "none":
+            return Joint(found.estimate, self.linearised(weights).model_variance, ENDLESS_DF)
+        if self.baseline is not None or posterior.adjustment == "sandwich":
+            return found
+        used = np.flatnonzero(weights.any(axis=0))
+        changes = self._changes(posterior.sandwich.whiten(posterior.adjusted.plain), used)
+        return Joint.of_draws(found.estimate + changes @ weights[:, used].T)
+
     def quantities(
         self, link: Link, weights: csc_array | None = None, constants: Floats | float = 0
     ) -> Quantities:
@@ -238,7 +265,8 @@ class Averages(Terms):
         # In a group whose outcome is constant, the errors in θ and in the covariates cancel.
         cancelled = variance <= _CANCELLED * found.sampling_variance
         # One that θ does not move is estimable whatever θ's own troubles.
-        of_theta = np.where(gradients.any(axis=1), np.array(found.reasons, dtype=object), None)
+        moved = zip(found.reasons, gradients.any(axis=1), strict=True)
+        of_theta = [reason if is_moved else None for reason, is_moved in moved]
         reasons = [
             next(filter(None, (self.reasons[k] for k in used)), None)
             or through_theta
@@ -266,7 +294,7 @@ class Averages(Terms):
             else self.less
         )
 
-    def _changes(self, z: Floats) -> Floats:
+    def _changes(self, z: Floats, used: Ints | slice = slice(None)) -> Floats:
         """Give how each average changes at some points, keeping each risk or rate in its range."""
 
         def change(values: Floats, gradients: Floats) -> Floats:
@@ -274,9 +302,9 @@ class Averages(Terms):
             moved = self.scale.inverse(linked + linear / np.exp(self.scale.log_slope(linked)))
             return np.where(np.isfinite(linked), moved - values, linear)
 
-        values, gradients = self._less[:, 0], self._less[:, 1:]
+        values, gradients = self._less[used, 0], self._less[used, 1:]
         with np.errstate(all="ignore"):
-            whole = change(self.values + values, self.gradients + gradients)
+            whole = change(self.values[used] + values, self.gradients[used] + gradients)
             return whole - change(values, gradients)
 
     def _runs(self, weights: csr_array) -> Iterator[slice]:

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,10 +44,9 @@ class WeightedSum:
 
     @property
     def lone_term(self) -> int | None:
-        """The position of the term that it merely names, if it does."""
+        """The position of the only term in it, as in ``100 * p`` or ``1 - p``, if it has one."""
         used = np.flatnonzero(self.weights)
-        is_lone = len(used) == 1 and self.weights[used[0]] == 1 and not self.constant
-        return int(used[0]) if is_lone else None
+        return int(used[0]) if len(used) == 1 else None
 
 
 class Comparable(ABC):
@@ -96,10 +97,9 @@ class Comparable(ABC):
             for some in ([each] for each in run) if is_function else [list(run)]:
                 parts.append(self._table(self._evaluated(some), level, against, exponentiate))
         table = pd.concat(parts, ignore_index=True)
+        summary_against = cache(lambda value: self.summary(level, against=value))
         for row, each in enumerate(() if exponentiate else named.values()):
-            place = each.lone_term if isinstance(each, WeightedSum) else None
-            if place is not None and self._has_own_interval(place):
-                own = self.summary(level, against=against).iloc[place]
+            if (own := self._own_row(each, summary_against, against)) is not None:
                 shared = table.columns.intersection(own.index)
                 table.loc[row, shared] = own[shared]
         table.insert(0, "term", list(named))
@@ -107,6 +107,9 @@ class Comparable(ABC):
 
     def joint_test(self, hypotheses: str | Sequence[str]) -> JointTest:
         """Test that several quantities are all zero, by the design's adjusted Wald F.
+
+        A fit under another `adjustment` is tested by that adjustment's covariance, as its
+        intervals are made.
 
         Parameters
         ----------
@@ -134,7 +137,8 @@ class Comparable(ABC):
         if len(found) > 1 and np.linalg.matrix_rank(_unit_rows(weights[:, used])) < len(found):
             raise InputError("Some of these hypotheses follow from the others. Remove them.")
         if len(found) == 1:
-            return _test_of_one(self._evaluated(found))
+            own = self._own_row(found[0], lambda value: self.summary(against=value), 0)
+            return _test_of_one(self._evaluated(found), np.nan if own is None else own["p_value"])
         joints = [each.jointly(weights, constants) for each in self._completed]
         estimates, covariances, dfs = map(np.array, zip(*joints, strict=True))
         if len(found) > dfs.min():
@@ -165,6 +169,21 @@ class Comparable(ABC):
     def _has_own_interval(self, place: int) -> bool:
         """Tell whether the summary gives a term an interval on a scale of its own."""
         return False
+
+    def _own_row(
+        self,
+        contrast: WeightedSum | Function,
+        summary_against: Callable[[float | None], pd.DataFrame],
+        against: float | None,
+    ) -> "pd.Series[Any] | None":
+        """Give the summary's row for a contrast that only rescales a term with its own interval."""
+        if not isinstance(contrast, WeightedSum):
+            return None
+        if (place := contrast.lone_term) is None or not self._has_own_interval(place):
+            return None
+        slope, constant = float(contrast.weights[place]), contrast.constant
+        summary = summary_against(None if against is None else (against - constant) / slope)
+        return _rescaled(summary.iloc[place], slope, constant)
 
     def _pool(self, parts: Iterable[Quantities]) -> Quantities:
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -307,11 +326,26 @@ def _unit_rows(matrix: Floats) -> Floats:
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
-def _test_of_one(quantity: Quantities) -> JointTest:
-    """Test one contrast by its own distribution, so as to agree with its interval."""
+def _rescaled(row: "pd.Series[Any]", slope: float, constant: float) -> "pd.Series[Any]":
+    """Turn a summary's row for x into that for slope × x + constant."""
+    row = row.copy()
+    values = row.index.intersection(["estimate", "mean", "lower", "upper"])
+    spreads = row.index.intersection(["sd", "design_se", "unadjusted_sd", "mcse"])
+    row[values], row[spreads] = slope * row[values] + constant, abs(slope) * row[spreads]
+    if slope < 0:
+        row["lower"], row["upper"] = row["upper"], row["lower"]
+        if "probability" in row:
+            row["probability"] = 1 - row["probability"]
+    return row
+
+
+def _test_of_one(quantity: Quantities, own_p_value: float) -> JointTest:
+    """Test one contrast so as to agree with its interval: the summary's, unless that is NaN."""
     if reason := quantity.reasons[0]:
         raise InputError(f"The joint test is {reason}. Merge the levels concerned.")
     p_value, df = summaries.tested(quantity, 0)["p_value"].item(), quantity.effective_df.item()
+    if not np.isnan(own_p_value):
+        p_value = float(own_p_value)
     if p_value > 0:
         return JointTest(float(stdtrit(df, p_value / 2) ** 2), 1, round(df, 1), p_value)
     return JointTest((quantity.estimate**2 / quantity.variance).item(), 1, round(df, 1), 0.0)

@@ -8,12 +8,11 @@ from typing import override
 import numpy as np
 
 from svybayes.adjust import Function, Quantities
-from svybayes.answers.terms import Joint, Linearised, Terms
+from svybayes.answers.terms import ENDLESS_DF, Joint, Linearised, Terms
 from svybayes.errors import InputError
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
-_ENDLESS = 1e6  # degrees of freedom, with which F is a chi-square
 _NO_DESIGN = (
     "An area-level fit has no design, so its covariance with other results is unknown. Its own "
     "contrast() compares its areas."
@@ -44,7 +43,7 @@ class DrawnTerms(Terms):
 
     @override
     def df(self, used: Ints) -> float:
-        return _ENDLESS
+        return ENDLESS_DF
 
     @override
     def linearised(self, weights: Floats) -> Linearised:
@@ -68,7 +67,7 @@ class DrawnTerms(Terms):
         values = self.draws[:, used] @ weights[:, used].T + constants
         if np.linalg.matrix_rank(values - values[0]) < len(weights):
             raise InputError("The joint test is not estimable: some contrast has no variance.")
-        return Joint(values.mean(axis=0), np.cov(values.T), _ENDLESS)
+        return Joint.of_draws(values)
 
     def _reason(self, weights: np.ndarray) -> str | None:
         return next(filter(None, (self.reasons[k] for k in np.flatnonzero(weights).tolist())), None)

@@ -129,7 +129,7 @@ def effect_margins(
 
 def two_values(posterior: Posterior, exposure: object) -> tuple[str, tuple[Any, Any]]:
     """Read an exposure, and the values without it and with it."""
-    names = list(exposure) if isinstance(exposure, Mapping) else [exposure]
+    names: list[Any] = list(exposure) if isinstance(exposure, Mapping) else [exposure]
     if len(names) != 1:
         raise InputError(f"Name one exposure, as in 'poor' or {{'age': (40, 70)}}; not {names!r}.")
     (name,) = predictor_names(posterior.regression.variables, names)

@@ -16,6 +16,9 @@ from svybayes.survey import Design
 
 NO_VARIANCE = "not estimable: it has no sampling variance"
 
+ENDLESS_DF = 1e6
+"""The degrees of freedom of a covariance that is taken as known, as that of draws is."""
+
 _STEP = 1e-3  # in standard errors
 _CANCELLED = 1e-12  # of the variance that the parts of a sum have alone
 
@@ -26,6 +29,11 @@ class Joint(NamedTuple):
     estimate: Floats
     covariance: Floats
     df: float
+
+    @classmethod
+    def of_draws(cls, values: Floats) -> "Joint":
+        """Summarise draws of some sums, a column each."""
+        return cls(values.mean(axis=0), np.cov(values.T), ENDLESS_DF)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,6 +200,9 @@ class ParameterTerms(Terms):
             raise InputError("Some of these hypotheses follow from the others. Remove them.")
         if reason := sandwich.joint_reason(directions):
             raise InputError(f"The joint test is {reason}. Merge the levels concerned.")
+        if self.posterior.adjustment != "sandwich":
+            draws = self.posterior.model.report(self.posterior.adjusted.plain)
+            return Joint.of_draws(draws[:, used] @ weights[:, used].T + constants)
         return Joint(self.totals(weights, constants), *sandwich.jointly(gradients))
 
     @cached_property

@@ -387,7 +387,9 @@ class Estimates(Comparable):
 
         def of(rows: Ints) -> float:
             squares = design.weights[rows] ** 2  # each row's part in the variance goes with this
-            return squares @ design.sampling_fractions(rows) / squares.sum() if len(rows) else 0
+            if not len(rows):
+                return 0
+            return float(squares @ design.sampling_fractions(rows) / squares.sum())
 
         return np.array([of(block.copies[0].described) for block, _ in self._rows.entries])
 

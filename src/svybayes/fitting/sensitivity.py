@@ -34,9 +34,9 @@ def sensitivity(
     Returns
     -------
     DataFrame
-        A row for each ``term`` and ``prior``, with its ``mean``, ``lower`` and ``upper``; the
-        ``probability`` that it is positive; its ``shift`` from the fit, in the fit's standard
-        errors; and a ``note`` wherever the conclusion leans on the prior.
+        A row for each ``term`` and ``prior``, with its ``estimate``, ``mean``, ``lower`` and
+        ``upper``; the ``probability`` that it is positive; its ``shift`` from the fit, in the fit's
+        standard errors; and a ``note`` wherever the conclusion leans on the prior.
     """
     check_refittable(fit)
     fits = {_FITTED: fit} | (_alternatives(fit) if priors is None else _chosen(fit, priors))
@@ -87,4 +87,5 @@ def _judged(table: pd.DataFrame, base: pd.DataFrame) -> pd.DataFrame:
         "the interval's width changes": (stretch > _STRETCHED) | (stretch < 1 / _STRETCHED),
     }
     notes = np.select([*findings.values()], [f"leans on the prior: {x}" for x in findings], "")
-    return table[["mean", "lower", "upper", "probability"]].assign(shift=shift, note=notes)
+    shown = table[["estimate", "mean", "lower", "upper", "probability"]]
+    return shown.assign(shift=shift, note=notes)

@@ -127,6 +127,9 @@ class SurvivalFit(FormulaFit):
         labels = labels.merge(pd.DataFrame({"time": chosen}), how="cross")
 
         def tabulate(level: float, against: float | None) -> pd.DataFrame:
+            if isinstance(against, Real) and not 0 < against < 1:
+                # As for any margin, a value outside its range has no test.
+                return self.survival(chosen, by, level).assign(probability=np.nan, p_value=np.nan)
             return self.survival(chosen, by, level, against=against)
 
         return Margins(self, labels, averages, tabulate, CLOGLOG, _link_is_of_complements=True)

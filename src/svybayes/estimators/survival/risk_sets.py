@@ -129,8 +129,8 @@ def log_partial_likelihoods(sets: RiskSets, etas: Floats, weights: Floats) -> Fl
     """Give `PartialLikelihood.value` for each column of linear predictors at once."""
     events, slots, size = sets.events, sets.slots, (len(sets.times) + 1, len(weights))
     rows = np.arange(len(weights))
-    changes = csr_array((weights, (sets.last, rows)), size)
-    changes -= csr_array((weights, (sets.first, rows)), size)
+    leaving, entering = (csr_array((weights, (at, rows)), size) for at in (sets.last, sets.first))
+    changes = leaving - entering
     etas = etas - etas.max(axis=0)
     risks, shares = np.exp(etas), sets.tied_share[:, None]
     at_risk = np.cumsum((changes @ risks)[:0:-1], axis=0)[::-1][slots]
