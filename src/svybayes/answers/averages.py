@@ -18,7 +18,7 @@ from svybayes.adjust.means import CellMeans
 from svybayes.adjust.sums import Part
 from svybayes.answers.terms import (
     ENDLESS_DF,
-    Joint,
+    JointSums,
     Linearised,
     Terms,
     adjusted_design,
@@ -228,15 +228,15 @@ class Averages(Terms):
         return self.sums(gradient, value - self.totals(gradient, np.zeros(1)))
 
     @override
-    def jointly(self, weights: Floats, constants: Floats) -> Joint:
+    def jointly(self, weights: Floats, constants: Floats) -> JointSums:
         found, posterior = super().jointly(weights, constants), self.averaging.posterior
         if self.baseline is not None and posterior.adjustment == "none":
-            return Joint(found.estimate, self.linearised(weights).model_variance, ENDLESS_DF)
+            return JointSums(found.estimate, self.linearised(weights).model_variance, ENDLESS_DF)
         if self.baseline is not None or posterior.adjustment == "sandwich":
             return found
         used = np.flatnonzero(weights.any(axis=0))
         changes = self._changes(posterior.sandwich.whiten(posterior.adjusted.plain), used)
-        return Joint.of_draws(found.estimate + changes @ weights[:, used].T)
+        return JointSums.of_draws(found.estimate + changes @ weights[:, used].T)
 
     def quantities(
         self, link: Link, weights: csc_array | None = None, constants: Floats | float = 0

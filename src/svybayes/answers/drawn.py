@@ -8,7 +8,7 @@ from typing import override
 import numpy as np
 
 from svybayes.adjust import Function, Quantities
-from svybayes.answers.terms import ENDLESS_DF, Joint, Linearised, Terms
+from svybayes.answers.terms import ENDLESS_DF, JointSums, Linearised, Terms
 from svybayes.errors import InputError
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
@@ -60,14 +60,14 @@ class DrawnTerms(Terms):
         return of_draws(self.draws[:, :1] * np.nan if reason else function(self.draws), [reason])
 
     @override
-    def jointly(self, weights: Floats, constants: Floats) -> Joint:
+    def jointly(self, weights: Floats, constants: Floats) -> JointSums:
         used = weights.any(axis=0)
         if reason := self._reason(used):
             raise InputError(f"The joint test is {reason}. Leave that area out of it.")
         values = self.draws[:, used] @ weights[:, used].T + constants
         if np.linalg.matrix_rank(values - values[0]) < len(weights):
             raise InputError("The joint test is not estimable: some contrast has no variance.")
-        return Joint.of_draws(values)
+        return JointSums.of_draws(values)
 
     def _reason(self, weights: np.ndarray) -> str | None:
         return next(filter(None, (self.reasons[k] for k in np.flatnonzero(weights).tolist())), None)

@@ -23,7 +23,7 @@ _STEP = 1e-3  # in standard errors
 _CANCELLED = 1e-12  # of the variance that the parts of a sum have alone
 
 
-class Joint(NamedTuple):
+class JointSums(NamedTuple):
     """Some sums' estimates, their corrected covariance, and the df of a Wishart as noisy as it."""
 
     estimate: Floats
@@ -31,7 +31,7 @@ class Joint(NamedTuple):
     df: float
 
     @classmethod
-    def of_draws(cls, values: Floats) -> "Joint":
+    def of_draws(cls, values: Floats) -> "JointSums":
         """Summarise draws of some sums, a column each."""
         return cls(values.mean(axis=0), np.cov(values.T), ENDLESS_DF)
 
@@ -100,7 +100,7 @@ class Terms(ABC):
         value, gradient = self.differentiated(function)
         return self._one(value[0], gradient[0])
 
-    def jointly(self, weights: Floats, constants: Floats) -> Joint:
+    def jointly(self, weights: Floats, constants: Floats) -> JointSums:
         """Give the joint distribution of some sums, for a test."""
         errors = self.linearised(weights)
         if errors.reason:
@@ -108,7 +108,7 @@ class Terms(ABC):
         covariance = sums.design_covariance(errors.parts) + errors.other_variance
         if _is_singular(covariance):
             raise InputError("The joint test is not estimable: some contrast has no variance.")
-        return Joint(self.totals(weights, constants), *sums.jointly(errors.parts, covariance))
+        return JointSums(self.totals(weights, constants), *sums.jointly(errors.parts, covariance))
 
     def covariance(self, used: Ints) -> Floats:
         """Give the design's covariance of some of the estimates."""
@@ -192,7 +192,7 @@ class ParameterTerms(Terms):
         return self.posterior.curved(lambda theta: function(self.posterior.model.report(theta)))
 
     @override
-    def jointly(self, weights: Floats, constants: Floats) -> Joint:
+    def jointly(self, weights: Floats, constants: Floats) -> JointSums:
         sandwich, used = self.posterior.sandwich, weights.any(axis=0)
         gradients = weights[:, used] @ self._gradients[used]
         directions = gradients / np.linalg.norm(gradients, axis=1, keepdims=True)
@@ -202,8 +202,8 @@ class ParameterTerms(Terms):
             raise InputError(f"The joint test is {reason}. Merge the levels concerned.")
         if self.posterior.adjustment != "sandwich":
             draws = self.posterior.model.report(self.posterior.adjusted.plain)
-            return Joint.of_draws(draws[:, used] @ weights[:, used].T + constants)
-        return Joint(self.totals(weights, constants), *sandwich.jointly(gradients))
+            return JointSums.of_draws(draws[:, used] @ weights[:, used].T + constants)
+        return JointSums(self.totals(weights, constants), *sandwich.jointly(gradients))
 
     @cached_property
     def _gradients(self) -> Floats:

@@ -35,5 +35,5 @@ def _fingerprint(column: Any) -> np.ndarray:
     centre, unit = some.mean(), some.std() if np.ptp(some) else abs(some[0]) or 1.0
     total = np.sum(numbers, where=np.isfinite(numbers)) - centre * np.isfinite(numbers).sum()
     # Rounding leaves out the last digits, in which machines differ.
-    summary: Floats = np.r_[len(numbers), total / unit, (some - centre) / unit]
-    return np.round(summary, 3) + 0.0
+    summary = np.r_[len(numbers), total / unit, (some - centre) / unit]
+    return np.asarray(np.round(summary, 3) + 0.0)

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.survival.risk_sets import PartialLikelihood, RiskSets
-from svybayes.estimators.survival.ties import without_round_off
+from svybayes.estimators.survival.round_off import without_round_off
 from svybayes.models.columns import is_factor, numbers
 from svybayes.models.families.base import Family, refuse_outcome
 from svybayes.models.formula import Formula

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from svybayes.errors import InputError
-from svybayes.estimators.survival.ties import rounded_times
+from svybayes.estimators.survival.round_off import rounded_times
 from svybayes.numerics.arrays import Floats, Ints
 
 BEYOND = "not estimable: nobody was followed for so long"

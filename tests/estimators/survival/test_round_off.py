@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import svybayes as sb
-from svybayes.estimators.survival.ties import without_round_off
+from svybayes.estimators.survival.round_off import without_round_off
 
 
 @pytest.fixture(scope="module")
