@@ -105,11 +105,14 @@ publish(
 # :format: myst
 # ```
 #
-# Few replications show only gross misses. With many, a few kinds are to be expected. Korn and Graubard's interval for a proportion is built to err on
-# the safe side when events are few. A sample that misses the few PSUs with most of a rare event shows no
-# sign of them, so its interval is too low. A spline's band covers on average along its curve: too
-# often where that is flat, and too seldom at a narrow peak. At full scale a few intervals for the median's slope are also
-# too long, for no cause that we have found.
+# Few replications show only gross misses. With many, a few kinds are to be expected. Korn and
+# Graubard's interval for a proportion is built to err on the safe side when events are few. A sample
+# that misses the few PSUs with most of a rare event shows no sign of them, so its interval is too low.
+# With 30 slopes on as many events, the intercept is too low where the weights depend on the outcome:
+# the tempered likelihood allows for their variance, but not for that dependence. A small group's risk
+# difference errs on the safe side. A spline's band covers on average along its curve: too often where
+# that is flat, and too seldom at a narrow peak. At full scale a few intervals for the median's slope
+# are also too long, for no cause that we have found.
 #
 # ## Whose settings
 #

@@ -141,3 +141,19 @@ def test_draws_are_the_same_on_any_cores_and_survive_saving(large, tmp_path):
 def test_an_unknown_algorithm_is_refused(large):
     with pytest.raises(sb.InputError, match=r"algorithm must be one of .*'nuts'"):
         fit("bernoulli ~ x", large, algorithm="laplace")
+
+
+def test_under_nuts_the_answer_is_made_of_stans_draws(large, monkeypatch):
+    frame, run = large[:1500], Sampler.run
+    ours, stans = (fit("bernoulli ~ x", frame, algorithm=a) for a in ("auto", "nuts"))
+    expected, table = ours.summary(), stans.summary()
+    for end in ("lower", "upper"):
+        assert (abs(table[end] - expected[end]) < 4 * table["mcse"] + 0.1 * table["sd"]).all()
+    assert "NUTS" in stans.describe()["Draws"]
+    assert "NUTS" in sb.methods(stans)
+    assert "NUTS" not in sb.methods(ours)
+
+    # As if the program had been edited, move every draw of the standardised coefficients.
+    monkeypatch.setattr(Sampler, "run", lambda *args, **options: run(*args, **options) + 0.3)
+    edited = fit("bernoulli ~ x", frame, algorithm="nuts").summary()
+    assert (abs(edited["mean"] - table["mean"]) > 0.5 * table["sd"]).all()

@@ -73,7 +73,7 @@ def test_events_in_a_few_psus_leave_few_degrees_of_freedom(psus):
         return sb.fit("y ~ 1", design, family="poisson").summary()["effective_df"].item()
 
     in_three = rng.poisson(np.where(psu < 3, 20 * psus / 3000, 0.001))
-    assert df(in_three) < 6
+    assert df(in_three) < 8
     assert df((np.arange(len(psu)) % 83 == 0) * 1) > 0.9 * (psus - 1)  # as many, but spread out
 
 

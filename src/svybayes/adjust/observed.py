@@ -19,6 +19,8 @@ from svybayes.numerics.matrices import power, weighted_product
 from svybayes.survey.grouping import add_rows, dense
 
 _LARGEST = 32  # units that are looked at, when there are too many for all to be
+_UNDERSTATED = 1.5  # a sample that misses the largest clusters shows too little of K's excess
+_FEWEST = 4  # one stratum of two can hold most of a variance by chance, and K cannot tell
 _CHANCE = (
     np.sqrt(24) / 6
 )  # over √df, half the relative standard deviation of K under the working model
@@ -72,11 +74,8 @@ def observed_squares(
 
 
 def observed_df(kurtosis: Floats, working_df: Floats) -> Floats:
-    """Lower the working model's degrees of freedom by as much of K as is beyond chance.
-
-    A sample that misses the largest clusters understates K, and that is when its interval misses.
-    So the excess counts twice.
-    """
+    """Lower the working model's degrees of freedom by as much of K as is beyond chance."""
     expected = 3 / (working_df + 2)
     beyond = np.maximum(kurtosis - expected * (1 + _CHANCE / np.sqrt(working_df)), 0)
-    return np.where(beyond > 0, np.maximum(3 / (expected + 2 * beyond) - 2, 1), working_df)
+    lowered = np.maximum(3 / (expected + _UNDERSTATED * beyond) - 2, _FEWEST)
+    return np.where(beyond > 0, np.minimum(lowered, working_df), working_df)

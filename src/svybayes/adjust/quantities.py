@@ -211,11 +211,11 @@ class Quantities:
         count: Floats | float = self.shape.size
         if sizes is not None and self.unadjusted is not None:
             count = count * sizes / len(self.unadjusted)
-        # The draws within three such errors of the quantile give the density there.
-        error = np.sqrt(probability * (1 - probability) / count) + np.zeros(len(self.df))
-        reach = 3 * np.minimum(error, min(probability, 1 - probability) / 3.5)
+        error = np.sqrt(probability * (1 - probability) / count)
+        # The quantiles some way either side give the density there.
+        reach = min(probability, 1 - probability) / 2
         low, high = (self.shown(self.quantile(probability + s * reach)) for s in (-1, 1))
-        return np.where(self._is_shaped, (high - low) / 6, 0)
+        return np.where(self._is_shaped, error * (high - low) / (2 * reach), 0)
 
     def draws(self, where: Bools) -> Floats:
         """Give the adjusted draws as shown, each with the distribution that its interval has.

@@ -18,6 +18,7 @@ from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import quadratic
 
 _EVEN = 0.7  # the share of the draws that must stay effective when they are weighted to a normal
+_IN_TAILS, _GAPS = 5, 160  # at the end of a 95% interval
 _NOISE_SEED = 25_000_000_000  # one that no sampler's own draws are likely to share
 
 
@@ -74,7 +75,8 @@ class Sampled:
         unevenness = len(masses) * float(masses @ masses) - 1
         if not 1 / (1 + unevenness) > _EVEN:
             return points
-        size = len(masses) / max(unevenness, 1e-6)
+        # The weights vary most in the tails, where the gaps between draws leave some noise too.
+        size = len(masses) / (_IN_TAILS * unevenness + _GAPS / len(masses))
         return replace(points, linear=points.plain, linear_masses=masses, size=size)
 
 

@@ -17,9 +17,10 @@ def assert_agrees(own, built_in):
     own, built_in = own.summary().iloc[:2], built_in.summary()
     assert own["design_se"].to_numpy() == pytest.approx(built_in["design_se"], rel=0.01)
     assert own["df"].tolist() == built_in["df"].tolist()
-    # The two differ only by their weak priors.
+    # The program's draws have Monte Carlo error, and its step from the mode to the mean is that of
+    # the pseudo-posterior, rescaled. So the two agree as two ways of computing a posterior must.
     for column in ("mean", "lower", "upper"):
-        assert np.all(np.abs(own[column] - built_in[column]) < 0.1 * built_in["sd"])
+        assert np.all(np.abs(own[column] - built_in[column]) < 0.15 * built_in["sd"])
 
 
 def test_logistic_program_matches_the_family(logistic, fitted):
@@ -32,7 +33,9 @@ def test_logistic_program_matches_the_family(logistic, fitted):
 def test_domain_stays_in_the_design(logistic, as_function):
     data = logistic.data if as_function else logistic.data(logistic.frame)
     domain = "age > 45 and psu != 3"
-    built_in = sb.fit("y ~ age", logistic.design, family="bernoulli", domain=domain, **QUIET)
+    built_in = sb.fit(
+        "y ~ age", logistic.design, family="bernoulli", prior="flat", domain=domain, **QUIET
+    )
     own = logistic.fit(data, domain=domain)
     assert own.rows == built_in.rows
     assert_agrees(own, built_in)
@@ -189,7 +192,8 @@ def test_a_case_control_sample_has_the_flat_priors_answer(logistic):
 def test_the_seed_hardly_moves_an_interval_and_tests_agree_with_them(logistic, fitted):
     table, other = fitted.summary(), logistic.fit(seed=2, chains=2).summary()
     for end in ("lower", "upper"):
-        assert (abs(table[end] - other[end]) < 0.03 * table["sd"]).all()
+        assert (abs(table[end] - other[end]) < 4 * np.hypot(table["mcse"], other["mcse"])).all()
+        assert (table["mcse"] < 0.03 * table["sd"]).all()
         assert table[end][2] == pytest.approx(np.exp(table[end][1]), rel=1e-5)
         p_value = fitted.joint_test(f"odds_ratio - {table[end][2]}").p_value
         assert p_value == pytest.approx(0.05, rel=1e-3)
