@@ -98,4 +98,7 @@ parts:
       - file: reference/speed
       - file: reference/limits
       - file: reference/api
+  - caption: Methods
+    chapters:
+      - file: methods/mixed-models
       - file: bibliography
