@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from bench import report
 from bench.measure import FAILED, measure
-from bench.rows import BY_SIZE, GOALS, OTHERS, Row
+from bench.rows import BY_SIZE, CHIEF, OTHERS, Row
 
 
 def main() -> None:
@@ -20,15 +20,15 @@ def main() -> None:
         words = [word.lower() for word in options.words] or [""]
         return [row for row in rows if any(word in row.work.lower() for word in words)]
 
-    goals, others = chosen(GOALS), chosen(OTHERS)
+    chief, others = chosen(CHIEF), chosen(OTHERS)
     sizes = {size: chosen(rows) for size, rows in BY_SIZE.items()}
     sized = [row for rows in sizes.values() for row in rows]
-    if not (rows := goals + sized + others):
+    if not (rows := chief + sized + others):
         parser.error("no row's name holds any of these words; bench/rows.py lists the rows")
     with TemporaryDirectory(prefix="svybayes-bench-") as scratch:
         taken = measure((job for row in rows for job in (row.ours, *row.others)), Path(scratch))
     parts = [
-        report.comparisons(goals, taken) if goals else "",
+        report.comparisons(chief, taken) if chief else "",
         report.by_size(sizes, taken) if sized else "",
         report.comparisons(others, taken) if others else "",
         f"{report.machine()} {report.agreement(rows, taken)}",

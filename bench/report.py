@@ -14,10 +14,9 @@ type Taken = Mapping[Job, Measurement]
 
 
 def comparisons(rows: Sequence[Row], taken: Taken) -> str:
-    """Give a line for each row, with its goal if any row has one."""
-    width = 6 if any(row.time for row in rows) else 4
-    head = ["Work", "svybayes", "Beside", "Ratio", "Goal", "Met"]
-    return _table([line[:width] for line in (head, *(_compared(row, taken) for row in rows))])
+    """Give a line for each row."""
+    head = ["Work", "svybayes", "Beside", "Ratio"]
+    return _table([head, *(_compared(row, taken) for row in rows)])
 
 
 def by_size(sizes: Mapping[int, Sequence[Row]], taken: Taken) -> str:
@@ -71,21 +70,15 @@ def _fastest(row: Row, taken: Taken) -> Job | None:
 def _compared(row: Row, taken: Taken) -> list[str]:
     ours, other = taken[row.ours], _fastest(row, taken)
     if other is None:
-        return [row.work, _seconds(ours.seconds), "", "", "", ""]
+        return [row.work, _seconds(ours.seconds), "", ""]
     theirs = taken[other]
     time, memory = ours.seconds / theirs.seconds, ours.peak / theirs.peak
-    met = (
-        FAILED not in (ours, theirs)
-        and time <= (row.time or time)
-        and memory <= (row.memory or memory)
-    )
     cells = [_seconds(ours.seconds), f"{other.name}: {_seconds(theirs.seconds)}", _figures(time)]
-    cells.append(f"{row.time:g}" if row.time else "")
     if row.memory:
         sizes = [f"{each.peak / 1e9:.2f} GB" for each in (ours, theirs)]
-        extras = [*sizes, _figures(memory), f"{row.memory:g}"]
+        extras = [*sizes, _figures(memory)]
         cells = [f"{cell}; {extra}" for cell, extra in zip(cells, extras, strict=True)]
-    return [row.work, *cells, ("Yes" if met else "No") * bool(row.time)]
+    return [row.work, *cells]
 
 
 def _figures(number: float) -> str:

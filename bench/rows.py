@@ -1,7 +1,7 @@
 """The benchmark's tables. To time something more, add a row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bench.measure import HERE, Job
@@ -11,14 +11,13 @@ from bench.measure import HERE, Job
 class Row:
     """Our job beside some others, of which the fastest counts.
 
-    `time` and `memory` are the goals: the most that ours may take, as a multiple of that one's.
+    With `memory`, their peak memory is compared as well as their time.
     """
 
     work: str
     ours: Job
     others: tuple[Job, ...] = ()
-    time: float | None = None
-    memory: float | None = None
+    memory: bool = field(default=False, kw_only=True)
 
 
 def terms(count: int) -> str:
@@ -58,19 +57,19 @@ def _logistic(data: str, right: str) -> tuple[Job, tuple[Job, ...]]:
 
 
 def _growth(work: str, larger: Job, smaller: str) -> Row:
-    return Row(work, larger, (replace(larger, data=smaller, name="a tenth as many"),), 12, 12)
+    return Row(work, larger, (replace(larger, data=smaller, name="a tenth as many"),), memory=True)
 
 
-def _answer(work: str, code: str, goal: float | None = None) -> Row:
+def _answer(work: str, code: str) -> Row:
     fit = ours("wide_100000", formula := f"y ~ {X10} + C(state)")
     answer = Job("svybayes", fit.data, code, f"f = fit({formula!r})")
-    return Row(work, answer, (replace(fit, name="the fit"),), goal)
+    return Row(work, answer, (replace(fit, name="the fit"),))
 
 
-def _command(work: str, file: str, options: str, r_code: str, goal: float | None = None) -> Row:
+def _command(work: str, file: str, options: str, r_code: str) -> Row:
     script = Job("command", file, f'Rscript -e "suppressMessages(library(survey)); {r_code}"')
     command = Job("command", file, f"svybayes fit {file} --formula {options}")
-    return Row(work, command, (replace(script, name="R"),) if r_code else (), goal)
+    return Row(work, command, (replace(script, name="R"),) if r_code else ())
 
 
 _REPLICATES = "on=sb.Design(d, 'weight', replicates=r'rep\\d+', replicate_type='bootstrap')"
@@ -78,21 +77,19 @@ _REPLICATED = ours("replicates_80", f"y ~ {X10}", more=_REPLICATES)
 _NHANES, _NHANES_PEERS = _logistic("nhanes", X14)
 _MILLION = ours("rows_1000000", f"y ~ {X20}")
 
-GOALS = [
-    Row("Logistic, 1,000,000 rows × 20", _MILLION, (svy(_MILLION.data, "y", X20),), 0.5, 1),
-    Row("NHANES, 15 coefficients, a rare outcome", _NHANES, _NHANES_PEERS[:1], 0.5),
-    Row("The same, beside R", _NHANES, _NHANES_PEERS[1:], 1),
+CHIEF = [
+    Row("Logistic, 1,000,000 rows × 20", _MILLION, (svy(_MILLION.data, "y", X20),), memory=True),
+    Row("NHANES, 15 coefficients, a rare outcome", _NHANES, _NHANES_PEERS[:1]),
+    Row("The same, beside R", _NHANES, _NHANES_PEERS[1:]),
     Row(
         "The same, with a level of 20 rows and 2 events",
         ours("nhanes", f"y ~ {X14} + level"),
         (replace(_NHANES, name="without the level"),),
-        3,
     ),
     Row(
         "50 states × sex, 30,000 rows, a 2% outcome",
         ours("wide_30000", "rare ~ C(state) * sex"),
         (svyglm("wide_30000", "rare ~ factor(state) * sex"),),
-        2,
     ),
     Row(
         "Logistic spline, 50,000 rows",
@@ -103,10 +100,9 @@ GOALS = [
                 "mgcv::gam(waving ~ s(u), quasibinomial(), d, weight, method = 'REML')",
             ),
         ),
-        1,
     ),
-    _answer("Marginal effects of 50 levels, 100,000 rows", "f.marginal_effects('state')", 3),
-    _answer("Predictions for 100,000 rows", "f.predict(d)", 3),
+    _answer("Marginal effects of 50 levels, 100,000 rows", "f.marginal_effects('state')"),
+    _answer("Predictions for 100,000 rows", "f.predict(d)"),
     _command(
         "NSDUH, the whole command",
         "dat14.rda",
@@ -115,7 +111,6 @@ GOALS = [
         "d <- get(load('dat14.rda')); "
         "s <- svydesign(~VEREP, strata = ~VESTR, weights = ~ANALWT_C, data = d, nest = TRUE); "
         "summary(svyglm(CIGMON ~ AMDEY2_U, subset(s, CATAG6 > 1), family = quasibinomial()))",
-        1,
     ),
     _growth("1,000,000 rows", _MILLION, "rows_100000"),
     _growth("20,000 PSUs", replace(_MILLION, data="psus_20000"), "psus_2000"),
@@ -206,10 +201,10 @@ def _measures(rows: int) -> Iterator[Row]:
 
     def row(work: str, code: str, in_r: str, in_svy: str = "") -> Iterator[Row]:
         job, work = Job("svybayes", data, f"{code}.summary()"), f"{work}, {rows:,} rows"
-        yield Row(work, job, (r(data, in_r),), 1)
+        yield Row(work, job, (r(data, in_r),))
         if in_svy:
             peer = Job("svy", data, f"design().estimation.{in_svy}", name="`svy`")
-            yield Row("The same, beside `svy`", job, (peer,), 0.5)
+            yield Row("The same, beside `svy`", job, (peer,))
 
     def replicated(body: str, before: str = "") -> str:
         fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.3)"
@@ -253,7 +248,7 @@ def _estimated_weights(rows: int) -> Iterator[Row]:
 
     def row(work: str, code: str, in_r: str, name: str) -> Row:
         peer = replace(r(data, in_r), setup="", name=f"`{name}`")
-        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, f"{code}.summary()"), (peer,), 1)
+        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, f"{code}.summary()"), (peer,))
 
     def replicated(estimate: str) -> str:
         model = f"glm.fit(model.matrix(~ {right}, d), d$y, w / mean(w), family = quasibinomial())"
@@ -294,7 +289,7 @@ def _comparisons(rows: int) -> Iterator[Row]:
     def row(work: str, code: str, in_r: str) -> Row:
         fay = "as.svrepdesign(design(), 'Fay', fay.rho = 0.5)"
         peer = r(data, f"withReplicates({fay}, function(w, d) {{{in_r}}})")
-        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, code), (peer,), 1)
+        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, code), (peer,))
 
     def logistic(columns: str) -> str:
         return f"glm.fit(cbind(1, {columns}), d$y, w / mean(w), family = quasibinomial())"

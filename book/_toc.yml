@@ -100,5 +100,10 @@ parts:
       - file: reference/api
   - caption: Methods
     chapters:
+      - file: methods/default-prior
+      - file: methods/quantiles
       - file: methods/mixed-models
+      - file: methods/imputation
+      - file: methods/programs
+      - file: methods/samplers
       - file: bibliography

@@ -248,4 +248,4 @@ publish(
 # {glue:text}`waited_most:.2f` s. Each wait includes dividing, starting Stan and combining, which more
 # subsets do not shorten. This sample is small so that the book builds quickly, and nobody need divide one
 # like it. The method pays when one fit takes much longer than a job takes to start, and
-# [the normal approximation](../reference/models.md#the-built-in-sampler) cannot stand in for NUTS.
+# [the normal approximation](../methods/samplers.md#the-built-in-sampler) cannot stand in for NUTS.

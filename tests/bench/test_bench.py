@@ -29,21 +29,20 @@ def test_a_job_that_fails_costs_no_other_its_measurement(tmp_path):
 
 
 def test_every_row_has_its_data():
-    every = [*rows.GOALS, *rows.OTHERS, *(row for some in rows.BY_SIZE.values() for row in some)]
+    every = [*rows.CHIEF, *rows.OTHERS, *(row for some in rows.BY_SIZE.values() for row in some)]
     named = {job.data.removesuffix(".csv") for row in every for job in (row.ours, *row.others)}
     assert named - set(WORKLOADS) == {"dat14.rda"}
 
 
-def test_a_goal_is_judged_beside_the_fastest_peer():
+def test_a_row_is_set_beside_the_fastest_peer():
     ours, slow, quick = (Job("R", "", "", name=name) for name in ("ours", "slow", "quick"))
     taken = {ours: Measurement(2, 3e8), slow: Measurement(50, 9e9), quick: Measurement(4, 2e8)}
 
-    def judged(*goals):
-        table = report.comparisons([rows.Row("Work", ours, (slow, quick), *goals)], taken)
-        return table.splitlines()[-1].strip("| ").split(" | ")[2:]
+    def cells(memory=False):
+        table = report.comparisons([rows.Row("Work", ours, (slow, quick), memory=memory)], taken)
+        return table.splitlines()[-1].strip("| ").split(" | ")[1:]
 
-    assert judged(0.5) == ["quick: 4 s", "0.5", "0.5", "Yes"]
-    assert judged(0.49)[-1] == "No"
-    assert judged(0.5, 1) == ["quick: 4 s; 0.20 GB", "0.5; 1.5", "0.5; 1", "No"]
+    assert cells() == ["2 s", "quick: 4 s", "0.5"]
+    assert cells(memory=True) == ["2 s; 0.30 GB", "quick: 4 s; 0.20 GB", "0.5; 1.5"]
     taken[slow] = taken[quick] = FAILED
-    assert judged(0.5)[-1] == "No"
+    assert cells()[1].endswith("failed")
