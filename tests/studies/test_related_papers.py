@@ -70,8 +70,9 @@ def test_yeo_johnson_step_stretches_the_skew_with_the_spread():
     frame = pd.DataFrame({"y": np.repeat([1] * 4 + [0] * 196, 10), "w": 1})
     design = sb.Design(frame.assign(psu=frame.index // 10), weights="w", psu="psu")
     fit = sb.fit("y ~ 1", design, family="bernoulli", draws=5000, cores=1)
-    plain, stepped = (f.components[0].adjusted.plain for f in (fit, skew.with_yeo_johnson(fit)))
-    assert stats.skew(stepped) < stats.skew(plain) < 0
+    stepped = skew.with_yeo_johnson(fit).components[0].adjusted.plain
+    # A linear stretch would leave the draws' own skew as it is.
+    assert stats.skew(stepped) < stats.skew(fit.components[0].theta) < 0
 
 
 def test_the_fit_at_the_mode_is_close_to_stans():
