@@ -138,6 +138,9 @@ both = pd.concat(
 # The estimates do not depend on the replicates, but the standard errors are
 # {glue:text}`least:.0%` to {glue:text}`most:.0%` larger with them. The ACS samples whole
 # households, whose members tend to share their coverage, and the main weight cannot show that.
+#
+# The reference has the options for {doc}`survey designs </reference/designs>` and
+# {doc}`descriptive statistics </reference/describing>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

@@ -69,6 +69,9 @@ sb.save_tables([table, wide], "testing.xlsx", overwrite=True)
 #
 # Of men aged 15 to 49, {glue:text}`total:.1%` have been tested. The share rises by
 # {glue:text}`step:.1f` points with each quintile of wealth.
+#
+# The reference has the options for {doc}`descriptive statistics </reference/describing>` and
+# {doc}`tables </reference/tables>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

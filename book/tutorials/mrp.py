@@ -74,6 +74,9 @@ sb.plots.pooling(districts)
 #
 # MRP corrects only for what the census table holds. If those who join an online panel differ in
 # other ways, such as education or interest in politics, that bias remains and is in no interval.
+#
+# The reference has the options for {doc}`small areas </reference/small-areas>` and
+# {doc}`mixed models </reference/multilevel>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

@@ -301,6 +301,10 @@ saved = sb.load(folder)
 # though a survey at one time cannot tell ageing from differences between generations.
 #
 # The design was declared once, and every interval, test and band on this page allows for it.
+#
+# The reference has the options for {doc}`reading files </reference/files>`,
+# {doc}`expressions </reference/expressions>`, {doc}`regression models </reference/models>`,
+# {doc}`answers from a fit </reference/answers>` and {doc}`figures </reference/plots>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

@@ -105,6 +105,9 @@ figure
 #
 # Next, follow {doc}`a whole analysis from an agency's raw files <nhanes>`, or look up
 # {doc}`your own survey's design </how-to/recipes>`.
+#
+# The reference has the options for {doc}`survey designs </reference/designs>`,
+# {doc}`regression models </reference/models>` and {doc}`the adjustment </reference/adjustment>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

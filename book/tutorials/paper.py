@@ -202,6 +202,10 @@ print("\n".join(textwrap.fill(part, 80) for part in sb.methods(binary).split("\n
 #
 # One cycle of NHANES has only 15 degrees of freedom. For a firmer answer, pool several with
 # `pool_cycles`, as {doc}`nhanes` does.
+#
+# The reference has the options for {doc}`survival analysis </reference/survival>`,
+# {doc}`missing data </reference/missing-data>`, {doc}`tests </reference/hypotheses>`,
+# {doc}`comparing results </reference/comparing>` and {doc}`tables </reference/tables>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

@@ -60,6 +60,8 @@ sb.plots.group_effects(fit)
 # mean is a unit higher scores {glue:text}`context:.0f` points more. That is an association, since
 # pupils are not placed in schools at random. The schools' slopes have a standard deviation of at
 # most about {glue:text}`slopes:.0f` points, and the data allow it to be near zero.
+#
+# The reference has the options for {doc}`mixed models </reference/multilevel>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

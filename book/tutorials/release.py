@@ -183,6 +183,9 @@ weights.iloc[:3, :5].round(1)
 # The respondents alone give a rate of {glue:text}`naive:.1%`, and full response gives
 # {glue:text}`full:.1%`. Our response model has the very predictors by which we made households drop
 # out. A real one never does, and no interval covers the bias that it leaves.
+#
+# The reference has the options for {doc}`inequality and poverty </reference/measures>`,
+# {doc}`estimated weights </reference/weights>` and {doc}`calibration </reference/calibration>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

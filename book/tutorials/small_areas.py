@@ -171,6 +171,9 @@ results.round(2)
 # both plans, the 90% intervals hold the true mean from {glue:text}`least:.0%` to
 # {glue:text}`most:.0%` of the time, with Monte Carlo errors of up to
 # {glue:text}`covered_error:.1f` points.
+#
+# The reference has the options for {doc}`small areas </reference/small-areas>` and
+# {doc}`figures </reference/plots>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish

@@ -119,6 +119,8 @@ trial.conditions.set_index("scenario").round(3).astype(object).T
 #
 # With {glue:text}`replications:,d` replications, a coverage near 90% has an error of
 # {glue:text}`error:.1f` points. Use 1,000 before you decide on a real survey.
+#
+# The reference has the options for {doc}`sampling plans </reference/sampling-plans>`.
 
 # %% tags=["quotes"]
 from svybayes.studies.pages import publish
