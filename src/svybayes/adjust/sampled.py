@@ -42,6 +42,7 @@ class Sampled:
     def of(cls, influence: Influence, theta: Floats, method: str) -> Self:
         """Take draws that are on the user's scale to that of an influence."""
         assert influence.slope is not None
+        assert influence.shift is not None
         assert influence.model_curvature is not None
         own = np.linalg.solve(influence.slope, (theta - influence.shift).T).T
         mode = influence.expansion.centre if influence.mode is None else influence.mode

@@ -1,7 +1,12 @@
 """The one step from an estimate's influence and a design to its adjusted posterior.
 
 The covariance is Binder's sandwich, H⁻¹ J H⁻¹, where J is the design's variance of the weighted
-score total, with the priors' own share added.
+score total, with the priors' own share added. `design_sandwich` takes four steps:
+
+1. Find J, and fit the working model of `working` to it (`_ScoreVariance`).
+2. Blend the two into the variance that priors are weighed against, the methods page's W.
+3. Combine the likelihood and the priors under W, and let the model refine that closed form.
+4. Store the result in the whitened coordinates of `Sandwich`.
 """
 
 from dataclasses import dataclass, replace
@@ -84,13 +89,17 @@ class _ScoreVariance:
 
 
 def _steadying_factor(influence: Influence, working: WorkingVariance) -> float:
-    """Give the factor that takes out of the working variance what is not the design's doing."""
-    # It makes up for the fitted coefficients, as RSS/(n − p) does. So will the exact likelihood,
-    # by itself, and that must not be counted twice.
+    """Give the factor that takes out of the working variance what is not the design's doing.
+
+    In a simple random sample W should be H, so that the posterior is the ordinary one. The working
+    variance departs from H there for two reasons, and this undoes both.
+    """
+    # First, it makes up for the fitted coefficients, as RSS/(n − p) does. So will the exact
+    # likelihood, by itself, and that must not be counted twice.
     count = influence.information.n_coefficients
     fitted = np.linalg.solve(influence.expansion.penalised_curvature, working.total)
     allowance = 1 + max(np.trace(fitted[:count, :count]), 0) / len(influence.scores)
-    # As much of its inflation as may be chance is taken to be so.
+    # Second, its scale is estimated. The part of that which chance could explain is removed.
     chance = _CHANCE / np.sqrt(working.effective_rows)
     return float(
         np.exp(-np.clip(np.log(working.inflation / allowance), -chance, chance)) / allowance

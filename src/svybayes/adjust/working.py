@@ -9,10 +9,17 @@ Our working model gives the score total of PSU g the variance
 
     M_g = φ Σ wᵢ² Hᵢ + ρ z_g z_g′,
 
-for independent rows with information Hᵢ, and an effect that they share. Where Bell and McCaffrey
-rescale each PSU's residuals, we rescale the variance by the ratio of its expectations before and
-after fitting. Rescaling residuals on top of the design's own nₕ/(nₕ − 1) overshoots in strata of
-two PSUs. The model is also steady enough to weigh a prior against, as J is not.
+for independent rows with weights wᵢ and information Hᵢ, and an effect of variance ρ that they
+share. z_g is how the PSU's score total moves when all its linear predictors rise by 1.
+
+Where Bell and McCaffrey rescale each PSU's residuals, we rescale the variance by the ratio of its
+expectations before and after fitting. Rescaling residuals on top of the design's own nₕ/(nₕ − 1)
+overshoots in strata of two PSUs. The model is also steady enough to weigh a prior against, as J is
+not.
+
+A "group" below is a PSU, or several if there are very many (`units.UnitGroups`). With s_g for its
+score total, the design's variance is the quadratic form J = Σ Q_gk s_g s_k′, in which Q centres the
+totals within strata. A group's "share" is its Q_gg.
 
 `fit_working_variance` lists the steps. `Sandwich.few_psus` applies the result to a quantity.
 """
@@ -53,8 +60,9 @@ class WorkingVariance:
         A stack of matrices S. For a combination c, the sum of (c′Sc / c′ retained c)² is 1/df by
         Satterthwaite's approximation, if the PSUs' residual totals are taken to be independent.
     observed_forms, observed_total
-        A stack D and a matrix T, for which the sum of (c′Dc / c′Tc)² is the K of `observed`. The
-        stack is empty if no two rows share a PSU.
+        A stack D and a matrix T. The sum of (c′Dc / c′Tc)² says how far a few PSUs were seen to
+        hold the variance of c, and is the K of `observed`. The stack is empty if no two rows share
+        a PSU.
     information
         The rows' total information.
     single_psu
@@ -82,7 +90,9 @@ class WorkingVariance:
 def corrected(variance: Floats, expected: Floats, retained: Floats) -> Floats:
     """Stretch a variance by the ratio of the expected to the retained, along its own axes.
 
-    Along any others, a direction in which it is tiny would take on some of the rest.
+    This is the correction for bias: in one dimension, variance × expected / retained. The axes are
+    the variance's eigenvectors relative to `expected`. Stretched along any others, a direction in
+    which the variance is tiny would take on some of that of the rest.
     """
     sizes, axes = eigh(variance, expected)
     shares = np.clip(quadratic(axes.T, retained), LEAST_RETAINED, 1)
@@ -180,7 +190,8 @@ def fit_working_variance(
     sums = groups.sums(influence.information)
     fitting = _Fitting(groups, sums.information, penalty)
 
-    # 2. Estimate φ from the rows alone. With few coefficients, J could not tell it from ρ.
+    # 2. Estimate φ from the rows alone, as their squared scores over what the model expects of
+    # them. With few coefficients, J could not tell it from ρ.
     dispersion = max(float(squares.sum() / np.trace(sums.independent.sum(axis=0)[own])), _TINY)
     model, floor = fitting.moments(dispersion * sums.independent), dispersion * fitting.floor
 
@@ -191,10 +202,11 @@ def fit_working_variance(
         shared = fitting.moments(sums.shared)
         model = model.plus(_shared_variance(J, model, shared, floor, seen), shared)
 
-    # 4. A last factor takes up what strata, calibration and large sampling fractions gain.
+    # 4. An overall factor takes up what strata, calibration and large sampling fractions gain.
     factor = _overall_factor(J, model, floor, seen)
 
-    # 5. Find what rests on one PSU, and how noisy J is for everything else.
+    # 5. Find what rests on one PSU, and how noisy J is for everything else: under the model
+    # (Satterthwaite's forms), and as the PSUs' own totals show (the observed forms).
     total = model.expected + np.tensordot(groups.lonely, model.by_group, 1) + floor
     retained_shares, directions = eigh(model.retained + floor, total)
     observed_forms, observed_total = np.zeros((0, *J.shape)), J
@@ -224,7 +236,7 @@ def fit_working_variance(
 
 def _effective_count(sizes: Floats) -> float:
     """Give Kish's number of equal terms whose sum would be as noisy."""
-    return max(float(sizes.sum() ** 2 / max(sizes @ sizes, 1e-300)), 1)
+    return max(float(sizes.sum()) ** 2 / max(float(sizes @ sizes), 1e-300), 1)
 
 
 def _seen_directions(influence: Influence, information: Floats) -> Floats:

@@ -44,7 +44,7 @@ def check_names(q: Questions, names: Collection[str]) -> None:
         )
 
 
-def of_several(ask: Asked, fits: Mapping[str, Fit]) -> pd.DataFrame:
+def of_several[T](ask: Callable[[Any], T], fits: Mapping[str, Fit]) -> T:
     """Ask about several models' terms, each of which begins with its model's name."""
     return ask(together(fits))
 

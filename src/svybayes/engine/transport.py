@@ -208,8 +208,9 @@ def _profiles(log_densities: LogDensities, size: int) -> list[Floats]:
 
     nodes, fine = (np.linspace(-1, 1, 2 * count * each + 1) for each in (1, _BETWEEN))
     nodes, fine = distances(nodes), distances(fine)
+    along_axes = np.kron(np.eye(size), nodes[:, None]).astype(np.float64)
     with np.errstate(all="ignore"):
-        heights = log_densities(np.kron(np.eye(size), nodes[:, None])).reshape(size, -1)
+        heights = log_densities(along_axes).reshape(size, -1)
     heights = np.nan_to_num(heights, nan=-np.inf, posinf=-np.inf)
     # Nothing beyond a cliff is reached, whatever rounding and overflow make of it.
     for outwards in (heights[:, count:], heights[:, count::-1]):
