@@ -100,10 +100,13 @@ parts:
       - file: reference/api
   - caption: Methods
     chapters:
+      - file: methods/posterior
+      - file: methods/few-psus
       - file: methods/default-prior
       - file: methods/quantiles
       - file: methods/mixed-models
       - file: methods/imputation
       - file: methods/programs
       - file: methods/samplers
+      - file: methods/switches
       - file: bibliography

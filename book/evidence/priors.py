@@ -78,7 +78,7 @@ publish(
 # ## How the default mends it
 #
 # The likelihood enters with the information that the design has, $H J^{-1} H$, about its own maximum.
-# Only then is it combined with the prior. {doc}`/reference/adjustment` gives the details.
+# Only then is it combined with the prior. {doc}`/methods/posterior` gives the details.
 #
 # ## The simulation
 #
