@@ -8,6 +8,7 @@ from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import resolve_name
 from svybayes.inference.posterior import Posterior
 from svybayes.models import JointNormal, Model
+from svybayes.models.stated import meanings_in
 from svybayes.numerics.arrays import Floats
 
 
@@ -28,7 +29,7 @@ def as_prior(fit: Fit, model: Model, names: list[str] | None) -> JointNormal:
     places = [model.coefficients.index(term) for term in terms]
     correlation = np.mean([_correlation(each, places) for each in fit.components], axis=0)
     sds = rows["sd"].to_numpy()
-    return JointNormal(rows["mean"], correlation * np.outer(sds, sds))
+    return JointNormal(rows["mean"], correlation * np.outer(sds, sds))._meaning(meanings_in(model))
 
 
 def _members(model: Model, name: str, available: list[str]) -> list[str]:

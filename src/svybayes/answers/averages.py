@@ -24,6 +24,7 @@ from svybayes.answers.terms import (
     adjusted_design,
     through_parameters,
 )
+from svybayes.answers.thinned import thin
 from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
@@ -54,6 +55,16 @@ class Averaging:
         own, shape = self.codes[inside], (self.codes.max() + 1, len(self.codes))
         shares = weights[inside] / np.bincount(own, weights[inside])[own]
         return csr_array((shares, (own, inside)), shape)
+
+    @cached_property
+    def thinned(self) -> tuple[Ints, csr_array]:
+        """A few rows that stand for each group, and their shares of it."""
+        return thin(self.shares, self._predictor)
+
+    def means(self, values: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """Give each group's means of some columns, and their gradients by z, given those by θ."""
+        means = (self.shares @ values).ravel()
+        return means, gradients.reshape(len(means), -1) @ self.posterior.sandwich.root
 
     def few_psus(self, group: int) -> tuple[float, float]:
         """Give the correction for few PSUs of a mean over one group's predictors.
@@ -97,9 +108,8 @@ class Averages(Terms):
     baseline
         If the model has more unknowns than θ, as Cox's has: a root of the covariance that those
         give the averages when the design is ignored.
-    scale, less
-        Each average is nearly linear in θ on this scale, once any that it is a difference from is
-        added back. `less` has a row for each of those: its value, and then its gradient.
+    at
+        Gives them at each row of a matrix of θ. Without it they are taken to be linear in θ.
     reasons
         Why each is not estimable, besides any reason that θ gives.
     """
@@ -110,19 +120,17 @@ class Averages(Terms):
     gradients: Floats
     direct: Floats | csc_array
     baseline: Floats | None = None
-    scale: Link = IDENTITY
-    less: Floats | None = None
+    at: Function | None = None
     reasons: list[str | None]
 
     @classmethod
-    def of_rows(cls, averaging: Averaging, values: Floats, gradients: Floats) -> "Averages":
+    def of_rows(
+        cls, averaging: Averaging, values: Floats, gradients: Floats, at: Function | None = None
+    ) -> "Averages":
         """Average each column of the rows' values by group, given the means' gradients by θ."""
-        codes, posterior = averaging.codes, averaging.posterior
-        means, width, inside = (
-            averaging.shares @ values,
-            values.shape[1],
-            np.flatnonzero(codes >= 0),
-        )
+        codes, posterior, width = averaging.codes, averaging.posterior, values.shape[1]
+        means, gradients = averaging.means(values, gradients)
+        means, inside = means.reshape(-1, width), np.flatnonzero(codes >= 0)
         own = codes[inside]
         sizes = np.bincount(own, posterior.sample.weights[inside])[own]
         deviations = (values[inside] - means[own]) / sizes[:, None]
@@ -131,8 +139,9 @@ class Averages(Terms):
             averaging=averaging,
             groups=np.repeat(np.arange(len(means)), width),
             values=means.ravel(),
-            gradients=gradients.reshape(means.size, -1) @ posterior.sandwich.root,
+            gradients=gradients,
             direct=csc_array((deviations.ravel(), places), (len(codes), means.size)),
+            at=at,
             reasons=[None] * means.size,
         )
 
@@ -140,6 +149,11 @@ class Averages(Terms):
     def joined(cls, parts: Sequence["Averages"]) -> "Averages":
         """Put together averages that are of the same groups."""
         roots = [each.baseline for each in parts if each.baseline is not None]
+        functions = [each.at for each in parts if each.at is not None]
+
+        def at(theta: Floats) -> Floats:
+            return np.hstack([each(theta) for each in functions])
+
         return cls(
             averaging=parts[0].averaging,
             groups=np.concatenate([each.groups for each in parts]),
@@ -147,19 +161,20 @@ class Averages(Terms):
             gradients=np.vstack([each.gradients for each in parts]),
             direct=hstack([csc_array(each.direct) for each in parts], format="csc"),
             baseline=np.vstack(roots) if roots else None,
-            scale=parts[0].scale if len({each.scale for each in parts}) == 1 else IDENTITY,
-            less=np.vstack([each._less for each in parts]),
+            at=at if len(functions) == len(parts) else None,
             reasons=[reason for each in parts for reason in each.reasons],
         )
 
-    def on(self, scale: Link, less: "Averages | None" = None) -> "Averages":
-        """Name the scale on which they are nearly linear, and any averages that were subtracted."""
-        own = None if less is None else np.column_stack([less.values, less.gradients])
-        return replace(self, scale=scale, less=own)
-
     def complements(self) -> "Averages":
         """Give 1 less each."""
-        return replace(self, values=1 - self.values, gradients=-self.gradients, direct=-self.direct)
+        at = self.at
+        return replace(
+            self,
+            values=1 - self.values,
+            gradients=-self.gradients,
+            direct=-self.direct,
+            at=None if at is None else lambda theta: 1 - at(theta),
+        )
 
     def withheld_beyond(self, shifts: Floats) -> "Averages":
         """Withhold those that one separated row could shift by over a standard error.
@@ -168,7 +183,7 @@ class Averages(Terms):
         """
         if not shifts.any():
             return self
-        apart = shifts**2 > self.quantities(IDENTITY).design_variance
+        apart = shifts**2 > replace(self, at=None).quantities(IDENTITY).design_variance
         return replace(self, reasons=[Unsupported.SEPARATION if each else None for each in apart])
 
     @property
@@ -185,6 +200,11 @@ class Averages(Terms):
     @override
     def design(self) -> Design:
         return adjusted_design(self.averaging.posterior)
+
+    @property
+    @override
+    def has_points(self) -> bool:
+        return self.averaging.posterior.has_points
 
     @override
     def df(self, used: Ints) -> float:
@@ -235,8 +255,8 @@ class Averages(Terms):
         if self.baseline is not None or posterior.adjustment == "sandwich":
             return found
         used = np.flatnonzero(weights.any(axis=0))
-        changes = self._changes(posterior.sandwich.whiten(posterior.adjusted.plain), used)
-        return JointSums.of_draws(found.estimate + changes @ weights[:, used].T)
+        values = self._values_at(posterior.adjusted.plain)
+        return JointSums.of_draws(values[:, used] @ weights[:, used].T + constants)
 
     def quantities(
         self, link: Link, weights: csc_array | None = None, constants: Floats | float = 0
@@ -249,14 +269,16 @@ class Averages(Terms):
         with np.errstate(divide="ignore", invalid="ignore"):
             on_scale = gradients.T / slopes
 
-            def of_theta_alone(theta: Floats) -> Floats:
-                z = posterior.sandwich.whiten(theta)
-                if link != IDENTITY or self.scale == IDENTITY:
-                    return linked + z @ on_scale
-                return linked + (chosen @ self._changes(z).T).T
+            def linear(theta: Floats) -> Floats:
+                return linked + posterior.sandwich.whiten(theta) @ on_scale
 
-            # This much has the posterior's own shape.
-            found = posterior.quantities(of_theta_alone, link)
+            def exact(theta: Floats) -> Floats:
+                if self.at is None:
+                    return linear(theta)
+                return link((chosen @ self.at(theta).T).T + constants)
+
+            # What comes through θ has the posterior's own shape.
+            found = posterior.quantities(linear, link, exact=exact)
         variance, factor, df = np.hstack(
             [self._sampling(chosen[run].toarray()) for run in self._runs(chosen)]
         )
@@ -286,26 +308,10 @@ class Averages(Terms):
             return found
         return replace(found, small_sample_factor=factor, sampling_df=np.minimum(df, found.df))
 
-    @property
-    def _less(self) -> Floats:
-        return (
-            np.zeros((len(self.values), 1 + self.gradients.shape[1]))
-            if self.less is None
-            else self.less
-        )
-
-    def _changes(self, z: Floats, used: Ints | slice = slice(None)) -> Floats:
-        """Give how each average changes at some points, keeping each risk or rate in its range."""
-
-        def change(values: Floats, gradients: Floats) -> Floats:
-            linked, linear = self.scale(values), z @ gradients.T
-            moved = self.scale.inverse(linked + linear / np.exp(self.scale.log_slope(linked)))
-            return np.where(np.isfinite(linked), moved - values, linear)
-
-        values, gradients = self._less[used, 0], self._less[used, 1:]
-        with np.errstate(all="ignore"):
-            whole = change(self.values[used] + values, self.gradients[used] + gradients)
-            return whole - change(values, gradients)
+    def _values_at(self, theta: Floats) -> Floats:
+        if self.at is not None:
+            return self.at(theta)
+        return self.values + self.averaging.posterior.sandwich.whiten(theta) @ self.gradients.T
 
     def _runs(self, weights: csr_array) -> Iterator[slice]:
         """Cut some sums into runs that each begin in one group, and are not too long."""

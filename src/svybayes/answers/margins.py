@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,18 @@ from pandas.api.types import is_list_like, is_scalar
 from scipy.linalg import orth
 from scipy.sparse import csr_array
 
-from svybayes.adjust import Quantities, Unsupported
+from svybayes.adjust import Function, Quantities, Unsupported
 from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.counterfactuals import Counterfactuals, Fitted
 from svybayes.answers.dependents import refuse_dependents
-from svybayes.answers.predictions import combinations, has_levels, like, predictor_names
+from svybayes.answers.predictions import (
+    combinations,
+    has_levels,
+    like,
+    predictor_names,
+    with_values,
+)
+from svybayes.answers.thinned import Followed, averaged_at, rough_averages
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, shown
 from svybayes.expressions.values import like_column, number
@@ -23,7 +29,7 @@ from svybayes.frames.labelled import value_labels, with_answers
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
 from svybayes.models.columns import levels_of, plain
-from svybayes.models.links import IDENTITY, ONTO
+from svybayes.models.links import IDENTITY, LOG, ONTO
 from svybayes.numerics.arrays import Floats, Ints
 
 type Settings = str | Sequence[str] | Mapping[str, Sequence[Any]] | None
@@ -148,27 +154,64 @@ def two_values(posterior: Posterior, exposure: object) -> tuple[str, tuple[Any, 
 def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averages]:
     """Compute each margin in turn: in each group, and there for each category of the outcome."""
     posterior, shares = averaging.posterior, averaging.shares
-    sample, sandwich = posterior.sample, posterior.sandwich
+    columns = posterior.sample.columns
     for changed in dict.fromkeys(margin.changed for margin in margins):
         refuse_dependents(posterior, changed)
-    counterfactuals = Counterfactuals(posterior.regression, sample.columns, sandwich.peak, shares)
+    counterfactuals = Counterfactuals(posterior.regression, columns, averaged_at(posterior), shares)
     for margin in margins:
         found = _averages(averaging, counterfactuals, margin)
         yield found.withheld_beyond(_shift_by_one_outcome(posterior, found.gradients) / _MAX_SHIFT)
 
 
 def _averages(averaging: Averaging, counterfactuals: Counterfactuals, margin: Margin) -> Averages:
-    posterior, average = averaging.posterior, partial(Averages.of_rows, averaging)
-    scale = ONTO[posterior.regression.family.link.support]
     if margin.change is None:
-        return average(*counterfactuals.with_values(margin.setting)).on(scale)
-    if margin.is_ratio:
-        return average(*_log_ratio(counterfactuals, margin, averaging.shares, averaging.codes))
+        fitted = counterfactuals.with_values(margin.setting)
+        return Averages.of_rows(averaging, *fitted, _followed(averaging, fitted, margin.setting))
     name, pair = margin.change
     if pair is None:
-        return average(*_slopes(counterfactuals, name, posterior.sample.columns))
-    before, after = (counterfactuals.with_values({name: value}) for value in pair)
-    return average(after[0] - before[0], after[1] - before[1]).on(scale, less=average(*before))
+        return _average_slopes(averaging, counterfactuals, name)
+    first, second = (counterfactuals.with_values({name: value}) for value in pair)
+    before = _followed(averaging, first, {name: pair[0]})
+    after = _followed(averaging, second, {name: pair[1]})
+    if margin.is_ratio:
+        scale, fitted = LOG, _log_ratio(counterfactuals, margin, averaging.shares, averaging.codes)
+    else:
+        scale, fitted = IDENTITY, (second[0] - first[0], second[1] - first[1])
+    return Averages.of_rows(
+        averaging, *fitted, lambda theta: scale(after(theta)) - scale(before(theta))
+    )
+
+
+def _followed(averaging: Averaging, fitted: Fitted, setting: Mapping[str, Any]) -> Followed:
+    """Give the averages under a setting as a function of θ."""
+    posterior = averaging.posterior
+
+    def thinned() -> Function:
+        columns, (rows, shares) = posterior.sample.columns, averaging.thinned
+        return rough_averages(posterior, with_values(columns.iloc[rows], setting, columns), shares)
+
+    scale = ONTO[posterior.regression.family.link.support]
+    return Followed(posterior, *averaging.means(*fitted), scale, thinned)
+
+
+def _average_slopes(averaging: Averaging, counterfactuals: Counterfactuals, name: str) -> Averages:
+    """Average each row's slope along a predictor."""
+    posterior, columns = averaging.posterior, averaging.posterior.sample.columns
+    low, high = _either_side(columns[name], _STEP)
+    # A row that skipped the question does not depend on it.
+    per_unit = np.nan_to_num(1 / (high - low))
+    before, after = (counterfactuals.with_column(name, end, per_unit) for end in (low, high))
+    slopes = after[0] - before[0], after[1] - before[1]
+
+    def thinned() -> Function:
+        rows, shares = averaging.thinned
+        kept, shares = columns.iloc[rows], csr_array(shares * per_unit[rows])
+        moved = (kept.assign(**{name: like_column(end[rows], kept[name])}) for end in (low, high))
+        below, above = (rough_averages(posterior, each, shares) for each in moved)
+        return lambda theta: above(theta) - below(theta)
+
+    at = Followed(posterior, *averaging.means(*slopes), IDENTITY, thinned)
+    return Averages.of_rows(averaging, *slopes, at)
 
 
 def as_quantities(averages: Averages, margin: Margin) -> Quantities:
@@ -178,15 +221,6 @@ def as_quantities(averages: Averages, margin: Margin) -> Quantities:
     family = averages.averaging.posterior.regression.family
     found = averages.quantities(ONTO[family.link.support])
     return found if family.limits is None else replace(found, limits=np.array(family.limits))
-
-
-def _slopes(counterfactuals: Counterfactuals, name: str, columns: pd.DataFrame) -> Fitted:
-    """Give each row's slope along a predictor, and the gradient of each group's average."""
-    low, high = _either_side(columns[name], _STEP)
-    # A row that skipped the question does not depend on it.
-    per_unit = np.nan_to_num(1 / (high - low))
-    before, after = (counterfactuals.with_column(name, end, per_unit) for end in (low, high))
-    return after[0] - before[0], after[1] - before[1]
 
 
 def _either_side(column: pd.Series, relative_step: float) -> tuple[Floats, Floats]:

@@ -11,9 +11,10 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
-from svybayes.adjust import AdjustedDraws, Quantities
+from svybayes.adjust import AdjustedDraws, Function, Quantities
 from svybayes.adjust.shape import Shape, even_quantiles
 from svybayes.answers.matching import respelled
+from svybayes.answers.thinned import Followed, averaged_at, rough_averages, thin
 from svybayes.errors import InputError
 from svybayes.frames.labelled import is_indicator, with_answers
 from svybayes.inference.posterior import Posterior
@@ -170,13 +171,22 @@ def poststratified(posterior: Posterior, cells: Cells, with_draws: bool = False)
 
     if posterior.adjustment != "sandwich":
         return posterior.quantities(function, link, with_draws=with_draws)
-    # At the mode, and not at the mean of θ, fitted values average to the rates that were seen.
-    sandwich = replace(posterior.sandwich, centre=posterior.sandwich.peak)
-    value, gradients = function(sandwich.peak[None]), sandwich.gradients(function)
+    origin = averaged_at(posterior)
+    value = function(origin[None])
+    gradients = replace(posterior.sandwich, centre=origin).gradients(function)
+
+    def thinned() -> Function:
+        order = model.eta(origin[None], matrices)[0, :, 0]
+        rows, shares = thin(csr_array(cells.shares.T), order)
+        return rough_averages(posterior, cells.rows.iloc[rows], shares)
+
+    slopes = np.exp(link.log_slope(value))
+    followed = Followed(posterior, link.inverse(value[0]), slopes.T * gradients, link, thinned)
     return posterior.quantities(
         lambda theta: value + posterior.sandwich.whiten(theta) @ gradients.T,
         link,
         with_draws=with_draws,
+        exact=lambda theta: link(followed(theta)),
     )
 
 

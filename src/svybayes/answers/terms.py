@@ -81,6 +81,11 @@ class Terms(ABC):
     def design(self) -> Design:
         """The design whose sampling error they have."""
 
+    @property
+    def has_points(self) -> bool:
+        """Whether their sums may take a shape from a posterior's points."""
+        return False
+
     @abstractmethod
     def df(self, used: Ints) -> float:
         """Give the most degrees of freedom that a sum of some of them can have."""
@@ -172,6 +177,11 @@ class ParameterTerms(Terms):
     @override
     def design(self) -> Design:
         return adjusted_design(self.posterior)
+
+    @property
+    @override
+    def has_points(self) -> bool:
+        return self.posterior.has_points
 
     @override
     def df(self, used: Ints) -> float:

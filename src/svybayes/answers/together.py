@@ -9,8 +9,11 @@ from typing import override
 import numpy as np
 import pandas as pd
 
-from svybayes.adjust import Quantities
+from svybayes.adjust import Quantities, sums
+from svybayes.adjust.points import normal_points
 from svybayes.adjust.rubin import rubin_covariance
+from svybayes.adjust.shape import Shape
+from svybayes.answers.averages import Averages
 from svybayes.answers.contrasts import Comparable, Contrasts, refuse_many
 from svybayes.answers.derived import in_brief
 from svybayes.answers.terms import Linearised, Terms
@@ -18,9 +21,11 @@ from svybayes.errors import InputError
 from svybayes.errors.arguments import check_flag
 from svybayes.errors.messages import listed
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import power
 from svybayes.survey import Design
 from svybayes.survey.sameness import overlap
 
+_POINTS = 4000  # at which the shapes of several fits are joined
 _TO_SHARE = "Estimate both from one Design, narrowing it with subset or domain="
 
 
@@ -161,6 +166,11 @@ class StackedTerms(Terms):
     def design(self) -> Design:
         raise InputError("together takes the fits and estimates themselves, all in one call.")
 
+    @property
+    @override
+    def has_points(self) -> bool:
+        return any(each.has_points for each in self.members)
+
     @override
     def df(self, used: Ints) -> float:
         marks = np.isin(np.arange(len(self.estimate)), used)[None].astype(float)
@@ -183,7 +193,46 @@ class StackedTerms(Terms):
     def sums(self, weights: Floats, constants: Floats) -> Quantities:
         (member, _, own), *others = self._involved(weights)
         # A sum within one fit has that fit's own posterior, whatever its shape.
-        return super().sums(weights, constants) if others else member.sums(own, constants)
+        if not others:
+            return member.sums(own, constants)
+        found = super().sums(weights, constants)
+        if not self.has_points:
+            return found
+        pairs = {
+            k: pair
+            for k, (row, variance) in enumerate(zip(weights, found.design_variance, strict=True))
+            if not found.reasons[k] and (pair := self._paired_errors(row, variance))
+        }
+        if not pairs:
+            return found
+        columns, (linear, exact) = np.array(list(pairs)), np.stack(list(pairs.values()), axis=-1)
+        shape = Shape.of_pairs(linear, exact, found.design_variance[columns])
+        plug_in = all(isinstance(each, Averages) for each, _, _ in self._involved(weights))
+        return replace(found, shape=replace(shape, columns=columns), plug_in=plug_in)
+
+    def _paired_errors(self, row: Floats, variance: float) -> tuple[Floats, Floats] | None:
+        """Give a sum's linear errors at some normal points, and those with each member's shape.
+
+        The members' parts are correlated as the design says (a Gaussian copula). Where their errors
+        cancel, as a crude and an adjusted effect's do, so do their departures from the normal.
+        """
+        involved = list(self._involved(row[None]))
+        parts = [each.sums(own, np.zeros(1)) for each, _, own in involved]
+        shapes = [None if p.shape is None or p.shape.stepped else p.shape for p in parts]
+        if not any(shapes):
+            return None
+        owners = np.repeat(np.arange(len(self.members)), [len(m.estimate) for m in self.members])
+        errors = self.linearised(row * (owners == np.unique(owners[row != 0])[:, None]))
+        covariance = sums.design_covariance(errors.parts) + errors.other_variance
+        sds = np.sqrt(np.diag(covariance))
+        scores = normal_points(_POINTS, len(sds)) @ power(covariance / np.outer(sds, sds), 0.5)
+        linear = exact = scores @ sds
+        for part, shape, own in zip(parts, shapes, scores.T, strict=True):
+            if shape is not None:
+                whole = part.design_variance
+                departure = shape(own[:, None], whole, whole)[:, 0] - own * np.sqrt(whole)
+                exact = exact + np.minimum(variance / whole, 1) * departure
+        return linear, exact
 
     def _involved(self, weights: Floats) -> Iterator[tuple[Terms, int, Floats]]:
         """Give each member that some sums use, with its sample and its columns of the weights."""

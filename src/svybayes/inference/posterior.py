@@ -9,7 +9,7 @@ import numpy as np
 
 from svybayes.adjust import AdjustedDraws, Function, Quantities, Sandwich, draws, score_variance
 from svybayes.adjust.points import Points
-from svybayes.adjust.shape import Shape
+from svybayes.adjust.shape import UNBOUNDED, Shape
 from svybayes.errors import ConvergenceError, InputError, StanError, SvybayesError
 from svybayes.errors.messages import listed
 from svybayes.inference.sample import RowCounts, Sample
@@ -108,6 +108,11 @@ class Posterior:
         return "closed" if self.sandwich.points is None else self.sandwich.points.method
 
     @property
+    def has_points(self) -> bool:
+        """Whether its tables take their shapes from the sandwich's points."""
+        return self.adjustment == "sandwich" and self.sandwich.points is not None
+
+    @property
     def uses_sampler(self) -> bool:
         """Whether its tables draw on them."""
         return self.sampled or self.adjustment != "sandwich"
@@ -129,22 +134,32 @@ class Posterior:
         return draws.draw(self.sandwich, self.n_draws, np.random.default_rng(self.seed))
 
     def quantities(
-        self, function: Function, link: Link = IDENTITY, *, with_draws: bool = False
+        self,
+        function: Function,
+        link: Link = IDENTITY,
+        *,
+        with_draws: bool = False,
+        exact: Function | None = None,
     ) -> Quantities:
-        """Evaluate a function of θ that is nearly linear on the link's scale, which it returns."""
+        """Evaluate a function of θ that is nearly linear on the link's scale, which it returns.
+
+        If it only stands for an `exact` one, it gives the estimates and their variances, and
+        that gives the shapes.
+        """
+        exact = exact or function
         sandwich = self.sandwich
         gradients = sandwich.gradients(function)
         found = Quantities.of(function(sandwich.centre[None])[0], gradients, sandwich, link)
         if self.uses_sampler:
-            found = replace(found, unadjusted=function(self.theta))
+            found = replace(found, unadjusted=exact(self.theta))
         if self.adjustment != "sandwich":
-            return found.as_drawn(function(self.adjusted.plain))
+            return found.as_drawn(exact(self.adjusted.plain))
         if with_draws:
             plain, tailed = function(self.adjusted.plain), function(self.adjusted.tailed)
             found = replace(found, drawn=replace(self.adjusted, plain=plain, tailed=tailed))
         if sandwich.points is None or not (shares := sandwich.points.shares(gradients)).any():
             return found
-        return replace(found, shape=self._shape(function, found, gradients, shares))
+        return replace(found, shape=self._shape(exact, found, gradients, shares))
 
     def curved(self, function: Function) -> Quantities:
         """Evaluate one smooth function of θ, however far from linear."""
@@ -201,6 +216,7 @@ class Posterior:
         points, own = self.sandwich.points, np.flatnonzero(shares)
         assert points is not None
         errors = function(self._at(points))[:, own] - linear.estimate[own]
+        errors = errors.clip(-UNBOUNDED, UNBOUNDED)
         shape = points.shape(gradients[own], errors, linear.design_variance[own])
         return replace(shape.faded(shares[own]), columns=own)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import suggestion
+from svybayes.errors.messages import listed, suggestion
 from svybayes.expressions import resolve_name
 from svybayes.models.model import Model
 
@@ -110,6 +110,7 @@ class JointNormal:
 
     mean: dict[str, float]
     covariance: tuple[tuple[float, ...], ...]
+    _meanings: dict[str, list[str]] = field(repr=False, compare=False)
 
     def __init__(
         self, mean: "Mapping[str, float] | pd.Series[float]", covariance: ArrayLike
@@ -132,10 +133,18 @@ class JointNormal:
             )
         object.__setattr__(self, "mean", means)
         object.__setattr__(self, "covariance", tuple(map(tuple, matrix.tolist())))
+        object.__setattr__(self, "_meanings", {})
+
+    def _meaning(self, meanings: dict[str, list[str]]) -> Self:
+        """Note what its coefficients mean in the model that it came from, as in `meanings_in`."""
+        object.__setattr__(self, "_meanings", meanings)
+        return self
 
     def widened(self, factor: float) -> "JointNormal":
         """Return the prior with its standard deviations multiplied by a factor."""
-        return JointNormal(self.mean, factor**2 * np.array(self.covariance))
+        return JointNormal(self.mean, factor**2 * np.array(self.covariance))._meaning(
+            self._meanings
+        )
 
     def __str__(self) -> str:
         sds = np.sqrt(np.diag(self.covariance))
@@ -212,7 +221,38 @@ def _coefficients_of(prior: JointNormal, single: list[str], model: Model) -> lis
     for key in (key for key, name in names.items() if not name):
         hint = suggestion(key, allowed, "coefficients that take a prior")
         raise InputError(f"The joint prior is for {key!r}, which this model lacks. {hint}")
+    here = meanings_in(model)
+    for key, name in names.items():
+        for was, now in zip(prior._meanings.get(key, ()), here[name or key], strict=False):
+            if was != now:
+                raise InputError(
+                    f"{key!r} means something else here than in the fit that gave its prior: that "
+                    f"had {was}, and this has {now}. Make the models agree, or leave the term out "
+                    "of as_prior."
+                )
     return [name for name in names.values() if name]
+
+
+def meanings_in(model: Model) -> dict[str, list[str]]:
+    """Say what each coefficient's meaning depends on, though its name does not show it."""
+    scale = f"the {model.family.name} family with the {model.family.link.name} link"
+    found = {name: [scale] for name in model.coefficients}
+    for predictors in (part.predictors for part in model.parts):
+        for term in predictors.formula.terms:
+            columns, meanings = model.members(":".join(factor.text for factor in term)), [scale]
+            for factor in term:
+                text, levels = factor.text, predictors.levels.get(factor.text, [])
+                if references := [x for x in levels if not _is_named(text, x, columns)]:
+                    meanings.append(f"{text} measured against {listed(references)}")
+                # A centre moves the intercept, but no slope of its own.
+                if predictors.transforms.get(text) and factor.function != "center":
+                    meanings.append(f"{text} with {predictors.transforms[text]}")
+            found |= dict.fromkeys(columns, meanings)
+    return found
+
+
+def _is_named(factor: str, level: object, columns: list[str]) -> bool:
+    return any(f"{factor}[T.{level}]" in x or f"{factor}[{level}]" in x for x in columns)
 
 
 def plain_prior(choice: PriorChoice) -> str | dict[str, Any]:

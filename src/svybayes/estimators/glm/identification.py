@@ -78,10 +78,13 @@ def hidden_by_penalties(
     """Give the variance that J lacks where a penalty holds rows that have no events.
 
     They are not separated, since the penalty keeps their fitted values finite. But their residuals
-    are all alike, and their squares fall far short of their information.
+    are all alike, and their squares fall far short of their information. So do those of a level
+    whose outcome is constant, under shrinkage in any family.
     """
     prior = posterior.prior
-    if not posterior.family.can_separate or all(each.is_t_prior for each in prior.penalties):
+    is_penalised = not all(each.is_t_prior for each in prior.penalties)
+    is_shrunk = len(prior.mixed_normal) > prior.heavy_tailed.sum()
+    if not (is_shrunk or (is_penalised and posterior.family.can_separate)):
         return None
     own = np.s_[: len(prior.location), : len(prior.location)]
     squares = weighted_product(scores, scores, posterior.weights**2)[own]
@@ -100,11 +103,16 @@ def constant_directions(posterior: PseudoPosterior, theta: Floats, separated: Fl
     """
     residuals, X, weights = posterior.derivatives(theta)[:, 0], posterior.X[0], posterior.weights
     exact = np.abs(residuals) < _EXACT * np.sqrt(weights @ residuals**2 / weights.sum())
-    # The free columns are orthonormal, so these rows hold all of a direction where this is 1.
-    free = np.flatnonzero(posterior.prior.free[: X.shape[1]])
-    rows = X[exact][:, free] * np.sqrt(weights[exact, None] / weights.sum())
-    shares, vectors = np.linalg.eigh(rows.T @ rows)
-    directions = np.eye(posterior.n_coefficients)[:, free] @ vectors[:, shares > 1 - _EXACT]
+    # A t prior does not move the maximum, so its coefficient is as free there as the others.
+    free = np.flatnonzero((posterior.prior.free | posterior.prior.heavy_tailed)[: X.shape[1]])
+    if not (exact.any() and free.size):
+        return np.zeros((posterior.n_coefficients, 0))
+    # These rows hold all of a direction where their share of its sum of squares is 1.
+    rows = X[:, free] * np.sqrt(weights[:, None] / weights.sum())
+    whole = rows.T @ rows + _EXACT**2 * np.eye(len(free))
+    shares, vectors = eigh(rows[exact].T @ rows[exact], whole)
+    vectors = np.linalg.qr(vectors[:, shares > 1 - _EXACT])[0]
+    directions = np.eye(posterior.n_coefficients)[:, free] @ vectors
     left = directions - separated @ (separated.T @ directions)
     axes, lengths, _ = np.linalg.svd(left, full_matrices=False)
     return axes[:, lengths > 0.1]

@@ -68,9 +68,14 @@ class ProgramPosterior(Posterior):
 
     @override
     def quantities(
-        self, function: Function, link: Link = IDENTITY, *, with_draws: bool = False
+        self,
+        function: Function,
+        link: Link = IDENTITY,
+        *,
+        with_draws: bool = False,
+        exact: Function | None = None,
     ) -> Quantities:
-        found = super().quantities(function, link, with_draws=with_draws)
+        found = super().quantities(function, link, with_draws=with_draws, exact=exact)
         return replace(found, drawn=found.drawn and replace(found.drawn, constrained=True))
 
     @override
