@@ -15,6 +15,7 @@ _ENOUGH = 8000  # independent draws that would be as precise: an end then errs b
 _LEAST = 1000  # as many, below which chains do better
 _EVEN = 0.7  # the share of effective points at which the proposal is left as it is
 _ADAPTATIONS = 3
+_NEVER = -1e30  # the log ratio of a point at which the density overflows
 _CHAINS, _MAX_THINNING = 200, 16
 
 
@@ -45,8 +46,9 @@ def weighted_sample(
     centre, root = np.zeros(dimension), np.eye(dimension)
 
     def evaluate(z: Floats) -> Floats:
-        ratios = log_ratios(z)
-        return np.where(np.isfinite(ratios), ratios, -np.inf)
+        with np.errstate(all="ignore"):
+            ratios = log_ratios(z)
+        return np.where(np.isfinite(ratios), ratios, _NEVER)
 
     def weighted(count: int) -> tuple[Weighted, Floats]:
         normal = normal_points(count, dimension)
@@ -65,10 +67,7 @@ def weighted_sample(
         before, (shift, scale) = (centre, root), _towards(found.normal, ratios)
         centre, root = centre + root @ shift, root @ scale
         again, others = weighted(first)
-        if (
-            np.std(others[np.isfinite(others)]) > np.std(ratios[np.isfinite(ratios)])
-            and again.size < found.size
-        ):
+        if again.size < found.size and found.size > _LEAST / 10:
             centre, root = before
             break
         found, ratios = again, others
@@ -79,7 +78,7 @@ def weighted_sample(
         return found
 
     rng = np.random.default_rng(0)
-    cap = np.sort(ratios[np.isfinite(ratios)])[-_CHAINS:][0]
+    cap = np.sort(ratios)[-_CHAINS]
     starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
     if (draws := run_metropolis(evaluate, starts, rng, _MAX_THINNING)) is None:
         return found

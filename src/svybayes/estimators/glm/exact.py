@@ -30,6 +30,8 @@ from svybayes.numerics.newton import Mode
 
 _OFF = 0.02  # an error in the expansion's slope or curvature, as a share of the posterior's own
 _UNMOVED = 0.005  # in standard deviations
+_USABLE = 100  # independent draws that the points must be worth
+_STEEPEST = 4.0  # slope of a first-order term, beyond which a corner in the density has made it
 _FAR = 5.0  # a departure beyond which its size no longer matters
 _REACH = 6.0  # the standard deviations over which a first-order term is trusted
 _GENEROUS = 2.0  # squared, it multiplies a quantity's departure, which the axes can understate
@@ -144,6 +146,8 @@ class _Steps:
             return Refined(replace(normal.estimate, mean=mean), peak=mode)
 
         points = self._points(*(at_mode or self._at_mode(measured)), measured)
+        if not points.size > _USABLE:  # and nor can a first-order step then be trusted
+            return Refined(normal.estimate)
         # A heavy tail would take the mean to where no linear approximation holds.
         gaps = np.linalg.solve(axes, (points.plain - mean).T).clip(-_REACH, _REACH)
         centre = mean + share * axes @ np.average(gaps, axis=1, weights=points.masses)
@@ -277,7 +281,7 @@ class _Steps:
 
         def log_densities(points: Floats) -> Floats:
             along = ((points[:, :size] - theta) @ whiten.T).clip(-_REACH, _REACH)
-            return tempered.log_densities(points) + along @ tilts
+            return tempered.log_densities(points) + along @ tilts.clip(-_STEEPEST, _STEEPEST)
 
         prior, third = tempered.priors.prior, root.T @ tempered.to_t.T @ bends
         shared = [k for k, each in enumerate(prior.penalties) if not each.is_t_prior]

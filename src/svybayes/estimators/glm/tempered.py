@@ -21,6 +21,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from svybayes.adjust import Expansion
+from svybayes.errors import ConvergenceError
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.glm.likelihood import Likelihood
 from svybayes.models.penalties import typical_precisions
@@ -29,6 +30,7 @@ from svybayes.numerics.matrices import covariance_map, power, quadratic, symmetr
 from svybayes.numerics.newton import Mode, find_mode
 
 _FLOOR = 1e-7  # of the mean curvature: directions with less have the design effect δ₀
+_LONGEST = 3.0  # step in any standardised coordinate, so as to stay where the density is defined
 _MOST_ROUNDS = 12
 _SETTLED = 0.02**2  # a squared move of t, in standard deviations
 
@@ -165,7 +167,11 @@ def at_its_mode(
         density = Tempered.about(t, likelihood, priors, effects)
         e = np.linalg.lstsq(density.noise, t - theta, rcond=1e-3)[0] if t is not theta else 0 * t
         first = np.append(theta, e if e @ e < 1e4 else 0 * e)
-        point = find_mode(density, first, 1e-6).theta
+        try:
+            with np.errstate(all="ignore"):
+                point = find_mode(density, first, 1e-5, longest=_LONGEST, steps=60).theta
+        except ConvergenceError:  # the last point is near the mode, and the weights do the rest
+            return density, first
         expansion, move = density.of_theta(point), density.to_t @ point - t
         t, theta, prior = t + move, expansion.centre, priors.prior
         precision, gradient = expansion.with_priors()
