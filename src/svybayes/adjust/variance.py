@@ -170,15 +170,8 @@ def _for_few_psus(points: Points, sandwich: Sandwich) -> Points:
         return points.with_tails(max(sandwich.df, HEAVIEST_TAILS))
     worst = points.departures[:, np.argmax(np.sum(points.departures**2, axis=0))]
     gradient = np.linalg.lstsq(points.covariance, worst)[0][None]
-    unobserved = replace(sandwich, observed_forms=sandwich.observed_forms[:0])
-    df, working_df = (
-        float(Quantities.of(np.zeros(1), gradient, each).effective_df[0])
-        for each in (sandwich, unobserved)
-    )
-    # A likelihood's skew is that of independent events, and shortens the side on which more of
-    # them would lie. Where they come in a few large clusters, that is the side which needs length.
-    kept = min((1 / working_df + 0.05) / (1 / df + 0.05), 1) ** 2
-    return replace(points, share=points.share * kept).with_tails(max(df, HEAVIEST_TAILS))
+    df = float(Quantities.of(np.zeros(1), gradient, sandwich).effective_df[0])
+    return points.with_tails(max(df, HEAVIEST_TAILS))
 
 
 def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ from scipy.linalg import qr
 
 from svybayes.adjust import Information
 from svybayes.adjust.combine import Combination, normal_posterior
-from svybayes.adjust.points import PLAIN, Points, followed, normal_points
+from svybayes.adjust.points import NEGLIGIBLE, PLAIN, Points, followed, normal_points
 from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.engine.transport import Transport
 from svybayes.engine.weighted import weighted_sample
@@ -93,11 +93,13 @@ class Exact:
 
     def __call__(self, closed: ClosedForm) -> Refined:
         """Give the adjusted posterior."""
-        return _Steps(self, closed).refined()
+        with np.errstate(all="ignore"):  # a point that overflows shows in its density
+            return _Steps(self, closed).refined()
 
     def normal(self, closed: ClosedForm) -> Refined:
         """Give its normal approximation alone."""
-        return _Steps(self, closed).refined(with_points=False)
+        with np.errstate(all="ignore"):
+            return _Steps(self, closed).refined(with_points=False)
 
 
 class _Steps:
@@ -107,7 +109,7 @@ class _Steps:
         self.exact, self.closed = exact, closed
         self.density = exact.density.with_prior(precisions=closed.estimate.precisions)
         self.covariance = closed.estimate.covariance(closed.weighing)
-        self.likelihood = self._likelihood(merged=False)
+        self.likelihood = self._likelihood(exact.maximum, merged=False)
 
     def refined(self, with_points: bool = True) -> Refined:
         """Take as many steps as are needed."""
@@ -132,7 +134,8 @@ class _Steps:
         pull += self.likelihood.jeffreys_tilt(mode, normal.covariance, normal.tempering)
         steps = axes.T @ pull
         # The step to the mean errs by about its own size times the departure.
-        departures = self._departures(normal, measured.departures * (1 + np.abs(steps)), axes)
+        along_axes = measured.departures * (1 + np.abs(steps)) * self._from_events(measured)
+        departures = self._departures(normal, along_axes, axes)
         worst = np.linalg.norm(np.linalg.solve(axes, departures), 2) ** 2
         share = float(followed(float(worst)))
         # A step too short to matter is left out, so a large sample gives the design's estimate.
@@ -158,11 +161,11 @@ class _Steps:
         )
         return Refined(replace(normal.estimate, mean=centre), points, mode)
 
-    def _likelihood(self, merged: bool) -> Likelihood:
+    def _likelihood(self, about: Mode, merged: bool) -> Likelihood:
         exact = self.exact
         return Likelihood.of(
             self.density,
-            exact.maximum,
+            about,
             exact.information,
             self.covariance,
             exact.unidentified,
@@ -223,6 +226,25 @@ class _Steps:
             others = others @ _signed(*qr((np.vstack(fitted) @ others).T, pivoting=True)[:2])
         return root @ np.hstack([basis[:, : len(leading)], others])
 
+    def _from_events(self, measured: _Measured) -> Floats:
+        """Give the share of each axis's variance that its rows would have at their mean weight.
+
+        A likelihood's skew is that of independent events, and shortens the side on which more of
+        them would lie. Clusters and unequal weights skew a total the other way. So the more of
+        the variance is theirs, the sparser must the data be for that skew to be followed.
+        """
+        shares, information = np.ones(len(measured.deffs)), self.exact.information
+        scales = len(shares) - self.density.n_coefficients
+        for k in np.flatnonzero(measured.departures[scales:] > NEGLIGIBLE / 2) + scales:
+            parts = enumerate(zip(information.blocks, information.runs, strict=True))
+            rows = sum(
+                np.abs(information.per_row[:, a, a]) * (block @ measured.axes[run, k]) ** 2
+                for a, (block, run) in parts
+            )
+            weight = np.sum(information.weights * rows) / np.sum(rows)
+            shares[k] = np.nan_to_num(min(weight / measured.deffs[k], 1), nan=1)
+        return shares
+
     def _departures(self, normal: _Normal, along_axes: Floats, axes: Floats) -> Floats:
         """Give the departures of the likelihood and of the priors, as `Points` holds them."""
         departures, mixed = axes * np.sqrt(along_axes), normal.estimate.departures
@@ -237,7 +259,13 @@ class _Steps:
         weights = (measured.departures + measured.misfits) ** 2 + 1e-12
         typical = float(np.exp(np.average(np.log(measured.deffs), weights=weights)))
         effects = DesignEffects.of(self.closed.weighing, self.exact.curvature, typical)
-        return at_its_mode(self._likelihood(merged=True), self.density, effects, self.exact.start)
+        about, start = self.exact.maximum, self.exact.start
+        if measured.misfits.max() > 1 and not self.exact.unidentified.size:
+            # A sample of the rows gives the remainder well only near where the rest is expanded.
+            about = Mode(start, *self.density.likelihood_expansion(start)[1:])
+        return at_its_mode(
+            self._likelihood(about, merged=True), self.density, effects, self.exact.start
+        )
 
     def _expanded_again(self, tempered: Tempered, point: Floats, tempering: Floats) -> _Normal:
         """Give the closed form at the mode, where the scores at the maximum had this tempering."""

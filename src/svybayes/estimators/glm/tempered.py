@@ -13,6 +13,7 @@ orthonormal under the curvature H. One of them, δ₀, is that of the least norm
 If every δ is 1, this is the ordinary posterior. If the likelihood is normal, it is the closed form.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -30,7 +31,6 @@ from svybayes.numerics.matrices import covariance_map, power, quadratic, symmetr
 from svybayes.numerics.newton import Mode, find_mode
 
 _FLOOR = 1e-7  # of the mean curvature: directions with less have the design effect δ₀
-_LONGEST = 3.0  # step in any standardised coordinate, so as to stay where the density is defined
 _MOST_ROUNDS = 12
 _SETTLED = 0.02**2  # a squared move of t, in standard deviations
 
@@ -59,7 +59,7 @@ class DesignEffects:
         They are not measured again there. A prior that disagrees with the data leaves large
         residuals, which would pass for a large design effect, and so excuse the prior.
         """
-        H = power(H, 1) + self.floor
+        H = _positive(H) + self.floor
         return replace(self, axes=np.linalg.solve(covariance_map(self.H, H).T, self.axes), H=H)
 
     @property
@@ -149,7 +149,7 @@ class Tempered:
     def of_theta(self, point: Floats) -> Expansion:
         """Expand what the data say of θ at a mode, with the noise integrated out."""
         _, gradient, curvature = self.of_t(self.to_t @ point)
-        curvature = power(curvature, 1)
+        curvature = _positive(curvature)
         blur = np.eye(len(curvature)) + curvature @ self.noise @ self.noise.T
         information = symmetric(np.linalg.solve(blur, curvature))
         return self.priors.with_likelihood(np.split(point, 2)[0], gradient, information)
@@ -160,25 +160,40 @@ def at_its_mode(
 ) -> tuple[Tempered, Floats]:
     """Give the density that is built about its own mode, and that mode.
 
-    The penalties have their typical precisions there.
+    A prior can hold θ so far from the data that the likelihood is not concave there, and its
+    quadratic expansion then leads nowhere. The design effects are drawn towards δ₀ until it does.
     """
+    for kept in (1, 0.5):
+        values = effects.typical * (effects.values / effects.typical) ** kept
+        with suppress(ConvergenceError, np.linalg.LinAlgError):
+            return _settled(likelihood, priors, replace(effects, values=values), start)
+    alike = replace(effects, values=np.full(len(start), effects.typical))
+    return _settled(likelihood, priors, alike, start)
+
+
+def _settled(
+    likelihood: Likelihood, priors: PseudoPosterior, effects: DesignEffects, start: Floats
+) -> tuple[Tempered, Floats]:
+    """Build the density and find its mode in turn, with the penalties' typical precisions."""
     t = theta = start
     for _ in range(_MOST_ROUNDS):
         density = Tempered.about(t, likelihood, priors, effects)
-        e = np.linalg.lstsq(density.noise, t - theta, rcond=1e-3)[0] if t is not theta else 0 * t
-        first = np.append(theta, e if e @ e < 1e4 else 0 * e)
-        try:
-            with np.errstate(all="ignore"):
-                point = find_mode(density, first, 1e-5, longest=_LONGEST, steps=60).theta
-        except ConvergenceError:  # the last point is near the mode, and the weights do the rest
-            return density, first
+        point = find_mode(density, np.append(theta, 0 * theta), 1e-4, steps=80).theta
         expansion, move = density.of_theta(point), density.to_t @ point - t
         t, theta, prior = t + move, expansion.centre, priors.prior
         precision, gradient = expansion.with_priors()
         pull = gradient + precision @ theta
         precisions = typical_precisions(prior.penalties, precision, pull, prior.precisions)
-        settled = move @ density.effects.H @ move / effects.typical < _SETTLED
-        if settled and np.allclose(precisions, prior.precisions, rtol=0.05):
+        distance = move @ density.effects.H @ move / effects.typical
+        if distance < _SETTLED and np.allclose(precisions, prior.precisions, rtol=0.05):
             break
         priors = priors.with_prior(precisions=precisions)
+    if not distance < 1 and np.ptp(effects.values):
+        raise ConvergenceError("The adjusted posterior's mode did not settle.")
     return density, point
+
+
+def _positive(curvature: Floats) -> Floats:
+    """Take a negative curvature for its size, since none at all would leave a slope unchecked."""
+    values, vectors = np.linalg.eigh(curvature)
+    return vectors * np.abs(values) @ vectors.T
