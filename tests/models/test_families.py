@@ -50,11 +50,14 @@ def solve(family, rows):
 )
 def test_estimates_and_standard_errors_match_statsmodels(family, survey, fit):
     offset = "" if family in ("ordinal", "categorical") else " + offset(log(exposure))"
-    table = fit(f"{family} ~ x + g{offset}", survey, family).summary()
+    result = fit(f"{family} ~ x + g{offset}", survey, family)
+    table, mode = result.summary(), result.model.report(result.components[0].sandwich.peak[None])[0]
     estimates, errors = solve(family, survey.loc[survey.index.repeat(survey["w"])])
     table = table.iloc[: len(estimates)]
-    # The default prior moves a coefficient, and a scale's mean exceeds its mode, by O(1/√n).
-    assert (np.abs(table["mean"] - estimates) < 0.25 * table["unadjusted_sd"]).all()
+    # The default prior moves a parameter by O(1/√n). A scale's mean also allows for the fitted
+    # coefficients, as a maximum does not, so there the mode is compared.
+    found = np.where(result.model.is_scale[: len(table)], mode[: len(table)], table["mean"])
+    assert (np.abs(found - estimates) < 0.25 * table["unadjusted_sd"]).all()
     np.testing.assert_allclose(table["design_se"], errors, rtol=0.03)
     np.testing.assert_allclose(table["sd"], errors * np.sqrt(39 / 37), rtol=0.12)
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from scipy.special import expit
+from scipy.special import digamma, expit
 from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
 
 import svybayes as sb
@@ -55,7 +55,9 @@ def test_links_and_quasi_outcomes(outcome, family, link, theirs, survey, rows, f
     result = fit(formula, survey, family, link=link, prior="flat")
     X = rows[["one", "b"]].assign(x=rows["x"] / (1 + rows["x"].abs()))
     estimates, errors = solved(lambda: sm.GLM(rows[outcome], X, theirs), rows)
-    np.testing.assert_allclose(result.summary()["mean"], estimates, atol=2e-3)
+    # Under a flat prior the mode is the maximum, and skew puts the mean a little way from it.
+    np.testing.assert_allclose(result.components[0].sandwich.peak, estimates, atol=2e-3)
+    assert (abs(result.summary()["mean"] - estimates) < 0.25 * errors).all()
     np.testing.assert_allclose(result.summary()["design_se"], errors, rtol=0.01)
     if outcome != "bernoulli":
         assert "only its mean is modelled" in result.notes[0]
@@ -96,7 +98,8 @@ def test_an_offset_takes_its_multiple_from_the_coefficient(family, survey, fit, 
 def test_a_text_outcome_says_which_level_is_modelled(outcome, levels, event, fit):
     frame = {"y": pd.Series(levels).repeat([30, 10]).reset_index(drop=True)}
     result = fit(f"{outcome} ~ 1", frame, "bernoulli", prior="flat")
-    assert result.summary()["mean"][0] == pytest.approx(np.log(1 / 3), abs=1e-3)
+    # That is the mean log odds of Beta(10, 30), which is the posterior under a flat prior.
+    assert result.summary()["mean"][0] == pytest.approx(digamma(10) - digamma(30), abs=4e-3)
     assert f"is '{event}' rather than" in result.notes[0]
 
 

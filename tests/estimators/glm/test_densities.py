@@ -18,7 +18,12 @@ from svybayes.estimators.quantile.coordinates import non_centred
 P = 0.3
 LINKS = {"probit": stats.norm.cdf, "cloglog": stats.gumbel_l.cdf, "log": np.exp, "identity": abs}
 CASES = [*FAMILIES, "rounded quantile", "share bernoulli", *(f"{x} bernoulli" for x in LINKS)]
-SMOOTHING_SHAPE, SMOOTHING_RATE = 0.25, 0.001
+SMOOTHING_SHAPE = 0.25
+
+
+def smoothing_rate(target):
+    """The documented rate of a spline's precision, which is larger on a link's scale."""
+    return 0.001 if target.model.family.name in ("gaussian", "quantile") else 0.02
 
 
 def log_prob(program, parameters, data):
@@ -48,7 +53,7 @@ def stan_quantile(posterior, theta):
     """
     penalised = members(posterior.prior)
     shape = SMOOTHING_SHAPE + penalised.sum(axis=1) / 2
-    rate = SMOOTHING_RATE + penalised @ theta[:-1] ** 2 / 2
+    rate = smoothing_rate(target) + penalised @ theta[:-1] ** 2 / 2
     tau = shape / rate
     posterior = posterior.with_prior(precisions=tau)
     # An arbitrary normal approximation, since it must not matter.
@@ -59,7 +64,7 @@ def stan_quantile(posterior, theta):
     density, gradient = log_prob("quantile", given.start, data)
 
     multiplier = (data["information"] + posterior.prior.penalty) ** -0.5
-    slope = -np.expm1(-SMOOTHING_RATE * tau)  # of τ by the smoothness, up to a constant
+    slope = -np.expm1(-smoothing_rate(target) * tau)  # of τ by the smoothness, up to a constant
     density -= np.log(multiplier).sum() + np.log(slope).sum()
     density -= stats.gamma(shape, scale=1 / rate).logpdf(tau).sum()
     by_beta = np.linalg.solve(given.basis.T, gradient[len(tau) : -1] / multiplier)
@@ -169,7 +174,7 @@ def test_stan_has_the_weighted_log_density(case):
         covariance = np.linalg.inv(prior.precision[np.ix_(free, free)])
         # Normals that share a Gamma(a, b) precision are a t with 2a degrees of freedom.
         mixed = stats.multivariate_t(
-            shape=SMOOTHING_RATE / SMOOTHING_SHAPE * np.eye(3), df=2 * SMOOTHING_SHAPE
+            shape=smoothing_rate(target) / SMOOTHING_SHAPE * np.eye(3), df=2 * SMOOTHING_SHAPE
         )
         return (
             total
@@ -210,7 +215,9 @@ def test_gradient_and_scores_are_stans(case):
     # Given the coefficients, the t's gradient is a normal's at the precision's conditional mean.
     penalised = members(posterior.prior)
     roughness = penalised @ theta[: model.n_coefficients] ** 2
-    smoothing = (SMOOTHING_SHAPE + penalised.sum(axis=1) / 2) / (SMOOTHING_RATE + roughness / 2)
+    smoothing = (SMOOTHING_SHAPE + penalised.sum(axis=1) / 2) / (
+        smoothing_rate(target) + roughness / 2
+    )
     posterior = posterior.with_prior(precisions=smoothing)
     gradient = stan(posterior, theta)[1]
     np.testing.assert_allclose(posterior.expansion(theta)[1], gradient, atol=1e-8)

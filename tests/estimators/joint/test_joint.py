@@ -186,7 +186,7 @@ def test_nearly_equal_weights_raise_no_alarm(frame):
 def test_a_spline_recovers_the_population_curve():
     curve = fit_joint(drawn("spline", 1000), "y ~ s(x)").curve("x", points=9)
     assert (abs(curve["mean"] - np.sin(2 * np.pi * curve["x"])) < 3.5 * curve["sd"]).all()
-    assert curve["sd"].median() < 0.1  # so the sample's own curve, 0.5 higher, would fail
+    assert 3.5 * curve["sd"].median() < 0.5  # so the sample's own curve, 0.5 higher, would fail
 
 
 def test_answers_describe_the_population(frame, fitted):

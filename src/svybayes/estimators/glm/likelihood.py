@@ -62,7 +62,7 @@ class Likelihood:
             chosen, chances = _systematic(sizes, most)
             rows = density.of_rows(kept[chosen], density.weights[kept[chosen]] / chances)
             rows = _balanced(rows, 1 - chances, maximum) if merged else rows
-        elif len(kept) == len(density.y):
+        elif not unidentified.size:
             return cls(rows, Mode(maximum.theta, 0 * maximum.gradient, 0 * maximum.curvature))
         _, gradient, curvature = rows.likelihood_expansion(maximum.theta)
         rest = Mode(maximum.theta, maximum.gradient - gradient, maximum.curvature - curvature)

@@ -150,9 +150,15 @@ class Regression(Target):
         scores = self.posterior.scores(self.maximum.theta)
         linear = self._linearised(scores, self.maximum.curvature, self.curvature)
         density = self._without_pull_on_unidentified()
-        separated = self._padded(self.separated)
-        H = linear.expansion.curvature - separated @ separated.T / _WEAK_SD**2
-        exact = Exact(density, self.mode, self.maximum, H, linear.information, self.unidentified)
+        # The exact likelihood takes the weak prior's place where a stated prior holds θ. Where
+        # nothing does, the weak one stays, as in the expansion.
+        (theta, gradient, curvature), expansion = self.maximum, linear.expansion
+        separated, free = self._padded(self.separated), self._padded(self.unidentified)
+        weak = free @ free.T / _WEAK_SD**2
+        gradient = gradient + free @ free.T @ (expansion.gradient - gradient)
+        H = expansion.curvature - separated @ separated.T / _WEAK_SD**2 + weak
+        maximum = Mode(theta, gradient, curvature + weak)
+        exact = Exact(density, self.mode, maximum, H, linear.information, self.unidentified)
         return replace(
             linear,
             constant=self._padded(self.constant_directions()),
