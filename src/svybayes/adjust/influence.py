@@ -34,12 +34,15 @@ class Information:
         Each row's weight in the likelihood.
     n_linear
         How many blocks, from the first, are linear predictors, which a PSU's own effect may shift.
+    shift_factors
+        For each row and linear predictor, a factor for how far such an effect moves its score.
     """
 
     blocks: Sequence[Floats]
     per_row: Floats
     weights: Floats
     n_linear: int = 0
+    shift_factors: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def of_scores(cls, scores: Floats, weights: Floats) -> "Information":
@@ -84,6 +87,8 @@ class Information:
 
         def total(a: int, b: int) -> Floats:
             rates = self.weights * self.per_row[:, a, b]
+            if self.shift_factors is not None:
+                rates = rates * self.shift_factors[:, a]
             return csr_array((rates, (units, np.arange(len(units))))) @ self.blocks[b]
 
         every = range(len(self.blocks))

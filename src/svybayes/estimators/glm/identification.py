@@ -11,11 +11,12 @@ from scipy.linalg import eigh, orth
 from svybayes.adjust import Information
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.models.priors import Prior
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 from svybayes.numerics.matrices import weighted_product
 from svybayes.numerics.newton import Mode, find_mode
 
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
+_AT_LIMIT = 0.05  # of the mean curvature, below which a separated row is at its limit
 _RIDGE = 1e-2
 _FAR_SHORT = 0.3  # of their information, below which squared scores are made up towards it
 _EXACT = 1e-6  # a residual this small beside the others is rounding
@@ -49,6 +50,32 @@ def _vanishing(loose: PseudoPosterior, mode: Mode) -> Floats:
     far, near = find_mode(loose, mode.theta, 1e-8).curvature[own], mode.curvature[own]
     shares, directions = eigh(far, near + _RIDGE * np.eye(len(near)))
     return orth(directions[:, shares < _VANISHED])
+
+
+def rows_at_limit(density: PseudoPosterior, information: Information, directions: Floats) -> Bools:
+    """Mark, for each linear predictor, the rows that separated `directions` take to a limit."""
+    marks = []
+    for a, part in enumerate(density.split(directions)[0]):
+        moves, bends = np.abs(density.X[a] @ part).sum(axis=1), information.per_row[:, a, a]
+        marks.append((moves > 1e-3 * moves.max() + 1e-6) & (bends < _AT_LIMIT * bends.mean()))
+    return np.column_stack(marks)
+
+
+def clustered_as_others(
+    density: PseudoPosterior, information: Information, separated: Floats
+) -> Information:
+    """Give separated rows the design effect that they would have at the others' fitted values.
+
+    A PSU's effect hardly moves a fitted value that is at its limit, so they would pass for
+    independent. But what matters is how surely they rule out fitted values like the others'.
+    """
+    if not separated.size:
+        return information
+    bends = np.einsum("naa->na", information.per_row)[:, : information.n_linear]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        factors = np.sqrt(bends.mean(axis=0) / bends)
+    raised = rows_at_limit(density, information, separated) & np.isfinite(factors)
+    return replace(information, shift_factors=np.where(raised, factors, 1))
 
 
 def stated_only(prior: Prior) -> Prior:

@@ -12,6 +12,7 @@ import numpy as np
 
 from svybayes.adjust import Information
 from svybayes.estimators.glm.density import PseudoPosterior
+from svybayes.estimators.glm.identification import rows_at_limit
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import inverse_root, quadratic, symmetric
@@ -48,11 +49,7 @@ class Likelihood:
         kept, most = np.arange(len(density.y)), max(_LEAST_ROWS, _ROWS_EACH * len(covariance))
         most = max(most, min(len(kept) // 5, _MOST_ROWS)) if merged else most
         if unidentified.size:
-            at_limit = np.zeros(len(kept), dtype=bool)
-            for a, part in enumerate(density.split(unidentified)[0]):
-                moves, bends = np.abs(density.X[a] @ part).sum(axis=1), information.per_row[:, a, a]
-                at_limit |= (moves > 1e-3 * moves.max() + 1e-6) & (bends < 0.05 * bends.mean())
-            kept = kept[~at_limit]
+            kept = kept[~rows_at_limit(density, information, unidentified).any(axis=1)]
         rows = (
             density if len(kept) == len(density.y) else density.of_rows(kept, density.weights[kept])
         )

@@ -208,7 +208,9 @@ class Regression(Target):
     def _linearised(self, scores: Floats, H: Floats, model_curvature: Floats) -> Influence:
         """Expand about the likelihood's maximum, where its scores and curvature are these."""
         posterior, (theta, gradient, _) = self.posterior, self.maximum
-        information = posterior.information(theta)
+        information = identification.clustered_as_others(
+            posterior, posterior.information(theta), self.separated
+        )
         if posterior.prior.penalties and posterior.family.n_auxiliary:
             H = self._under_penalties(H, information)
         # The weak prior stays wherever the likelihood has no maximum, and counts as a part of it.
