@@ -14,9 +14,11 @@ def describe_types(page: str) -> str:
     for name in re.findall(r"^\.\. automodule:: (\S+)", page, re.MULTILINE):
         module = import_module(name)
         public += [getattr(module, member) for member in getattr(module, "__all__", [])]
+    bases = []  # whose members the page shows as inherited
     for module, name in re.findall(r"^\.\. autoclass:: (\S+)\.(\w+)", page, re.MULTILINE):
         public.append(getattr(import_module(module), name))
-    found = {kind for member in public for hint in _hints(member) for kind in _ours(hint)}
+        bases += [base for base in public[-1].__mro__ if base.__module__.startswith("svybayes")]
+    found = {kind for member in public + bases for hint in _hints(member) for kind in _ours(hint)}
     unexported = [kind for kind in found if not any(kind is member for member in public)]
     entries = map(_entry, sorted(unexported, key=lambda kind: (kind.__name__, kind.__module__)))
     return "\n\n".join([".. py:currentmodule:: None", *entries])
