@@ -22,7 +22,9 @@ departures at 70 and at 23 events. Between them the correction comes in smoothly
 HEAVIEST_TAILS = 5.0
 """The fewest degrees of freedom for points' tails. Heavier ones would waste most of them."""
 
-_ACROSS = 0.05  # the cosine below which a point's escape leaves a quantity alone
+# A point's escape makes a quantity infinite only if their cosine is above this. In a small sample
+# the normal score often overshoots in some direction, and that says little of the others.
+_ALONG = 0.9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,7 +109,7 @@ class Points:
             lengths = np.outer(
                 *(np.linalg.norm(each, axis=1) for each in (self.escapes, gradients))
             )
-            errors = np.where(np.abs(along) > _ACROSS * lengths, np.sign(along) * UNBOUNDED, errors)
+            errors = np.where(np.abs(along) > _ALONG * lengths, np.sign(along) * UNBOUNDED, errors)
         if self.linear is not None:
             linear = self.linear @ gradients.T
             shape = Shape.of_pairs(linear, errors, variance, self.masses, self.linear_masses)
