@@ -12,7 +12,7 @@ from svybayes.numerics.arrays import Floats
 
 _MOST = 8000  # points
 _ENOUGH = 8000  # independent draws that would be as precise: an end then errs by 0.03 sd
-_LEAST = 1000  # as many, below which chains do better
+_LEAST = 1600  # as many, below which chains do better
 _EVEN = 0.7  # the share of effective points at which the proposal is left as it is
 _ADAPTATIONS = 3
 _NEVER = -1e30  # the log ratio of a point at which the density overflows
