@@ -73,6 +73,7 @@ class _ScoreVariance:
             working = replace(working, single_psu=single)
         extra = 0 * J if influence.extra_variance is None else influence.extra_variance
         steadied = 1.0 if expansion.is_flat else _steadying_factor(influence, working)
+        working = _without_gain_where_separated(influence, working, max(steadied, 1))
         unseen = hidden + _unseen_variance(influence, working, J + hidden, max(steadied, 1))
         return cls(J, df, working, steadied, unseen, extra)
 
@@ -187,6 +188,19 @@ def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[F
     basis = np.linalg.solve(root, orth(stretched / np.linalg.norm(stretched, axis=0), rcond=1e-4))
     informed = working.information @ basis
     return basis, np.linalg.solve(basis.T @ informed, informed.T).T
+
+
+def _without_gain_where_separated(
+    influence: Influence, working: WorkingVariance, steadied: float
+) -> WorkingVariance:
+    """Raise the working variance to that of independent rows, where the likelihood has no maximum.
+
+    It is less wherever residuals were seen to be small, or strata to explain them. That says
+    nothing of rows that have no residuals; and if none has any, it is not a measurement at all.
+    """
+    _, parts = _parts_along(influence.separated, working)
+    lacking = max(1 / (working.inflation * steadied) - 1, 0)
+    return replace(working, total=working.total + lacking * parts @ parts.T)
 
 
 def _unseen_variance(
