@@ -53,3 +53,16 @@ def test_what_case_control_strata_gain_for_the_intercept_is_not_credited_to_it(w
     wanted = ends(sb.Design(EMPTY_CELL, "w"))
     assert lower == pytest.approx(wanted[0], abs=0.5)
     assert upper > wanted[1] - 0.2
+
+
+def test_shrinkage_near_separation_is_sampled_although_weights_fail():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.normal(size=(150, 30)), rng.normal(0, 0.3, 30)
+    y = rng.random(150) < 1 / (1 + np.exp(2 - X @ slopes))
+    frame = pd.DataFrame(X).add_prefix("v").assign(y=y * 1, w=1.0)
+    formula = "y ~ " + " + ".join(frame.columns[:30])
+    fit = sb.fit(formula, sb.Design(frame, "w"), family="bernoulli", prior=sb.Shrinkage())
+    # Stan's intercept is −2.94 (−4.49, −1.83), with a standard deviation of 0.68. The normal
+    # approximation has −1.96 (−2.56, −1.36). Ours also has the noise of a robust variance.
+    found = fit.summary().loc[0, ["mean", "lower", "upper"]].to_numpy(float)
+    np.testing.assert_allclose(found, [-2.94, -4.49, -1.83], atol=0.4)

@@ -174,9 +174,10 @@ def _averages(averaging: Averaging, counterfactuals: Counterfactuals, margin: Ma
     before = _followed(averaging, first, {name: pair[0]})
     after = _followed(averaging, second, {name: pair[1]})
     if margin.is_ratio:
-        scale, fitted = LOG, _log_ratio(counterfactuals, margin, averaging.shares, averaging.codes)
+        fitted = _log_ratio(counterfactuals, margin, averaging.shares, averaging.codes)
     else:
-        scale, fitted = IDENTITY, (second[0] - first[0], second[1] - first[1])
+        fitted = second[0] - first[0], second[1] - first[1]
+    scale = LOG if margin.is_ratio else IDENTITY
     return Averages.of_rows(
         averaging, *fitted, lambda theta: scale(after(theta)) - scale(before(theta))
     )

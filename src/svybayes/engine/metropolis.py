@@ -28,11 +28,13 @@ def run_metropolis(
     starts: Floats,
     rng: np.random.Generator,
     max_thinning: int = _MAX_THINNING,
+    tolerated: float = MIN_EFFICIENCY,
 ) -> Floats | None:
     """Run a chain from each start, and give `KEPT` draws of each; or None if they do not mix.
 
     `log_ratios` gives the target's log density less the standard normal's, at each row. Each run
-    that is too short serves as the warm-up of a longer one, and tunes its proposal.
+    that is too short serves as the warm-up of a longer one, and tunes its proposal. The longest
+    need only have the `tolerated` efficiency.
     """
     size = starts.shape[1]
     chains = _Chains(log_ratios, starts.copy(), np.zeros(size), np.eye(size))
@@ -42,7 +44,8 @@ def run_metropolis(
         # Squares show a chain that is stuck in a tail, and heights one that is in another mode.
         centred = draws - draws.mean(axis=(0, 1))
         efficiency = _efficiency(np.dstack([draws, centred**2, heights]))
-        if efficiency.min() >= MIN_EFFICIENCY and 4 * warm_up >= thinning:
+        needed = tolerated if thinning == max_thinning else MIN_EFFICIENCY
+        if efficiency.min() >= needed and 4 * warm_up >= thinning:
             return draws
         chains.refit(draws, float(np.median(efficiency)))
         warm_up += thinning
@@ -51,6 +54,11 @@ def run_metropolis(
         # Chains that pass by luck must not be helped by many tries at the same length.
         thinning = int(min(max(np.ceil(wanted), 1.3 * thinning + 0.7), longest))
     return None
+
+
+def effective_draws(draws: Floats) -> float:
+    """Give the number of independent draws that some chains are worth, where they are worst."""
+    return float(min(_efficiency(draws).min(), 1) * draws.shape[0] * draws.shape[1])
 
 
 def _efficiency(values: Floats) -> Floats:

@@ -7,16 +7,17 @@ import numpy as np
 from scipy.special import softmax
 
 from svybayes.engine.importance import resample
-from svybayes.engine.metropolis import MIN_EFFICIENCY, run_metropolis
+from svybayes.engine.metropolis import effective_draws, run_metropolis
 from svybayes.numerics.arrays import Floats
 
 _MOST = 8000  # points
 _ENOUGH = 8000  # independent draws that would be as precise: an end then errs by 0.03 sd
-_LEAST = 1600  # as many, below which chains do better
+_LEAST = 2000  # as many, below which the weights may have missed a tail, and chains do better
 _EVEN = 0.7  # the share of effective points at which the proposal is left as it is
 _ADAPTATIONS = 3
 _NEVER = -1e30  # the log ratio of a point at which the density overflows
 _CHAINS, _MAX_THINNING = 200, 16
+_TOLERATED = 0.1  # the chains' efficiency: twice that of chains which never move
 
 
 class Weighted(NamedTuple):
@@ -80,10 +81,10 @@ def weighted_sample(
     rng = np.random.default_rng(0)
     cap = np.sort(ratios)[-_CHAINS]
     starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
-    if (draws := run_metropolis(evaluate, starts, rng, _MAX_THINNING)) is None:
+    if (draws := run_metropolis(evaluate, starts, rng, _MAX_THINNING, _TOLERATED)) is None:
         return found
     points = draws.reshape(-1, dimension)
-    return Weighted(points, None, None, MIN_EFFICIENCY * len(points), "metropolis")
+    return Weighted(points, None, None, effective_draws(draws), "metropolis")
 
 
 def _effective_share(log_weights: Floats) -> float:
