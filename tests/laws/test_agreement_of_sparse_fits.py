@@ -124,3 +124,13 @@ def test_an_earlier_fit_is_no_prior_for_terms_that_mean_something_else(
     later = sb.Design(frame.assign(**change), "w")
     with pytest.raises(sb.InputError, match=f"means something else.*{message}"):
         sb.fit(formula, later, family="bernoulli", prior=prior, **options)
+
+
+def test_a_sparse_marginal_effect_is_the_same_by_stan():
+    design = cells((380, 64), (20, 2))
+    default, stan = (
+        sb.fit("y ~ x", design, family="bernoulli", algorithm=name, cores=1).marginal_effects()
+        for name in ("auto", "nuts")
+    )
+    # The mean of 4,000 draws errs by 0.02 standard deviations.
+    assert stan["estimate"][0] == pytest.approx(default["estimate"][0], abs=0.08 * stan["sd"][0])

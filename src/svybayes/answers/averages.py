@@ -306,6 +306,8 @@ class Averages(Terms):
             found = replace(found, model_variance=found.model_variance + own)
         elif posterior.adjustment != "sandwich":
             return found
+        elif found.shape is not None:  # Stan's draws give the estimate that any other points do
+            found = replace(found, shape=replace(found.shape, are_draws=False))
         return replace(found, small_sample_factor=factor, sampling_df=np.minimum(df, found.df))
 
     def _values_at(self, theta: Floats) -> Floats:
