@@ -42,12 +42,14 @@ class ClosedForm:
 class Refined(NamedTuple):
     """A better normal approximation, with points about its mean if even that will not do.
 
-    `peak` is its mode, if that is not its mean.
+    `peak` is its mode, if that is not its mean. `is_rough` says that points were needed, but that
+    none could be found.
     """
 
     estimate: Combination
     points: Points | None = None
     peak: Floats | None = None
+    is_rough: bool = False
 
 
 class Refinement(Protocol):

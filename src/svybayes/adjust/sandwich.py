@@ -63,6 +63,8 @@ class Sandwich:
         The design's degrees of freedom.
     points
         Points z that stand for the posterior, if it is not normal.
+    is_rough
+        Whether it is not normal, and yet has no points because it could not be sampled.
     """
 
     centre: Floats
@@ -81,6 +83,7 @@ class Sandwich:
     unsupported: dict[Unsupported, Floats]
     df: int
     points: Points | None = None
+    is_rough: bool = False
 
     @cached_property
     def covariance(self) -> Floats:

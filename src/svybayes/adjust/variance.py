@@ -159,6 +159,7 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
             Unsupported.NO_VARIATION: spanned(influence.constant),
         },
         df=variance.df,
+        is_rough=refined.is_rough,
     )
     if refined.points is None:
         return sandwich

@@ -26,6 +26,11 @@ METHODS = {
     "barycenter": "the barycenter of NUTS fits to subsets",
 }
 
+ROUGH = (
+    "The posterior is far from normal and could not be sampled, so these intervals are only a "
+    "rough normal approximation. Use fewer terms or other priors, or algorithm='nuts'."
+)
+
 
 def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, str]:
     """Give the lines that head a table, by label."""
@@ -49,6 +54,12 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
         "Draws": f"{draws}, {_ADJUSTMENTS[settings.adjustment]}; seed {settings.seed}",
     }
     return {label: text for label, text in lines.items() if text}
+
+
+def method_notes(posteriors: Sequence[Posterior]) -> list[str]:
+    """Warn of an answer that its method could not make as well as it measured to be needed."""
+    is_rough = any(each.sandwich.is_rough and each.made_by == "closed" for each in posteriors)
+    return [ROUGH] if is_rough else []
 
 
 def row_notes(summary: pd.DataFrame) -> list[str]:

@@ -134,6 +134,7 @@ class Fit(Comparable):
         ignored = self.settings.options.get(IGNORED_TERMS, ())
         return [
             *description.row_notes(self.summary()),
+            *description.method_notes(self.components),
             *self.parameters.notes(self.df),
             *imputation_notes(self.settings.design, ignored),
         ]

@@ -66,7 +66,7 @@ def _to_format_4(document: Document) -> None:
     document["settings"]["design"]["fixed_factors"] = True  # see survey/weighting/format3.py
     for part in document["components"] if document["kind"] != "subset" else ():
         sandwich, J = part["sandwich"], part["sandwich"]["sampling_variance"]
-        sandwich |= {"peak": sandwich["centre"], "observed_total": J}
+        sandwich |= {"peak": sandwich["centre"], "observed_total": J, "is_rough": False}
         sandwich["observed_forms"] = np.zeros((0, *J.shape))
         part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():

@@ -150,7 +150,7 @@ class _Steps:
 
         points = self._points(*(at_mode or self._at_mode(measured)), measured)
         if not points.size > _USABLE:  # and nor can a first-order step then be trusted
-            return Refined(normal.estimate)
+            return Refined(normal.estimate, is_rough=True)
         # A heavy tail would take the mean to where no linear approximation holds.
         gaps = np.linalg.solve(axes, (points.plain - mean).T).clip(-_REACH, _REACH)
         centre = mean + share * axes @ np.average(gaps, axis=1, weights=points.masses)
