@@ -87,8 +87,8 @@ simulations:
       - peak
     designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
     sizes: [900]  # persons sampled
-    replications: {tiny: 2, quick: 20, full: 500}
-    batch_size: 20
+    replications: {tiny: 2, quick: 10, full: 500}
+    batch_size: 5
   priors:
     batch_size: 50
 
