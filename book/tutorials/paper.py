@@ -141,8 +141,7 @@ figure3
 # answer is causal only if the model holds every common cause of depression and death.
 
 # %%
-fraction = binary.attributable_fraction({"depressed": "No"}, times=[5])
-fraction[["estimate", "lower", "upper"]].round(3)
+binary.attributable_fraction({"depressed": "No"}, times=[5]).iloc[:, :5].round(3)
 
 # %% [markdown]
 # ## Mediation
