@@ -121,3 +121,16 @@ def test_a_derived_predictor_is_not_left_behind(people):
         assigned.attributable_fraction({"a": 0, "both": 0})["estimate"],
         inline.attributable_fraction({"a": 0})["estimate"],
     )
+
+
+def test_a_group_that_is_told_apart_perfectly_leaves_the_others_intervals():
+    rng = np.random.default_rng(1)
+    x = np.append([-2, -1, 1, 2], rng.normal(size=300))
+    y = np.append([0, 0, 1, 1], 2 * x[4:] + rng.logistic(size=300) > 0)
+    frame = pd.DataFrame({"x": x, "y": y, "g": ["tiny"] * 4 + ["large"] * 300})
+    frame["alone"] = frame["g"].where(frame["g"] == "large")
+    fit = sb.fit("y ~ x", sb.Design(frame, None), family="bernoulli")
+    both, ends = fit.performance("g").set_index("g"), ["lower", "upper"]
+    assert both.loc["tiny", "estimate"] == 1
+    alone = fit.performance("alone").iloc[0]
+    assert both.loc["large", ends].tolist() == pytest.approx(alone[ends].tolist())

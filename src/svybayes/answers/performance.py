@@ -102,12 +102,18 @@ def performance(
     )
 
 
-def on_one_scale(found: Sequence[Averages]) -> list[Quantities]:
-    """Give each imputation's measures as log odds; or as they are, if any R² is negative."""
+def tabulated(
+    found: Sequence[Averages], table_of: Callable[[list[Quantities]], pd.DataFrame]
+) -> pd.DataFrame:
+    """Tabulate the imputations' measures: each group's as log odds, if it is between 0 and 1."""
     values = np.array([each.values for each in found])
-    link = IDENTITY if ((values <= 0) | (values >= 1)).any() else LOGIT
-    with np.errstate(invalid="ignore"):  # a group whose outcomes are alike has no value
-        return [each.quantities(link) for each in found]
+    outside = ((values <= 0) | (values >= 1)).any(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):  # some groups have no log odds
+        table = table_of([each.quantities(LOGIT) for each in found])
+        if outside.any():
+            plain = table_of([each.quantities(IDENTITY) for each in found])
+            table = pd.concat([table[~outside], plain[outside]]).sort_index()
+    return table
 
 
 def roc_curve(

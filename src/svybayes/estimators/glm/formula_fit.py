@@ -20,7 +20,7 @@ from svybayes.answers.fit import Fit
 from svybayes.answers.groups import groups_of
 from svybayes.answers.matching import answers_as_fitted
 from svybayes.answers.outcomes import prediction_intervals
-from svybayes.answers.performance import Measure, on_one_scale, performance
+from svybayes.answers.performance import Measure, performance, tabulated
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.frames.conversion import as_pandas
@@ -209,6 +209,6 @@ class FormulaFit(Fit):
             model, columns = each.posterior.regression, each.posterior.sample.columns
             measure = partial(measure_of, model.outcome(columns))
             found.append(performance(each, measure, partial(scores_of, model)))
-        table = in_brief(self._table(self._pool(on_one_scale(found)), level))
+        table = in_brief(tabulated(found, lambda each: self._table(self._pool(each), level)))
         table.insert(0, "measure", name)
         return summaries.labelled(groups, table, ()).reset_index(drop=True)
