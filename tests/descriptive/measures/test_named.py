@@ -260,3 +260,14 @@ def test_a_rate_of_heaped_incomes_covers():
         row = sb.poverty("y", sb.Design(frame, None), relative=0.6).summary().iloc[0]
         covered += row["lower"] <= truth <= row["upper"]
     assert covered >= stats.binom.ppf(0.001, samples, 0.95)
+
+
+def test_one_more_row_in_a_heap_moves_a_rates_error_a_little():
+    incomes = 20_400 * np.exp(0.6 * stats.norm.ppf((np.arange(3000) + 0.5) / 3000))
+    nearest, errors = np.argsort(abs(incomes - 12_240)), []
+    for row in nearest[:30]:
+        incomes[row] = 12_250
+        found = sb.poverty("y", sb.Design(pd.DataFrame({"y": incomes}), None), relative=0.6)
+        errors.append(found.summary()["design_se"].item())
+    assert errors[-1] > 1.5 * errors[0]
+    assert np.abs(np.diff(np.log(errors))).max() < 0.15

@@ -37,7 +37,8 @@ HEAPED = (
     "allows for the largest jump within the median's own."
 )
 
-_HEAP = 10  # rows with one amount, which is more than a household has
+_HEAP = (9, 20)  # rows with one amount: no more than a household has, and plainly a heap
+_OUTWEIGHS = (0.5, 1)  # a heap's share of the population, in standard errors of the rate
 _NEAR = 1.5  # times the reach of the line's interval
 _REACH = 1.96  # standard errors
 _ORDERS = {"rate": 0, "gap": 1, "severity": 2}
@@ -191,14 +192,15 @@ class _RelativeLine:
         jump = np.abs(np.subtract(others, rate)).max()
         return self.below * (jump / (_REACH * self.error) if self.error else 0)
 
-    def may_cross_a_heap(self, design: Design, rows: Ints, amounts: Floats) -> bool:
-        """Tell whether the line is within reach of a tie that outweighs a rate's standard error."""
+    def heaping(self, design: Design, rows: Ints, amounts: Floats) -> float:
+        """Tell, from 0 to 1, how plainly a tie within the line's reach outweighs a rate's error."""
         line, shares = self.value.estimate, shares_of(design, rows)
         near = np.abs(amounts - line) <= _NEAR * np.abs(self.limits - line).max()
         _, value, counts = np.unique(amounts[near], return_inverse=True, return_counts=True)
-        heaps = np.bincount(value, shares[near])[counts >= _HEAP]
         rate = shares @ _is_poor(amounts, line)
-        return bool((heaps**2 > rate * (1 - rate) * (shares @ shares)).any())
+        error = np.sqrt(np.maximum(rate * (1 - rate), _ROUNDING) * (shares @ shares))
+        sizes = np.interp(np.bincount(value, shares[near]) / error, _OUTWEIGHS, (0, 1))
+        return float(np.minimum(sizes, np.interp(counts, _HEAP, (0, 1))).max(initial=0))
 
 
 def _at_relative_line(
@@ -224,10 +226,10 @@ def _at_relative_line(
         if line.value.estimate <= 0:
             reason = "not estimable: the median is not positive"
             return _unknown(design, rows, names, reason)
-        heaped = "rate" in names and line.may_cross_a_heap(design, rows, y[i][rows])
-        if heaped and HEAPED not in groups.notes:
+        heaping = line.heaping(design, rows, y[i][rows]) if "rate" in names else 0
+        if heaping and HEAPED not in groups.notes:
             groups.notes.append(HEAPED)
-        return _below_relative_line(design, rows, y[i][rows], line, names, heaped)
+        return _below_relative_line(design, rows, y[i][rows], line, names, heaping)
 
     by_group = list(groups.each(variable.name, present, estimate))
     note = f"The poor are those below {100 * relative:g}% of {_WHOSE[whose]} median {variable.name}"
@@ -260,7 +262,12 @@ def _refuse_too_many(rows: int, groups: int, measures: int) -> None:
 
 
 def _below_relative_line(
-    design: Design, rows: Ints, amounts: Floats, line: _RelativeLine, names: list[str], heaped: bool
+    design: Design,
+    rows: Ints,
+    amounts: Floats,
+    line: _RelativeLine,
+    names: list[str],
+    heaping: float,
 ) -> Statistic:
     """Estimate one group's measures, which every row behind the line moves."""
     shares, threshold = shares_of(design, rows), line.value.estimate
@@ -276,10 +283,9 @@ def _below_relative_line(
         if order:
             lower = _shortfall(amounts, threshold, shares, order - 1)
             influence = order * (lower.estimate - fixed.estimate) / threshold * line.value.influence
-        elif heaped:
-            influence = line.jumps(amounts, shares)
         else:
-            influence = _density(amounts, shares, threshold) * line.value.influence
+            smooth = _density(amounts, shares, threshold) * line.value.influence
+            influence = smooth + heaping * (line.jumps(amounts, shares) - smooth)
         influence[places] += fixed.influence / group_share
         parts.append(Functional(fixed.estimate, influence))
     found = as_statistic(design, line.rows, parts)
