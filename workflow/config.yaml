@@ -35,59 +35,6 @@ simulations:
   skew:
     batch_size: 250
   atlas:
-    scenarios:  # the models
-      - gaussian
-      - bernoulli
-      - probit
-      - rare
-      - poisson
-      - negative_binomial
-      - gamma
-      - ordinal
-      - categorical
-      - quantile
-      - log_binomial
-      - risk_difference
-      - cloglog
-      - hurdle_gamma
-      - hurdle_count
-      - cox
-      - weibull
-      - spline
-      - logistic_spline
-      - mixed
-      - prior
-      - logistic_prior
-      - means
-      - proportions
-      - medians
-      - replicated_medians
-      - statistic
-      - deviations
-      - correlations
-      - gini
-      - quintile_share
-      - theil
-      - poverty
-      - nonresponse
-      - propensity
-      - second_phase
-      - mediation
-      - performance
-      - imputed_square
-      - imputed_cox
-      - imputed_block
-      - imputed_interaction
-      - many_slopes
-      - shrinkage
-      - sigma
-      - small_scale
-      - rare_clustered
-      - small_group
-      - peak
-    designs: [df15, df7, weights, oversampled, replicates]  # each model is fitted under each
-    sizes: [900]  # persons sampled
-    replications: {tiny: 2, quick: 10, full: 500}
     batch_size: 5
   priors:
     batch_size: 50

@@ -7,6 +7,62 @@
 # %% tags=["parameters"]
 results = "../../results"
 
+# The study's settings. Changing one reruns what depends on it.
+scenarios = [  # the models
+    "gaussian",
+    "bernoulli",
+    "probit",
+    "rare",
+    "poisson",
+    "negative_binomial",
+    "gamma",
+    "ordinal",
+    "categorical",
+    "quantile",
+    "log_binomial",
+    "risk_difference",
+    "cloglog",
+    "hurdle_gamma",
+    "hurdle_count",
+    "cox",
+    "weibull",
+    "spline",
+    "logistic_spline",
+    "mixed",
+    "prior",
+    "logistic_prior",
+    "means",
+    "proportions",
+    "medians",
+    "replicated_medians",
+    "statistic",
+    "deviations",
+    "correlations",
+    "gini",
+    "quintile_share",
+    "theil",
+    "poverty",
+    "nonresponse",
+    "propensity",
+    "second_phase",
+    "mediation",
+    "performance",
+    "imputed_square",
+    "imputed_cox",
+    "imputed_block",
+    "imputed_interaction",
+    "many_slopes",
+    "shrinkage",
+    "sigma",
+    "small_scale",
+    "rare_clustered",
+    "small_group",
+    "peak",
+]
+designs = ["df15", "df7", "weights", "oversampled", "replicates"]  # each model is fitted under each
+sizes = [900]  # persons sampled
+replications = {"tiny": 2, "quick": 10, "full": 500}  # or one number
+
 # %%
 from svybayes.plots.performance import coverage_atlas
 from svybayes.studies import atlas
@@ -15,6 +71,7 @@ from svybayes.studies.pages import SimulationResults, publish
 study = SimulationResults(results, "atlas")
 cells = atlas.cells(study.summary)
 ours, plain = (cells[cells["method"] == method] for method in ("adjusted", "plain_sandwich"))
+widths = cells.pivot(index=["scenario", "target"], columns="method", values="width")
 publish(
     account=study.account(),
     n=study.summary["size"].max(),
@@ -28,7 +85,7 @@ publish(
     plain=1 - plain["missed"].mean(),
     ours_mean=ours["coverage"].mean(),
     plain_mean=plain["coverage"].mean(),
-    longer=(ours["width"].to_numpy() / plain["width"].to_numpy()).mean(),
+    longer=(widths["adjusted"] / widths["plain_sandwich"]).mean(),
 )
 
 # %% [markdown]
