@@ -1,5 +1,7 @@
 """R², the AUC, concordance, variance inflation and attributable fractions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,7 +99,7 @@ def test_refusals(design):
 
 
 def test_performance_needs_the_designs_variance(people):
-    fit = sb.fit("y ~ x", sb.Design(people, "w", psu="psu"), adjustment="none")
+    fit = sb.fit("y ~ x", sb.Design(people, "w", psu="psu"), adjustment="half_sample")
     with pytest.raises(sb.InputError, match="readjust"):
         fit.performance()
 
@@ -134,3 +136,39 @@ def test_a_group_that_is_told_apart_perfectly_leaves_the_others_intervals():
     assert both.loc["tiny", "estimate"] == 1
     alone = fit.performance("alone").iloc[0]
     assert both.loc["large", ends].tolist() == pytest.approx(alone[ends].tolist())
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "cox", "weibull"])
+def test_the_ends_of_an_interval_are_just_rejected(design, family):
+    outcome, times = ("d", []) if family == "bernoulli" else ("Surv(t, e)", [[0.5]])
+    fit = sb.fit(f"{outcome} ~ x + a", design, family=family)
+    for ask in (fit.performance, partial(fit.attributable_fraction, {"a": 0}, *times)):
+        widths = []
+        for adjusted in (True, False):
+            lower, upper = ask(adjusted=adjusted).iloc[0][["lower", "upper"]]
+            found = pd.concat([ask(against=end, adjusted=adjusted) for end in (lower, upper)])
+            assert_allclose(found["probability"], [0.975, 0.025], atol=1e-3)
+            assert_allclose(found["p_value"], 0.05, atol=2e-3)
+            widths.append(upper - lower)
+        assert widths[0] != pytest.approx(widths[1], rel=0.01)
+    with pytest.raises(sb.InputError, match="fraction below 1"):
+        fit.attributable_fraction({"a": 0}, *times, against=10)
+
+
+def test_an_unadjusted_fraction_is_that_of_the_unadjusted_draws(people, design):
+    fit = sb.fit("d ~ x + a", design, family="bernoulli")
+    intercept, x, a = fit.unadjusted_draws[["Intercept", "x", "a"]].to_numpy().T[:, :, None]
+    unexposed = intercept + x * people["x"].to_numpy()
+    risks = expit([unexposed, unexposed + a * people["a"].to_numpy()]) @ people["w"].to_numpy()
+    found = fit.attributable_fraction({"a": 0}, adjusted=False).iloc[0][["lower", "upper"]]
+    expected = np.quantile(1 - risks[0] / risks[1], [0.025, 0.975])
+    assert_allclose(found.astype(float), expected, atol=0.01)
+
+
+def test_unadjusted_performance_takes_the_weights_for_frequencies(people):
+    counts = np.tile([1, 3], len(people) // 2)
+    fit = sb.fit("y ~ x", sb.Design(people.assign(w=counts), "w", psu="psu"))
+    repeated = sb.fit("y ~ x", sb.Design(people.loc[people.index.repeat(counts)], None))
+    found, twice_as_many = fit.performance("a", adjusted=False), repeated.performance("a")
+    widths = [each["upper"] - each["lower"] for each in (found, twice_as_many)]
+    assert_allclose(widths[0], np.sqrt(2) * widths[1], rtol=0.02)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from svybayes.adjust import Quantities
 from svybayes.answers import summaries
 from svybayes.answers.averages import Averages
 from svybayes.answers.derived import Derived, in_brief
-from svybayes.answers.terms import adjusted_design
 from svybayes.errors import InputError
 from svybayes.models.links import LOG
 
@@ -28,7 +28,6 @@ def check_setting(setting: Any) -> None:
 
 def log_ratios(observed: Averages, changed: Averages) -> Quantities:
     """Give the log of each average after a change over that before it."""
-    adjusted_design(observed.averaging.posterior)
     both, count = Averages.joined([observed, changed]), len(observed.values)
     before, after = observed.values, changed.values
     unknown = np.array([reason is not None for reason in observed.reasons])
@@ -36,13 +35,29 @@ def log_ratios(observed: Averages, changed: Averages) -> Quantities:
         raise InputError("An attributable fraction is a share of a positive mean, and this is not.")
     before, after = np.where(unknown, 1, [before, after])
     derivatives = np.hstack([np.diag(-1 / before), np.diag(1 / after)])
-    ratios = Derived(both, np.where(unknown, np.nan, np.log(after / before)), derivatives)
-    return ratios.sums(np.eye(count), np.zeros(count))
+    logs = np.where(unknown, np.nan, np.log(after / before))
+    if observed.averaging.posterior.adjustment == "sandwich":
+        return Derived(both, logs, derivatives).sums(np.eye(count), np.zeros(count))
+    # The tangent is a sum of the averages, and their sums follow the fit's draws.
+    return both.sums(derivatives, logs - both.totals(derivatives, np.zeros(count)))
 
 
-def fractions(ratios: Quantities, level: float) -> pd.DataFrame:
-    """Tabulate 1 less each ratio, with Greenland and Drescher's interval on the log scale."""
-    table = in_brief(summaries.tabulate(replace(ratios, link=LOG, plug_in=True), level, against=1))
-    return table.drop(columns="probability").assign(
-        estimate=1 - table["estimate"], lower=1 - table["upper"], upper=1 - table["lower"]
+def fractions(
+    ratios: Quantities, level: float, against: float | None, adjusted: bool
+) -> pd.DataFrame:
+    """Tabulate 1 less each ratio, with Greenland and Drescher's interval on the log scale.
+
+    The p-value is for a fraction of 0, unless it is to be tested `against` another.
+    """
+    is_number = isinstance(against, Real) and not isinstance(against, bool)
+    if against is not None and not (is_number and -np.inf < against < 1):
+        raise InputError(f"against must be a fraction below 1, such as 0.1; not {against!r}.")
+    shown = replace(ratios, link=LOG, plug_in=True)
+    table = in_brief(summaries.tabulate(shown, level, adjusted, against=1 - (against or 0)))
+    table = table.assign(
+        estimate=1 - table["estimate"],
+        lower=1 - table["upper"],
+        upper=1 - table["lower"],
+        probability=1 - table["probability"],
     )
+    return table.drop(columns="probability") if against is None else table

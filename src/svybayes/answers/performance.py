@@ -4,7 +4,7 @@ Each is a function of the weighted rows and of θ, and its interval counts the e
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -15,8 +15,9 @@ from svybayes.adjust import Quantities
 from svybayes.answers.averages import Averages, Averaging
 from svybayes.answers.terms import adjusted_design
 from svybayes.models import Model, ModelMatrix
-from svybayes.models.links import IDENTITY, LOGIT
+from svybayes.models.links import IDENTITY, LOGIT, Link
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import quadratic
 from svybayes.survey.grouping import members
 
 ALIKE = "not estimable: its rows' outcomes are all alike"
@@ -74,7 +75,8 @@ def performance(
     matrices, and gives each row's score.
     """
     posterior = averaging.posterior
-    adjusted_design(posterior)  # the error is mostly the rows' own, which θ's posterior omits
+    if posterior.adjustment != "none":
+        adjusted_design(posterior)  # the error is mostly the rows' own, which draws of θ omit
     sandwich, sample = posterior.sandwich, posterior.sample
     matrices, count = posterior.regression.matrices(sample.columns), int(averaging.codes.max()) + 1
     groups = [(rows, measure_of(rows)) for rows in members(averaging.codes + 1, count + 1)[1:]]
@@ -109,11 +111,29 @@ def tabulated(
     values = np.array([each.values for each in found])
     outside = ((values <= 0) | (values >= 1)).any(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):  # some groups have no log odds
-        table = table_of([each.quantities(LOGIT) for each in found])
+        table = table_of([_quantities(each, LOGIT) for each in found])
         if outside.any():
-            plain = table_of([each.quantities(IDENTITY) for each in found])
+            plain = table_of([_quantities(each, IDENTITY) for each in found])
             table = pd.concat([table[~outside], plain[outside]]).sort_index()
     return table
+
+
+def _quantities(measures: Averages, link: Link) -> Quantities:
+    """Give the measures on a link's scale. With no adjustment, the rows count as independent."""
+    found, posterior = measures.quantities(link), measures.averaging.posterior
+    if posterior.adjustment != "none":
+        return found
+    # A row moves a measure directly and through θ. As in the pseudo-posterior, the weights are
+    # scaled to average 1, and then count as frequencies.
+    weights, moves = posterior.sample.weights, measures.averaging.moves
+    frequencies, direct = weights / weights.mean(), weights.mean() * measures.direct
+    weighted = frequencies[:, None] * moves
+    variance = (
+        frequencies @ direct**2
+        + 2 * np.vecdot(direct.T @ weighted, measures.gradients)
+        + quadratic(measures.gradients, moves.T @ weighted)
+    ) / np.exp(2 * link.log_slope(found.estimate))
+    return replace(found, model_variance=variance, drawn=None, shape=None, unadjusted=None)
 
 
 def roc_curve(

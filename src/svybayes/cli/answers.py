@@ -66,6 +66,8 @@ _GOES_WITH = {
             "poststratified",
             "survival",
             "mediation",
+            "attributable_fraction",
+            "performance",
             "contrasts_of_margins",
         },
         "a table of estimates, such as the summary or --ratios",

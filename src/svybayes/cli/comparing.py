@@ -65,13 +65,13 @@ def derived(q: Questions, formula: Formula | None, level: float) -> dict[str, As
             raise InputError("A survival model's --attributable-fraction takes no --by.")
         times = _times(q, "a survival model's --attributable-fraction")
         found["attributable_fraction"] = lambda fit: fit.attributable_fraction(
-            parse_setting(fit, q.attributable_fraction or []), times, level
+            parse_setting(fit, q.attributable_fraction or []), times, level, against=q.against
         )
     elif q.attributable_fraction:
         if q.times:
             raise InputError("--times needs the outcome Surv(...).")
         found["attributable_fraction"] = lambda fit: fit.attributable_fraction(
-            parse_setting(fit, q.attributable_fraction or []), q.by, level
+            parse_setting(fit, q.attributable_fraction or []), q.by, level, against=q.against
         )
     if q.mediation:
         if q.mediator is None:
@@ -79,7 +79,7 @@ def derived(q: Questions, formula: Formula | None, level: float) -> dict[str, As
         parse_formula(q.mediator)
         found["mediation"] = partial(_mediation, q, q.mediation, q.mediator, level)
     if q.performance:
-        found["performance"] = lambda fit: fit.performance(q.by, level)
+        found["performance"] = lambda fit: fit.performance(q.by, level, against=q.against)
     if q.vif:
         found["variance_inflation"] = lambda fit: fit.variance_inflation()
     return found

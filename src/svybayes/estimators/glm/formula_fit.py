@@ -200,6 +200,7 @@ class FormulaFit(Fit):
         scores_of: Callable[[Model, Floats, Sequence[ModelMatrix]], Floats],
         by: str | Sequence[str] | None,
         level: float,
+        against: float | None,
     ) -> pd.DataFrame:
         """Tabulate a measure, given its maker from outcomes and rows, and the rows' scores."""
         summaries.check_level(level)
@@ -209,6 +210,7 @@ class FormulaFit(Fit):
             model, columns = each.posterior.regression, each.posterior.sample.columns
             measure = partial(measure_of, model.outcome(columns))
             found.append(performance(each, measure, partial(scores_of, model)))
-        table = in_brief(tabulated(found, lambda each: self._table(self._pool(each), level)))
+        table = tabulated(found, lambda each: self._table(self._pool(each), level, against))
+        table = in_brief(table)
         table.insert(0, "measure", name)
         return summaries.labelled(groups, table, ()).reset_index(drop=True)

@@ -159,6 +159,9 @@ class RegressionFit(FormulaFit):
         setting: Mapping[str, Any],
         by: str | Sequence[str] | None = None,
         level: float = 0.95,
+        *,
+        against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate the share of the population's outcome that a change of exposures would remove.
 
@@ -174,19 +177,30 @@ class RegressionFit(FormulaFit):
             Any of the design's columns that define groups to average within.
         level
             The intervals' probability.
+        against
+            A fraction to test each against. Without it, the p-value is for a fraction of 0.
+        adjusted
+            Whether to allow for the design.
         """
         summaries.check_level(level)
         check_setting(setting)
         predictor_names(self.model.variables, list(setting))
         self.model.family.check_averages()
-        groups, averagings = self._averagings(by)
+        fit = self._under(adjusted)
+        groups, averagings = fit._averagings(by)
         wanted = [Margin({}, {}), Margin({}, dict(setting))]
-        ratios = self._pool(log_ratios(*averaged(each, wanted)) for each in averagings)
-        table = summaries.labelled(groups, fractions(ratios, level), self.model.family.outcomes)
-        return table.reset_index(drop=True)
+        ratios = fit._pool(log_ratios(*averaged(each, wanted)) for each in averagings)
+        table = fractions(ratios, level, against, fit._is_adjusted)
+        return summaries.labelled(groups, table, self.model.family.outcomes).reset_index(drop=True)
 
     def performance(
-        self, by: str | Sequence[str] | None = None, level: float = 0.95, *, curve: bool = False
+        self,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        curve: bool = False,
+        against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate how well the model tells the population's outcomes apart.
 
@@ -204,9 +218,14 @@ class RegressionFit(FormulaFit):
         curve
             Whether to give the ROC curve instead: the ``sensitivity`` and ``specificity`` of
             calling a fitted probability of at least each ``threshold`` a case.
+        against
+            A value to test each against, such as 0.5 for an AUC that is no better than chance.
+        adjusted
+            Whether to allow for the design. If not, the rows count as a simple random sample, with
+            their weights as frequencies.
         """
         check_flag(curve, "curve")
-        family = self.model.family
+        fit, family = self._under(adjusted), self.model.family
         outcomes = [each.regression.outcome(each.sample.columns) for each in self.components]
         is_binary = not family.outcomes and np.isin(np.hstack(outcomes), (0, 1)).all()
         if self.settings.quantile is not None or len(family.labels) > 1 < len(family.outcomes):
@@ -216,13 +235,17 @@ class RegressionFit(FormulaFit):
         if curve:
             if not is_binary:
                 raise InputError("An ROC curve needs an outcome with two values.")
+            if against is not None or not adjusted:
+                raise InputError("An ROC curve has no intervals, so takes no against or adjusted.")
             return self._roc_curves(outcomes, by)
         if is_binary or family.outcomes:
             name = "auc" if is_binary else "concordance"
-            return self._performance(
-                name, lambda y, rows: Pairs.of_outcomes(y[rows]), linear_predictor, by, level
+            return fit._performance(
+                name, lambda y, at: Pairs.of_outcomes(y[at]), linear_predictor, by, level, against
             )
-        return self._performance("r2", lambda y, rows: Explained(y[rows]), fitted_value, by, level)
+        return fit._performance(
+            "r2", lambda y, at: Explained(y[at]), fitted_value, by, level, against
+        )
 
     def poststratify(
         self,

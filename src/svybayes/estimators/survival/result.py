@@ -135,23 +135,36 @@ class SurvivalFit(FormulaFit):
         return Margins(self, labels, averages, tabulate, CLOGLOG, _link_is_of_complements=True)
 
     def attributable_fraction(
-        self, setting: Mapping[str, Any], times: ArrayLike, level: float = 0.95
+        self,
+        setting: Mapping[str, Any],
+        times: ArrayLike,
+        level: float = 0.95,
+        *,
+        against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate the share of the events by each time that a change of exposures would prevent.
 
-        `setting` and what it assumes are as in `RegressionFit.attributable_fraction`.
+        The other arguments, and what it assumes, are as in `RegressionFit.attributable_fraction`.
         """
         summaries.check_level(level)
         check_setting(setting)
         chosen, rows = self._times(times), (self._settings(None), self._settings(setting))
-        ratios = self._pool(
+        fit = self._under(adjusted)
+        ratios = fit._pool(
             log_ratios(*(curves.average(row, chosen) for row in rows))
-            for curves in map(self._curves, self.components)
+            for curves in map(fit._curves, fit.components)
         )
-        return pd.concat([pd.DataFrame({"time": chosen}), fractions(ratios, level)], axis=1)
+        table = fractions(ratios, level, against, fit._is_adjusted)
+        return pd.concat([pd.DataFrame({"time": chosen}), table], axis=1)
 
     def performance(
-        self, by: str | Sequence[str] | None = None, level: float = 0.95
+        self,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        against: float | None = None,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
         """Tabulate Harrell's concordance, as `RegressionFit.performance` does the AUC.
 
@@ -168,7 +181,7 @@ class SurvivalFit(FormulaFit):
         def risk(model: Model, theta: Floats, matrices: Sequence[ModelMatrix]) -> Floats:
             return self._risk_sign * linear_predictor(model, theta, matrices)
 
-        return self._performance("concordance", pairs, risk, by, level)
+        return self._under(adjusted)._performance("concordance", pairs, risk, by, level, against)
 
     def _times(self, times: ArrayLike | None) -> Floats:
         y = self.model.outcome(self.components[0].sample.columns)
