@@ -71,28 +71,38 @@ class Coupling:
 
 def _walked(log_densities: Callable[[Floats], Floats], axis: int, size: int) -> _Ridge:
     """Follow the crest of the density out along one axis, both ways."""
-    later = np.eye(size)[axis + 1 :]
+    along, later = np.eye(size)[axis], np.eye(size)[axis + 1 :]
     probes = _PROBE * np.vstack([np.zeros(size), later, -later])
-    top, found = log_densities(np.zeros((1, size)))[0], {0.0: np.zeros((2, size))}
+
+    def crest(node: float, modes: Floats, log_sds: Floats) -> tuple[Floats, Floats, float]:
+        """Give the later coordinates' modes and log sds from a guess, and the height there."""
+        for _ in range(2):  # Newton's method, one coordinate at a time
+            with np.errstate(all="ignore"):
+                heights = log_densities(modes + node * along + probes)
+            if not np.isfinite(heights).all():
+                break
+            up, down = np.split(heights[1:] - heights[0], 2)
+            bends = np.clip(-(up + down) / _PROBE**2, 0.04, 100)
+            steps = (up - down) / (2 * _PROBE) / bends
+            modes = modes + steps.clip(-3, 3) @ later
+            log_sds = -np.log(bends) / 2 @ later
+            if np.abs(steps).max(initial=0) < 0.3:
+                break
+        return modes, log_sds, heights[0]
+
+    own_modes, own_log_sds, top = crest(0.0, np.zeros(size), np.zeros(size))
+    found = {0.0: (own_modes, own_log_sds)}
     for side in (-1, 1):
-        last, slope, log_sds = 0.0, np.zeros(size), np.zeros(size)
+        last, slope = 0.0, np.zeros(size)
         for node in side * np.array(_WALK):
-            modes = found[last][0] + slope * (node - last)
-            for _ in range(2):  # Newton's method, one coordinate at a time
-                with np.errstate(all="ignore"):
-                    heights = log_densities(modes + node * np.eye(size)[axis] + probes)
-                if not np.isfinite(heights).all():
-                    break
-                up, down = np.split(heights[1:] - heights[0], 2)
-                bends = np.clip(-(up + down) / _PROBE**2, 0.04, 100)
-                steps = (up - down) / (2 * _PROBE) / bends
-                modes = modes + steps.clip(-3, 3) @ later
-                log_sds = -np.log(bends) / 2 @ later
-                if np.abs(steps).max(initial=0) < 0.3:
-                    break
-            slope = (modes - found[last][0]) / (node - last)
-            found[node], last = np.array([modes, log_sds]), node
-            if not heights[0] > top - _DEEPEST:
+            modes, log_sds = found[last]
+            reached, log_sds, height = crest(node, modes + slope * (node - last), log_sds)
+            slope = (reached - modes) / (node - last)
+            found[node], last = (reached, log_sds), node
+            if not height > top - _DEEPEST:
                 break
     nodes = np.array(sorted(found))
-    return _Ridge(axis, nodes, *np.array([found[node] for node in nodes]).swapaxes(0, 1))
+    modes, log_sds = np.array([found[node] for node in nodes]).swapaxes(0, 1)
+    # Each coordinate has its own mode and spread before it is coupled, so only changes count.
+    log_sds = log_sds - own_log_sds
+    return _Ridge(axis, nodes, modes - own_modes * np.exp(log_sds), log_sds)
