@@ -7,11 +7,12 @@ from itertools import combinations_with_replacement, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from svybayes.models.penalties import Penalty, penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import weighted_product
+from svybayes.numerics.products import weights_in
+from svybayes.survey.grouping import add_rows, dense
 
 if TYPE_CHECKING:
     from svybayes.adjust.refinement import Refinement
@@ -60,23 +61,25 @@ class Information:
         """The length of the linear predictors' part of θ; or of all θ, if there are none."""
         return self.runs[self.n_linear - 1].stop
 
-    def of_each_row(self) -> Floats:
-        """Give each row's information about θ, without its weight."""
-        slopes = np.hstack(self.blocks)
-        block = np.repeat(np.arange(len(self.blocks)), [each.shape[1] for each in self.blocks])
-        return self.per_row[:, block[:, None], block] * slopes[:, :, None] * slopes[:, None]
-
     def totals(self, rows: Ints) -> Floats:
-        """Sum some rows' information twice: by their weights, and by their squared weights."""
-        runs, weights, per_row = self.runs, self.weights[rows], self.per_row[rows]
-        parts = [block.take(rows, axis=0) for block in self.blocks]
-        totals = np.empty((2, runs[-1].stop, runs[-1].stop))
+        """Sum some rows' information twice: by their weights, and by their squared weights.
+
+        For a table of rows, as `sum_by_group` makes, each of the two has a matrix for each line.
+        """
+        runs, weights = self.runs, self.weights_and_squares(rows)
+        per_row, parts = self.per_row[rows], [block.take(rows, axis=0) for block in self.blocks]
+        totals = np.empty((*weights.shape[:-1], runs[-1].stop, runs[-1].stop))
         for a, b in combinations_with_replacement(range(len(runs)), 2):
-            for total, each in zip(totals, (weights, weights**2), strict=True):
-                rates = each * per_row[:, a, b]
-                total[runs[a], runs[b]] = weighted_product(parts[a], parts[b], rates)
-            totals[:, runs[b], runs[a]] = totals[:, runs[a], runs[b]].mT
+            product = weighted_product(parts[a], parts[b], weights * per_row[..., a, b])
+            totals[..., runs[a], runs[b]] = product
+            if a != b:
+                totals[..., runs[b], runs[a]] = product.mT
         return totals
+
+    def weights_and_squares(self, rows: Ints) -> Floats:
+        """Stack some rows' weights on their squares."""
+        weights = weights_in(rows, self.weights)
+        return np.array([weights, weights**2])
 
     def completed(self, totals: Floats, groups: Ints) -> Floats:
         """Add to each group's `totals` any information that is not one row's own."""
@@ -89,9 +92,9 @@ class Information:
             rates = self.weights * self.per_row[:, a, b]
             if self.shift_factors is not None:
                 rates = rates * self.shift_factors[:, a]
-            return csr_array((rates, (units, np.arange(len(units))))) @ self.blocks[b]
+            return dense(add_rows(self.blocks[b], units, count, rates))
 
-        every = range(len(self.blocks))
+        every, count = range(len(self.blocks)), int(units.max()) + 1
         return [np.hstack([total(a, b) for b in every]) for a in range(self.n_linear)]
 
 

@@ -1,13 +1,17 @@
 """Means and ratios by cell: the simplest working model for the correction for few PSUs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from svybayes.adjust.domains import Domains
 from svybayes.adjust.influence import Expansion, Influence, Information
-from svybayes.adjust.sandwich import Sandwich
-from svybayes.adjust.variance import design_sandwich
+from svybayes.adjust.sandwich import Sandwich, Unsupported
+from svybayes.adjust.units import MAX_GROUPS
+from svybayes.adjust.variance import design_sandwich, score_variance
+from svybayes.adjust.working import fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
@@ -16,6 +20,7 @@ _MANY_PSUS = 500
 # Replicates allow few degrees of freedom anyway, and finding the PSUs behind them is slow. So among
 # many rows this number will do, with which a limit moves by about 1%.
 _MANY_REPLICATED, _MANY_ROWS = 40, 10_000
+_NUMBERS_AT_ONCE = 120_000  # in a batch's largest arrays, which then stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +60,19 @@ class CellMeans:
 
         They must share both the weight and the variation.
         """
-        weights, rows, enough = design.weights[self.rows], self.rows, _MANY_PSUS
+        is_replicated = design.multipliers is not None and len(self.rows) > _MANY_ROWS
+        enough = _MANY_REPLICATED if is_replicated else _MANY_PSUS
+        if df < enough:
+            return False
+        weights, rows = design.weights[self.rows], self.rows
         masses = [weights * np.abs(self.denominators), (weights * self.residuals) ** 2]
-        if design.multipliers is not None and len(rows) > _MANY_ROWS:
+        if design.multipliers is not None and is_replicated:
             # Rows drawn by their mass show their PSUs' shares of it.
-            count, enough = 12 * len(design.multipliers), _MANY_REPLICATED
+            count = 12 * len(design.multipliers)
             marks = (np.arange(count) + 0.5) / count
             drawn = [np.searchsorted(total, marks * total[-1]) for total in map(np.cumsum, masses)]
             rows = rows[np.concatenate(drawn)]
             masses = list(np.repeat(np.eye(2), count, axis=1))
-        if df < enough:
-            return False
         units = design.variance_units(rows) + 1
         sizes, variances = (np.bincount(units, mass)[1:] for mass in masses)
         return all(x.sum() ** 2 > enough * (x @ x) for x in (sizes**2, variances))
@@ -76,19 +83,81 @@ class CellMeans:
         `df` is that of all the domain's rows. A group in three PSUs of three strata has two
         degrees of freedom, though PSUs less strata would give it none.
         """
-        mean_weight = design.weights[self.rows].mean()
-        weights, leverages = design.weights[self.rows] / mean_weight, np.abs(self.denominators)
-        leverages = leverages / leverages.mean()
-        # A fit's columns are orthonormal under the weights, and the working model hangs on that.
-        lengths = np.sqrt(np.bincount(self.cells, weights * leverages) / len(weights))
-        X = np.diag(1 / lengths)[self.cells]
-        spread = np.sqrt(weights @ self.residuals**2 / len(weights))
-        origin, curvature = np.zeros(len(lengths)), len(weights) * np.eye(len(lengths))
-        influence = Influence(
-            expansion=Expansion(origin, origin, curvature),
-            scores=X * (self.residuals / spread)[:, None],
-            information=Information([X], leverages[:, None, None], weights, n_linear=1),
-            df=df,
-        )
+        influence, (units,) = _as_regressions([self], design, df)
         sandwich = design_sandwich(influence, design, self.rows)
-        return sandwich, mean_weight * spread * lengths[:, None] * (curvature @ sandwich.root)
+        return sandwich, units[:, None] * (influence.expansion.curvature @ sandwich.root)
+
+
+class FewPsus(NamedTuple):
+    """One estimate's correction for few PSUs, and why it has no interval if it has none."""
+
+    factor: float
+    df: float
+    reason: Unsupported | None
+
+
+def correct_each(
+    models: Sequence[CellMeans], slopes: Sequence[Floats], design: Design, df: int
+) -> list[FewPsus]:
+    """Correct many estimates, each a sum of one model's cells, as its own `sandwich` would.
+
+    `slopes` has each estimate's derivative by its cells' totals. All have as many cells.
+    """
+    found = {}
+    for batch in _batches([len(model.rows) for model in models], len(slopes[0])):
+        domains = Domains([models[k].rows for k in batch])
+        influence, units = _as_regressions([models[k] for k in batch], design, df)
+        spans = zip(domains.spans, domains.rows, strict=True)
+        J = np.array([score_variance(influence.scores[own], design, rows) for own, rows in spans])
+        working = fit_working_variance(influence, 0 * J[0], J, design, domains, df)
+        factors, dfs = working.few_psus((units * [slopes[k] for k in batch])[:, None])
+        is_doubtful = working.single_psu.any(axis=(1, 2))
+        for d, k in enumerate(batch):
+            reason = None
+            if is_doubtful[d]:
+                sandwich, by_cell = models[k].sandwich(design, df)
+                (reason,) = sandwich.reasons(slopes[k][None] @ by_cell)
+            found[k] = FewPsus(factors[d].item(), dfs[d].item(), reason)
+    return [found[k] for k in range(len(models))]
+
+
+def _batches(sizes: Sequence[int], cells: int) -> Iterator[list[int]]:
+    """Gather domains of like size, since each is given as many groups as the largest."""
+    batch: list[int] = []
+    for k in np.argsort(sizes, kind="stable").tolist():
+        groups = min(sizes[k], MAX_GROUPS) + 1
+        numbers = groups * max(groups, cells**2) + sizes[k] * cells
+        if batch and numbers * len(batch) > _NUMBERS_AT_ONCE:
+            yield batch
+            batch = []
+        batch.append(k)
+    yield batch
+
+
+def _as_regressions(
+    models: Sequence[CellMeans], design: Design, df: int
+) -> tuple[Influence, Floats]:
+    """Give the influence of each model's rows in turn, and each cell's total per unit score."""
+    domains = Domains([model.rows for model in models])
+    cells, residuals, denominators = (
+        domains.joined([getattr(model, name) for model in models])
+        for name in ("cells", "residuals", "denominators")
+    )
+    weights, leverages = design.weights[domains.joined(domains.rows)], np.abs(denominators)
+    mean_weights, count = domains.means(weights), int(cells.max()) + 1
+    weights = weights / domains.by_row(mean_weights)
+    leverages = leverages / domains.by_row(domains.means(leverages))
+    # A fit's columns are orthonormal under the weights, and the working model hangs on that.
+    places = domains.by_row(np.arange(len(domains)) * count) + cells
+    lengths = np.bincount(places, weights * leverages, len(domains) * count).reshape(-1, count)
+    lengths = np.sqrt(lengths / domains.sizes[:, None])
+    X = np.eye(count)[cells] / lengths.take(places)[:, None]
+    spreads = np.sqrt(domains.means(weights * residuals**2))
+    origin = np.zeros(count)
+    influence = Influence(
+        expansion=Expansion(origin, origin, domains.sizes.mean() * np.eye(count)),
+        scores=X * (residuals / domains.by_row(spreads))[:, None],
+        information=Information([X], leverages[:, None, None], weights, n_linear=1),
+        df=df,
+    )
+    return influence, (mean_weights * spreads)[:, None] * lengths

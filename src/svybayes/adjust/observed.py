@@ -14,63 +14,79 @@ import numpy as np
 
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.units import UnitGroups
-from svybayes.numerics.arrays import Floats
-from svybayes.numerics.matrices import power, weighted_product
+from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.products import outer_sums, sum_by_group
 from svybayes.survey.grouping import add_rows, dense
 
 _LARGEST = 32  # units that are looked at, when there are too many for all to be
 _UNDERSTATED = 1.5  # a sample that misses the largest clusters shows too little of K's excess
 _FEWEST = 4  # one stratum of two can hold most of a variance by chance, and K cannot tell
-_CHANCE = (
-    np.sqrt(24) / 6
-)  # over √df, half the relative standard deviation of K under the working model
+_CHANCE = np.sqrt(24) / 6  # over √df, half of K's relative standard deviation under the model
 
 
 class Observed(NamedTuple):
-    """For a combination c, K is `factor` × Σ (c′Dc / c′ total c)², over the `squares` D."""
+    """In each domain, a combination c has K = Σ (c′Dc / c′ total c)², over the `squares` D."""
 
     squares: Floats
     total: Floats
-    factor: float
 
 
 def observed_squares(
     influence: Influence,
     groups: UnitGroups,
     expected: Floats,
-    factors: tuple[float, float],
+    factors: tuple[Floats, Floats],
     weights: Floats,
     df: int,
 ) -> Observed:
     """Square the units' score totals. `expected` is each group's Σ w² H.
 
-    The `factors` are the working model's φ, and its last.
+    The `factors` are each domain's φ and last factor in the working model.
     """
-    # Where the design's variance is less than the rows suggest, so is their own part in it.
-    dispersion, kept = factors[0], min(factors[1], 1)
-    scores, units, count = influence.scores, groups.units, len(groups.group)
-    totals = dense(add_rows(scores, units, count, weights))
-    if count == len(groups.Q):  # each unit is a group
-        chosen, root = np.arange(count), power(groups.Q, 0.5)
-        totals, total = root @ totals, totals.T @ groups.Q @ totals
-    else:
-        totals[0] = 0  # the rows that add no variance
-        total = totals.T @ totals
-        sizes = totals**2 @ (1 / np.maximum(np.diag(total), 1e-300))
-        chosen, root = np.argsort(-sizes)[:_LARGEST], np.eye(_LARGEST)
-        totals = totals[chosen]
-    rows = np.flatnonzero(np.isin(units, chosen)) if len(chosen) < count else np.arange(len(units))
-    place = np.zeros(count, dtype=np.intp)
-    place[chosen] = np.arange(len(chosen))
-    members = groups.members(place[units[rows]], len(chosen))
-    excess = np.empty((len(chosen), *total.shape))
-    for k, own in enumerate(rows[each] for each in members):
-        mine = expected[k] if len(chosen) == count else influence.information.totals(own)[1]
-        part = scores[own]
-        excess[k] = weighted_product(part, part, weights[own] ** 2) - dispersion * mine
-    squares = totals[:, :, None] * totals[:, None] - kept * np.tensordot(root**2, excess, 1)
+    scores, size = influence.scores, expected.shape[-1]
+    totals = dense(add_rows(scores, groups.units, len(groups.group), weights))
+    places, root = _looked_at(groups, totals)
+    shape, chosen = (*root.shape[:2], size), places >= 0
+    count = shape[0] * shape[1]
+    own = np.zeros((count, size))
+    own[places[chosen]] = totals[chosen]
+    centred = root @ own.reshape(shape)
+    total = centred.mT @ centred
     # Centring within strata spreads each degree of freedom over more than one unit.
-    return Observed(squares, total, (count - 1) / max(df, 1) if len(chosen) == count else 1.0)
+    spread = groups.counts / max(df, 1) * groups.is_clustered
+    for d, units in groups.dealt.items():
+        total[d], spread[d] = totals[units].T @ totals[units], groups.is_clustered[d]
+
+    rows = np.flatnonzero(chosen[groups.units])
+    by_place = places[groups.units[rows]], count, rows
+    if groups.dealt:
+        expected = sum_by_group(influence.information.totals, *by_place)[1]
+    dispersion, last = (each[:, None, None] for each in factors)
+    flat = (*shape[:2], size**2)
+    excess = outer_sums(scores, weights**2, *by_place).reshape(flat)
+    excess -= dispersion * expected.reshape(flat)
+    # Where the design's variance is less than the rows suggest, so is their own part in it.
+    excess = (np.minimum(last, 1) * (root**2 @ excess)).reshape(*shape, size)
+    squares = centred[..., None] * centred[..., None, :] - excess
+    return Observed(squares * np.sqrt(spread)[:, None, None, None], total)
+
+
+def _looked_at(groups: UnitGroups, totals: Floats) -> tuple[Ints, Floats]:
+    """Give each unit its place among those that are looked at, or −1; and what centres them.
+
+    Every unit is looked at, unless a domain's were dealt. Then the largest are, as they stand.
+    """
+    if not groups.dealt:
+        return groups.group, groups.root
+    width = _LARGEST if len(groups.dealt) == len(groups.Q) else groups.Q.shape[1]
+    is_dealt = np.isin(groups.group // groups.Q.shape[1], [*groups.dealt], kind="table")
+    places, root = np.where(is_dealt, -1, groups.group), groups.root[:, :width, :width].copy()
+    for d, units in groups.dealt.items():
+        squares = totals[units] ** 2
+        sizes = squares @ (1 / np.maximum(squares.sum(axis=0), 1e-300))
+        largest = units.start + np.argpartition(-sizes, _LARGEST)[:_LARGEST]
+        places[largest], root[d] = d * width + np.arange(_LARGEST), np.eye(width)
+    return places, root
 
 
 def observed_df(kurtosis: Floats, working_df: Floats) -> Floats:

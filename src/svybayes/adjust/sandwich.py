@@ -13,9 +13,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import orth, solve_triangular
 
-from svybayes.adjust.observed import observed_df
+from svybayes.adjust.correction import Correction, corrected
 from svybayes.adjust.points import Points
-from svybayes.adjust.working import LEAST_RETAINED, corrected
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import covariance_map, inverse_root, quadratic
 
@@ -25,7 +24,6 @@ MAX_UNSUPPORTED_SHARE = 0.05
 _CANCELLED = 1e-16  # a design effect so small means that the scores cancel in every stratum
 _STEP = 1e-3  # in posterior standard deviations
 _MAX_DF = 1e6
-_AT_ONCE = 64  # quantities, so that the products of their gradients stay in cache
 _STUCK = 1e-4  # the share of its linear variance that a quantity keeps when no point moves it
 
 
@@ -38,8 +36,10 @@ class Unsupported(StrEnum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sandwich:
+class Sandwich(Correction):
     """The centre of θ and its covariance under the design. `design_sandwich` makes one.
+
+    Its correction for few PSUs is for combinations of z.
 
     Attributes
     ----------
@@ -55,12 +55,8 @@ class Sandwich:
         The design's variance of those moves' total.
     other_variance
         The rest of the covariance, which does not hang on the PSUs: chiefly the priors' share.
-    expected, retained, satterthwaite_forms, observed_forms, observed_total
-        As in `WorkingVariance`, for z.
     unsupported
         For each reason, columns F such that a quantity has variance |gradient F|² for that reason.
-    df
-        The design's degrees of freedom.
     points
         Points z that stand for the posterior, if it is not normal.
     is_rough
@@ -75,13 +71,7 @@ class Sandwich:
     gain: Floats
     sampling_variance: Floats
     other_variance: Floats
-    expected: Floats
-    retained: Floats
-    satterthwaite_forms: Floats
-    observed_forms: Floats
-    observed_total: Floats
     unsupported: dict[Unsupported, Floats]
-    df: int
     points: Points | None = None
     is_rough: bool = False
 
@@ -102,24 +92,6 @@ class Sandwich:
         """Differentiate a function of θ by z, giving a row for each quantity that it returns."""
         steps = _STEP * np.eye(self.root.shape[1])
         return (function(self.restore(steps)) - function(self.restore(-steps))).T / (2 * _STEP)
-
-    def few_psus(self, gradients: Floats) -> tuple[Floats, Floats]:
-        """Give the factor by which each sampling variance falls short, and its degrees of freedom.
-
-        A mean over k equal PSUs has k − 1 degrees of freedom however large the design, and its
-        sandwich misses a share 1/k of the variance. This extends both to any quantity.
-        """
-        expected, retained = (quadratic(gradients, m) for m in (self.expected, self.retained))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            share = np.clip(np.nan_to_num(retained / expected, nan=1), LEAST_RETAINED, 1)
-            # The residuals' dependence costs as large a share of the degrees of freedom.
-            noise = _summed_squares(gradients, self.satterthwaite_forms)
-            df = np.clip(np.nan_to_num(share * retained**2 / noise, nan=np.inf), 1, max(self.df, 1))
-            if len(self.observed_forms):
-                # A variance that is small by chance is no sign that a few PSUs hold it.
-                total = np.maximum(quadratic(gradients, self.observed_total), retained)
-                df = observed_df(_summed_squares(gradients, self.observed_forms) / total**2, df)
-        return 1 / share, df
 
     def jointly(self, gradients: Floats) -> tuple[Floats, float]:
         """Give several quantities' corrected covariance, and the df of a Wishart as noisy as it.
@@ -172,19 +144,6 @@ def satterthwaite(sampling: Floats, df: Floats, other: Floats) -> Floats:
     """Give the degrees of freedom of an estimated variance plus one that is known."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.minimum(np.nan_to_num(df * (1 + other / sampling) ** 2, nan=1), _MAX_DF)
-
-
-def _summed_squares(gradients: Floats, forms: Floats) -> Floats:
-    """Give Σ (c′Sc)² over a stack of matrices S, for each row c."""
-    # Either way round the product gives each c′Sc. The second is quicker when both are many.
-    if len(forms) <= gradients.shape[1] or len(gradients) < _AT_ONCE:
-        return np.sum(np.vecdot(gradients @ forms, gradients) ** 2, axis=0)
-    first, second = np.triu_indices(gradients.shape[1])
-    flat = (forms[:, first, second] * (2 - (first == second))).T
-    blocks = np.split(gradients, range(_AT_ONCE, len(gradients), _AT_ONCE))
-    columns = (np.ascontiguousarray(block.T) for block in blocks)
-    parts = np.vstack([(each[first] * each[second]).T @ flat for each in columns])
-    return np.vecdot(parts, parts)
 
 
 def _along(gradients: Floats, span: Floats) -> Floats:

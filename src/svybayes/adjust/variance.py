@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from svybayes.adjust.combine import combine
+from svybayes.adjust.domains import Domains
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.points import HEAVIEST_TAILS, Points
 from svybayes.adjust.quantities import Quantities
@@ -67,7 +68,8 @@ class _ScoreVariance:
         J = score_variance(influence.scores, design, rows)
         penalty = expansion.penalised_curvature - expansion.curvature
         hidden = 0 * J if influence.hidden_variance is None else influence.hidden_variance
-        working = fit_working_variance(influence, penalty, J + hidden, design, rows, df)
+        seen, domain = (J + hidden)[None], Domains([rows])
+        working = fit_working_variance(influence, penalty, seen, design, domain, df).alone()
         if influence.single_unit is not None:
             single = np.hstack([working.single_psu, influence.single_unit])
             working = replace(working, single_psu=single)
@@ -84,7 +86,7 @@ class _ScoreVariance:
 
     def weighing(self, influence: Influence) -> Floats:
         """Give the variance that priors are weighed against."""
-        units = min(self.working.effective_units, max(self.df, 1))
+        units = min(float(self.working.effective_units), max(self.df, 1))
         steady = self.steadied * self.working.total + self.extra
         return weighing_variance(influence, self.whole, steady, self.df, units)
 
@@ -200,7 +202,7 @@ def _without_gain_where_separated(
     nothing of rows that have no residuals; and if none has any, it is not a measurement at all.
     """
     _, parts = _parts_along(influence.separated, working)
-    lacking = max(1 / (working.inflation * steadied) - 1, 0)
+    lacking = max(1 / (float(working.inflation) * steadied) - 1, 0)
     return replace(working, total=working.total + lacking * parts @ parts.T)
 
 
@@ -210,6 +212,8 @@ def _unseen_variance(
     """Give what raises J to a multiple of the working variance where no residual can vary."""
     spans = (influence.separated, influence.constant, working.single_psu)
     basis, parts = _parts_along(np.hstack([s for s in spans if s is not None]), working)
+    if not parts.size:
+        return 0 * J
     return parts @ power(factor * np.eye(basis.shape[1]) - basis.T @ J @ basis, 1) @ parts.T
 
 

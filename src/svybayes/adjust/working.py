@@ -21,52 +21,53 @@ A "group" below is a PSU, or several if there are very many (`units.UnitGroups`)
 score total, the design's variance is the quadratic form J = Σ Q_gk s_g s_k′, in which Q centres the
 totals within strata. A group's "share" is its Q_gg.
 
-`fit_working_variance` lists the steps. `Sandwich.few_psus` applies the result to a quantity.
+`fit_working_variance` lists the steps, and takes them for many domains at once: an array's first
+axis is the domain's, and its second the group's. `Correction` applies the result to a quantity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import eigh, null_space
+from scipy.linalg import null_space
 
+from svybayes.adjust.correction import LEAST_RETAINED, Correction
+from svybayes.adjust.domains import Domains
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.observed import observed_squares
-from svybayes.adjust.units import UnitGroups, squared_scores
-from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import covariance_map, inverse_root, power, quadratic, symmetric
+from svybayes.adjust.units import UnitGroups, effective_count, squared_scores
+from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import covariance_map, inverse_root, symmetric
+from svybayes.numerics.stacks import (
+    combined,
+    congruent,
+    each_times,
+    inner,
+    scaled,
+    summed_products,
+    trace,
+)
 from svybayes.survey import Design
-
-LEAST_RETAINED = 0.1
-"""A direction rests on one PSU when the residuals keep less than this share of its variance."""
 
 _TINY, _SMALL = 1e-10, 1e-4  # shares of a matrix that are added to keep another invertible
 _NEGLIGIBLE = 0.002  # of 1/df, which moves a t quantile by a thousandth
 _SCORING_STEPS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class WorkingVariance:
-    """What the working model says of the score total.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WorkingVariance(Correction):
+    """What the working model says of each domain's score total.
 
     Attributes
     ----------
     total
         Its variance: of full rank wherever there is information.
-    expected, retained
-        The part of that which the design could see, and the part which the fit leaves it to see.
-    satterthwaite_forms
-        A stack of matrices S. For a combination c, the sum of (c′Sc / c′ retained c)² is 1/df by
-        Satterthwaite's approximation, if the PSUs' residual totals are taken to be independent.
-    observed_forms, observed_total
-        A stack D and a matrix T. The sum of (c′Dc / c′Tc)² says how far a few PSUs were seen to
-        hold the variance of c, and is the K of `observed`. The stack is empty if no two rows share
-        a PSU.
     information
         The rows' total information.
     single_psu
-        Columns that span the combinations which rest on one PSU, each of unit variance.
+        Columns that span the combinations which rest on one PSU, each of unit variance. In a stack,
+        columns of zeros make up the number.
     effective_units
         The number of equal PSUs that would carry J as evenly. Rare events leave few.
     inflation, effective_rows
@@ -75,28 +76,18 @@ class WorkingVariance:
     """
 
     total: Floats
-    expected: Floats
-    retained: Floats
-    satterthwaite_forms: Floats
-    observed_forms: Floats
-    observed_total: Floats
     information: Floats
     single_psu: Floats
-    effective_units: float
-    inflation: float
-    effective_rows: float
+    effective_units: Floats
+    inflation: Floats
+    effective_rows: Floats
 
-
-def corrected(variance: Floats, expected: Floats, retained: Floats) -> Floats:
-    """Stretch a variance by the ratio of the expected to the retained, along its own axes.
-
-    This is the correction for bias: in one dimension, variance × expected / retained. The axes are
-    the variance's eigenvectors relative to `expected`. Stretched along any others, a direction in
-    which the variance is tiny would take on some of that of the rest.
-    """
-    sizes, axes = eigh(variance, expected)
-    shares = np.clip(quadratic(axes.T, retained), LEAST_RETAINED, 1)
-    return (expected @ axes * (sizes / shares)) @ (expected @ axes).T
+    def alone(self) -> Self:
+        """Drop the domains' axis, when there is only one."""
+        stacks = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "df"}
+        own = {name: x[:, 0] if name.endswith("forms") else x[0] for name, x in stacks.items()}
+        own["single_psu"] = own["single_psu"][:, own["single_psu"].any(axis=0)]
+        return replace(self, **own)
 
 
 class _Model(NamedTuple):
@@ -114,9 +105,9 @@ class _Model(NamedTuple):
     expected: Floats
     retained: Floats
 
-    def plus(self, factor: float, term: "_Model") -> "_Model":
+    def plus(self, factors: Floats, term: "_Model") -> "_Model":
         """Add a multiple of another term. All three parts are linear in the variances."""
-        return _Model(*(own + factor * other for own, other in zip(self, term, strict=True)))
+        return _Model(*(own + scaled(factors, x) for own, x in zip(self, term, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,13 +132,14 @@ class _Fitting:
     @cached_property
     def information(self) -> Floats:
         """The rows' total information."""
-        return self.by_group.sum(axis=0)
+        return self.by_group.sum(axis=1)
 
     @cached_property
     def floor(self) -> Floats:
         """A negligible multiple of the identity, which keeps the information invertible."""
-        size = len(self.information)
-        return _TINY * np.trace(self.information) / size * np.eye(size) + np.finfo(float).tiny
+        size = len(self.penalty)
+        levels = _TINY * trace(self.information) / size
+        return levels[:, None, None] * np.eye(size) + np.finfo(float).tiny
 
     @cached_property
     def bread(self) -> Floats:
@@ -156,97 +148,98 @@ class _Fitting:
 
     def moments(self, M: Floats) -> _Model:
         """Give the expectation of J = Σ Q_gk s_g s_k′, if each group's total has variance M_g."""
-        shares, hats = self.groups.shares, self._design_hats
-        expected = np.tensordot(shares, M, 1)
+        visible, hats = self._visible(M), self._design_hats
+        expected = visible.sum(axis=1)
         # Expanding the product of the residual totals gives a cross term and a square.
-        cross = _summed_products(hats, M * shares[:, None, None])
-        square = _summed_products(hats @ expected @ self.bread, self.by_group)
+        cross = summed_products(hats, visible)
+        square = summed_products(each_times(hats, expected @ self.bread), self.by_group)
         return _Model(M, expected, symmetric(expected - 2 * cross + square))
 
     def residual_variances(self, model: _Model) -> Floats:
         """Give the variance of each group's score total once θ has been fitted."""
-        hats, M = self.by_group @ self.bread, model.by_group
-        visible = M * self.groups.shares[:, None, None]
-        return symmetric(M + hats @ (model.expected @ hats.mT - 2 * visible))
+        hats, M = each_times(self.by_group, self.bread), model.by_group
+        return symmetric(M + hats @ (each_times(hats, model.expected) - 2 * self._visible(M)).mT)
+
+    def _visible(self, M: Floats) -> Floats:
+        return M * self.groups.shares[..., None, None]
 
     @cached_property
     def _design_hats(self) -> Floats:
         """Σ_k Q_gk H_k H⁻¹: the hat blocks, centred within strata as the design centres totals."""
-        return np.tensordot(self.groups.Q, self.by_group, 1) @ self.bread
+        return each_times(combined(self.groups.Q, self.by_group), self.bread)
 
 
 def fit_working_variance(
-    influence: Influence, penalty: Floats, J: Floats, design: Design, rows: Ints, df: int
+    influence: Influence, penalty: Floats, J: Floats, design: Design, domains: Domains, df: int
 ) -> WorkingVariance:
-    """Fit the working model, given J and the curvature of any `penalty` in the estimate."""
+    """Fit each domain's working model, given its J and the curvature of any `penalty`."""
     # Only the coefficients' scores are used to fit it. A scale's have far heavier tails.
     count = influence.information.n_coefficients
-    own = np.s_[:count, :count]
+    own = np.s_[..., :count, :count]
 
     # 1. Sum the rows' information by PSU.
-    weights = design.weights[rows] / design.weights[rows].mean()
+    weights = design.weights[domains.joined(domains.rows)]
+    weights /= domains.by_row(domains.means(weights))
     squares, leverages = squared_scores(influence, influence.expansion.curvature + penalty, weights)
-    groups = UnitGroups.of(design, rows, leverages, len(J), df)
+    groups = UnitGroups.of(design, domains, leverages, len(penalty), df)
     sums = groups.sums(influence.information)
     fitting = _Fitting(groups, sums.information, penalty)
 
     # 2. Estimate φ from the rows alone, as their squared scores over what the model expects of
     # them. With few coefficients, J could not tell it from ρ.
-    dispersion = max(float(squares.sum() / np.trace(sums.independent.sum(axis=0)[own])), _TINY)
-    model, floor = fitting.moments(dispersion * sums.independent), dispersion * fitting.floor
-
-    seen = _seen_directions(influence, fitting.information)
+    dispersion = domains.sums(squares) / trace(sums.independent.sum(axis=1)[own])
+    dispersion = np.maximum(dispersion, _TINY)
+    model = fitting.moments(scaled(dispersion, sums.independent))
+    floor, seen = scaled(dispersion, fitting.floor), _seen_directions(influence, fitting)
 
     # 3. Estimate ρ from what J has beyond that.
     if sums.shared is not None:
         shared = fitting.moments(sums.shared)
-        model = model.plus(_shared_variance(J, model, shared, floor, seen), shared)
+        rho = _shared_variance(J, model, shared, floor, seen) * groups.is_clustered
+        model = model.plus(rho, shared)
 
     # 4. An overall factor takes up what strata, calibration and large sampling fractions gain.
     factor = _overall_factor(J, model, floor, seen)
 
     # 5. Find what rests on one PSU, and how noisy J is for everything else: under the model
     # (Satterthwaite's forms), and as the PSUs' own totals show (the observed forms).
-    total = model.expected + np.tensordot(groups.lonely, model.by_group, 1) + floor
-    retained_shares, directions = eigh(model.retained + floor, total)
+    total = model.expected + groups.misses_group_0 * model.by_group[:, 0] + floor
+    root = inverse_root(total)
+    retained_shares, directions = np.linalg.eigh(root.mT @ (model.retained + floor) @ root)
+    noisy = _compressed(_residual_variances(fitting, model, total), root, groups.noise)
+    total, root = scaled(factor, total), scaled(factor**-0.5, root)
     observed_forms, observed_total = np.zeros((0, *J.shape)), J
     if sums.shared is not None:
-        found = observed_squares(
-            influence, groups, sums.independent, (dispersion, factor), weights, df
-        )
-        noise = found.factor * np.eye(len(found.squares))
-        observed_forms, observed_total = (
-            _compressed(found.squares, noise, factor * total),
-            found.total,
-        )
+        factors = dispersion, factor
+        found = observed_squares(influence, groups, sums.independent, factors, weights, df)
+        observed_forms, observed_total = _compressed(found.squares, root), found.total
     return WorkingVariance(
-        total=factor * total,
-        expected=factor * model.expected,
-        retained=factor * model.retained,
-        satterthwaite_forms=factor * _satterthwaite_forms(fitting, model, total),
+        total=total,
+        expected=scaled(factor, model.expected),
+        retained=scaled(factor, model.retained),
+        satterthwaite_forms=factor[:, None, None] * noisy,
         observed_forms=observed_forms,
         observed_total=observed_total,
+        df=df,
         information=fitting.information + fitting.floor,
-        single_psu=directions[:, retained_shares < LEAST_RETAINED] / np.sqrt(factor),
-        effective_units=_effective_count(np.bincount(groups.units, leverages)[1:]),
-        inflation=factor * float(np.sum(squares / weights) / np.trace(fitting.information[own])),
-        effective_rows=_effective_count(leverages),
+        single_psu=root @ directions * (retained_shares < LEAST_RETAINED)[:, None],
+        effective_units=groups.effective_units(leverages),
+        inflation=factor * domains.sums(squares / weights) / trace(fitting.information[own]),
+        effective_rows=effective_count(domains.sums(leverages), domains.sums(leverages**2)),
     )
 
 
-def _effective_count(sizes: Floats) -> float:
-    """Give Kish's number of equal terms whose sum would be as noisy."""
-    return max(float(sizes.sum()) ** 2 / max(float(sizes @ sizes), 1e-300), 1)
-
-
-def _seen_directions(influence: Influence, information: Floats) -> Floats:
+def _seen_directions(influence: Influence, fitting: _Fitting) -> Floats:
     """Give columns that span the coefficients' directions, less those with no residual to vary."""
     count = influence.information.n_coefficients
-    every, spans = np.eye(len(information))[:, :count], (influence.separated, influence.constant)
+    every, spans = (
+        np.eye(len(fitting.penalty))[:, :count],
+        (influence.separated, influence.constant),
+    )
     unseen = np.hstack([every[:, :0], *(span for span in spans if span is not None)])
     if not 0 < unseen.shape[1] < count:
         return every
-    scores = (information @ unseen)[:count]
+    (scores,) = (fitting.information @ unseen)[:, :count]  # only a fit has such directions
     return every @ null_space((scores / (np.linalg.norm(scores, axis=0) + 1e-300)).T)
 
 
@@ -256,66 +249,73 @@ def _inverse_within(matrix: Floats, basis: Floats) -> Floats:
 
 def _shared_variance(
     J: Floats, independent: _Model, shared: _Model, floor: Floats, seen: Floats
-) -> float:
+) -> Floats:
     """Estimate ρ by Fisher's scoring, taking J to be Wishart. It is never negative."""
     # The search starts where the two terms are equally large.
-    rho = float(
-        np.vdot(seen, independent.by_group.sum(axis=0) @ seen)
-        / np.vdot(seen, shared.by_group.sum(axis=0) @ seen)
-    )
+    alone, together = (trace(seen.T @ x.by_group.sum(axis=1) @ seen) for x in (independent, shared))
+    rho = _positive_ratio(alone, together)
+    fixed, beyond = independent.expected + floor, J - independent.retained
     for _ in range(_SCORING_STEPS):
-        precision = _inverse_within(independent.expected + rho * shared.expected + floor, seen)
+        precision = _inverse_within(fixed + scaled(rho, shared.expected), seen)
         weights = precision @ shared.retained @ precision
-        excess = float(np.vdot(weights, J - independent.retained))
-        per_unit = float(np.vdot(weights, shared.retained))
-        rho = excess / per_unit if excess > 0 and per_unit > 0 else 0.0
+        rho = _positive_ratio(inner(weights, beyond), inner(weights, shared.retained))
     return rho
 
 
-def _overall_factor(J: Floats, model: _Model, floor: Floats, seen: Floats) -> float:
+def _overall_factor(J: Floats, model: _Model, floor: Floats, seen: Floats) -> Floats:
     """Give the ratio of J to its expectation, averaged over the coefficients' directions."""
     precision = _inverse_within(model.expected + floor, seen)
-    directions_seen = float(np.vdot(precision, model.retained))
-    if not directions_seen > LEAST_RETAINED:  # J then says nothing of the variance
-        return 1.0
-    return max(float(np.vdot(precision, J) / directions_seen), _TINY)
+    directions_seen = inner(precision, model.retained)
+    ratio = np.maximum(_positive_ratio(inner(precision, J), directions_seen), _TINY)
+    return np.where(directions_seen > LEAST_RETAINED, ratio, 1)  # else J says nothing of it
 
 
-def _satterthwaite_forms(fitting: _Fitting, model: _Model, total: Floats) -> Floats:
-    """Give matrices S such that c′Jc has the variance 2 Σ (c′Sc)², for any combination c."""
+def _residual_variances(fitting: _Fitting, model: _Model, total: Floats) -> Floats:
+    """Give the groups' residual variances, scaled to add up to what J retains.
+
+    They would not by themselves, since the residuals are not quite independent.
+    """
     residual = fitting.residual_variances(model)
-    # The groups' residuals are not quite independent, so scale them to add up to what J retains.
-    summed = np.tensordot(fitting.groups.shares, residual, 1)
-    match = covariance_map(summed + _SMALL * total, model.retained + _SMALL * total)
-    return _compressed(match @ residual @ match.T, fitting.groups.noise, total)
+    summed = combined(fitting.groups.shares[:, None], residual)[:, 0]
+    return congruent(
+        residual, covariance_map(summed + _SMALL * total, model.retained + _SMALL * total).mT
+    )
 
 
-def _compressed(M: Floats, noise: Floats, total: Floats) -> Floats:
+def _compressed(M: Floats, root: Floats, noise: Floats | None = None) -> Floats:
     """Give the fewest S with Σ (c′Sc)² = d′ noise d, where d_g = c′ M_g c.
 
-    They are the leading principal components of the groups' matrices. Since they mix the groups,
-    a saved fit shows no one PSU's rows.
+    They are the leading principal components of the groups' matrices, in the coordinates that
+    `root` whitens. Since they mix the groups, a saved fit shows no one PSU's rows. The default
+    noise is the identity. In the result, the forms' axis comes before the domains'.
     """
-    root = inverse_root(total)
-    flat = (root.T @ M @ root).reshape(len(M), -1)
-    # Two products have these eigenvalues, and the smaller is used. The first is tiny for a mean.
-    if total.size < len(M):
-        values, vectors = _leading(flat.T @ noise @ flat)
-        forms = (vectors * np.sqrt(np.maximum(values, 0))).T.reshape(-1, *total.shape)
-        return total @ root @ forms @ root.T @ total
-    half = power(noise, 0.5)
-    _, vectors = _leading(half @ (flat @ flat.T) @ half)
-    return np.tensordot(vectors.T @ half, M, 1)
+    count, size = M.shape[1:3]
+    first, second = np.nonzero(np.tri(size))
+    lengths = np.where(first == second, 1, np.sqrt(2))
+    flat = congruent(M, root)[..., first, second] * lengths
+    # Two products have the same eigenvalues, and the smaller is used. The first is tiny for a mean.
+    if len(first) < count:
+        values, vectors = _leading(flat.mT @ (flat if noise is None else noise @ flat))
+        forms = np.empty((*values.shape, size, size))
+        entries = vectors.mT * np.sqrt(values)[..., None] / lengths
+        forms[..., first, second] = forms[..., second, first] = entries
+        return congruent(forms, np.linalg.inv(root)).swapaxes(0, 1)
+    half = np.eye(count)
+    if noise is not None:
+        half = np.linalg.cholesky(noise + _TINY * half)
+    _, vectors = _leading(half.mT @ (flat @ flat.mT) @ half)
+    return combined((half @ vectors).mT, M).swapaxes(0, 1)
 
 
-def _leading(matrix: Floats) -> tuple[Floats, Floats]:
-    """Give the eigenvalues and vectors, less the smallest while their sum is negligible."""
-    values, vectors = np.linalg.eigh(matrix)
-    kept = np.cumsum(values) > _NEGLIGIBLE
-    kept[-1] = True
-    return values[kept], vectors[:, kept]
+def _leading(matrices: Floats) -> tuple[Floats, Floats]:
+    """Give the eigenvalues and vectors, zeroing the smallest while their sum is negligible."""
+    values, vectors = np.linalg.eigh(matrices)
+    kept = np.cumsum(values, axis=1) > _NEGLIGIBLE
+    kept[:, -1] = True
+    used = kept.any(axis=0)
+    return np.maximum(values * kept, 0)[:, used], (vectors * kept[:, None])[..., used]
 
 
-def _summed_products(left: Floats, right: Floats) -> Floats:
-    """Give Σ_g left_g right_g, for two stacks of matrices."""
-    return np.tensordot(left, right, ([0, 2], [0, 1]))
+def _positive_ratio(above: Floats, below: Floats) -> Floats:
+    """Divide, giving zero unless both are positive."""
+    return np.divide(above, below, out=np.zeros(len(above)), where=(above > 0) & (below > 0))

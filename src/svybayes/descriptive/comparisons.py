@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from svybayes.adjust.means import CellMeans
+from svybayes.adjust.means import CellMeans, FewPsus, correct_each
 from svybayes.adjust.sums import Part, design_covariance
 from svybayes.answers.terms import Linearised, Terms
 from svybayes.descriptive.blocks import Rows
@@ -89,11 +89,22 @@ class EstimateTerms(Terms):
     def covariance(self, used: Ints) -> Floats:
         return design_covariance([self._errors(used, np.eye(len(used)))])
 
-    def few_psus(self, row: int) -> tuple[float, float, str]:
-        """Give one row's factor and df for few PSUs, and why it has no interval if it has none."""
-        part = self._part([row], np.ones((1, 1)))
-        factor, df = part.few_psus()
-        return factor.item(), df.item(), _unsupported(part) or ""
+    def few_psus(self, chosen: Sequence[int]) -> dict[int, FewPsus]:
+        """Correct each of some rows by itself."""
+        found = {}
+        alike = defaultdict[tuple[str, int], dict[int, tuple[CellMeans, Floats]]](dict)
+        for k in chosen:
+            statistic, j = self._entries[k]
+            own = statistic.as_cell_means(j)
+            if own is None or own[0].is_negligible(self.design, statistic.df):
+                found[k] = FewPsus(1.0, max(statistic.df, 1), None)
+            else:
+                alike[self.rows.entries[k][0].name, len(own[1])][k] = own
+        for (name, _), models in alike.items():
+            means, slopes = zip(*models.values(), strict=True)
+            corrections = correct_each(means, slopes, self.design, self._domain_df(name))
+            found.update(zip(models, corrections, strict=True))
+        return found
 
     @property
     @override

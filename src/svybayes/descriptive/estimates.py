@@ -302,10 +302,12 @@ class Estimates(Comparable):
         factors, own_df = np.ones((len(rows.designs), len(reasons))), rows.collect("df")
         for i in range(len(rows.designs)) if self.measure not in _UNCORRECTED else ():
             terms = comparisons.EstimateTerms(rows, i)
-            for k in np.flatnonzero((terms.scales > 0) & (self._intervals != "korn_graubard")):
-                # The working model can see degrees of freedom where PSUs less strata give none.
-                if reasons[k][i] in ("", NO_DF) and self._intervals[k] != "korn_graubard":
-                    factors[i, k], own_df[i, k], reasons[k][i] = terms.few_psus(int(k))
+            varying = np.flatnonzero((terms.scales > 0) & (self._intervals != "korn_graubard"))
+            # The working model can see degrees of freedom where PSUs less strata give none.
+            chosen = [k for k in varying.tolist() if reasons[k][i] in ("", NO_DF)]
+            for k, found in terms.few_psus(chosen).items():
+                factors[i, k], own_df[i, k] = found.factor, found.df
+                reasons[k][i] = found.reason or ""
         return rows.corrected(factors, own_df), [next(filter(None, x), "") for x in reasons]
 
     @cached_property

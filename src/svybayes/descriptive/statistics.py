@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -132,10 +132,10 @@ class Statistic:
         """Say why one estimate has no interval, or nothing."""
         return str(self.reason or self.own_reasons.get(position, ""))
 
-    @property
+    @cached_property
     def variance(self) -> Floats:
         """Each estimate's design variance: exactly zero where it is only rounding error."""
-        own = np.diag(self.covariance)
+        own = self.covariance.diagonal()
         return np.where(own <= NEGLIGIBLE * self.simple_variance, 0, own)
 
 

@@ -1,4 +1,4 @@
-"""Functions of symmetric matrices."""
+"""Functions of symmetric matrices, or of stacks of them."""
 
 import numpy as np
 
@@ -13,13 +13,13 @@ def power(matrices: Floats, exponent: float) -> Floats:
 
 def inverse_root(matrix: Floats) -> Floats:
     """Give an R with R R′ the inverse of a positive definite matrix."""
-    return np.linalg.inv(np.linalg.cholesky(matrix)).T
+    return np.linalg.inv(np.linalg.cholesky(matrix)).mT
 
 
 def covariance_map(source: Floats, target: Floats) -> Floats:
     """Give the C nearest the identity, whatever the coordinates, with C source C′ = target."""
     root = inverse_root(source)
-    return np.linalg.solve(root.T, power(root.T @ target @ root, 0.5) @ root.T)
+    return np.linalg.solve(root.mT, power(root.mT @ target @ root, 0.5) @ root.mT)
 
 
 def symmetric(matrix: Floats) -> Floats:
@@ -35,6 +35,6 @@ def quadratic(rows: Floats, matrix: Floats) -> Floats:
 def weighted_product(left: Floats, right: Floats, weights: Floats) -> Floats:
     """Give left′ diag(weights) right."""
     if left is right and weights.min(initial=0) >= 0:  # BLAS then computes only one triangle
-        scaled = left * np.sqrt(weights)[:, None]
-        return scaled.T @ scaled
-    return (left.T * weights) @ right
+        scaled = left * np.sqrt(weights)[..., None]
+        return scaled.mT @ scaled
+    return (left.mT * weights[..., None, :]) @ right

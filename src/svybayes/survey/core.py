@@ -18,6 +18,7 @@ from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.parts import Parts, Populations
 from svybayes.survey.replicates.variance import Replicates
 from svybayes.survey.sameness import same_rows, same_units
+from svybayes.survey.stages import Stage
 from svybayes.survey.steps import Step, derived_columns
 from svybayes.survey.weighting.chain import Chain, Variance
 
@@ -152,6 +153,19 @@ class DesignCore:
         variance of their own have the label −1.
         """
         return self._variance.variance_units(self._positions(rows))
+
+    def only_stage(self) -> Stage | None:
+        """Give the stage whose strata and units make all of a variance, if nothing else has a part.
+
+        Its units are then the `variance_units`. Replicates, later stages, weighting steps and rules
+        that find a variance for lonely PSUs all have one.
+        """
+        variance = self._variance
+        if not isinstance(variance, Linearisation) or variance.equations is not None:
+            return None
+        first, *later = variance.stages
+        is_imputed = variance.lonely_psu in ("adjust", "average") and first.lonely.any()
+        return None if later or is_imputed else first
 
     def certainty_strata(self) -> Ints | None:
         """Label each row that `fpc` shows was certain at every stage, by its last stage's stratum.

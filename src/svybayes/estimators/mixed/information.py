@@ -10,6 +10,7 @@ from svybayes.adjust import Information
 from svybayes.estimators.mixed.likelihood.estimation import Solution
 from svybayes.estimators.mixed.likelihood.layout import members
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.matrices import weighted_product
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,9 +36,10 @@ class GroupedInformation(Information):
 
     @override
     def totals(self, rows: Ints) -> Floats:
-        own, fixed, weights = self.blocks[0][rows], self.runs[0], self.weights[rows]
-        totals, once = np.zeros((2, *self.to_orthogonal.shape)), weights * self.per_row[rows, 0, 0]
-        totals[:, fixed, fixed] = own.T * np.array([once, once * weights])[:, None] @ own
+        own, fixed = self.blocks[0][rows], self.runs[0]
+        rates = self.weights_and_squares(rows) * self.per_row[rows, 0, 0]
+        totals = np.zeros((*rates.shape[:-1], *self.to_orthogonal.shape))
+        totals[..., fixed, fixed] = weighted_product(own, own, rates)
         return totals
 
     @override

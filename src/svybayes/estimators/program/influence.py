@@ -8,6 +8,7 @@ from typing import override
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import csr_array
 
 from svybayes.adjust import Expansion, Influence, Information
 from svybayes.errors import ConvergenceError
@@ -32,14 +33,16 @@ class _ByUnit(Information):
     curvatures: Floats
 
     @override
-    def of_each_row(self) -> Floats:
-        return self.curvatures[self.units]
-
-    @override
     def totals(self, rows: Ints) -> Floats:
-        present, index = np.unique(self.units[rows], return_inverse=True)
-        shares = [np.bincount(index, self.weights[rows] ** k) for k in (1, 2)]
-        return np.tensordot(shares, self.curvatures[present], 1)
+        weights = self.weights_and_squares(rows)
+        units = np.broadcast_to(self.units[rows], weights.shape).flatten()
+        starts = np.arange(0, weights.size + 1, rows.shape[-1])
+        shares = csr_array(
+            (weights.ravel(), units, starts), (len(starts) - 1, len(self.curvatures))
+        )
+        shares.sum_duplicates()
+        totals = shares @ self.curvatures.reshape(len(self.curvatures), -1)
+        return np.reshape(totals, (*weights.shape[:-1], *self.curvatures.shape[1:]))
 
 
 def near_normal(
