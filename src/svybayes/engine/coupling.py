@@ -90,7 +90,9 @@ def _walked(log_densities: Callable[[Floats], Floats], axis: int, size: int) -> 
                 break
         return modes, log_sds, heights[0]
 
-    own_modes, own_log_sds, top = crest(0.0, np.zeros(size), np.zeros(size))
+    # A spread is measured where the step starts from, so the second call finds it at the mode.
+    guess, own_log_sds, top = crest(0.0, np.zeros(size), np.zeros(size))
+    own_modes, own_log_sds, _ = crest(0.0, guess, own_log_sds)
     found = {0.0: (own_modes, own_log_sds)}
     for side in (-1, 1):
         last, slope = 0.0, np.zeros(size)
