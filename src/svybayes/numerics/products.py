@@ -10,7 +10,7 @@ from svybayes.numerics.matrices import weighted_product
 PADDING = -1
 """What fills the places in a table of rows that a group has too few rows for."""
 
-_PLACES, _LONGEST_LINE = 4_096, 1_024  # in one table, so that its rows' values stay in cache
+_PLACES, _LONGEST_LINE = 2_048, 1_024  # in one table, so that its rows' values stay in cache
 
 
 def sum_by_group(
