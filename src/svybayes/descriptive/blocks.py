@@ -56,14 +56,16 @@ class Rows:
         """Each row's block, and its position there."""
         return [(block, j) for block in self.blocks for j in block.shown]
 
+    @cached_property
+    def _collected(self) -> dict[str, Floats]:
+        return {}
+
     def collect(self, name: str) -> Floats:
         """Gather an attribute of the statistics, with a row for each imputation."""
-
-        def own(statistic: Statistic, j: int) -> Any:
-            value = getattr(statistic, name)
-            return value[j] if isinstance(value, np.ndarray) else value
-
-        return np.array([[own(each, j) for each in b.copies] for b, j in self.entries], float).T
+        if name not in self._collected:
+            found = [[_entry(getattr(x, name), j) for x in b.copies] for b, j in self.entries]
+            self._collected[name] = np.array(found, float).T
+        return self._collected[name].copy()
 
     def mean(self, name: str) -> Floats:
         """Average an attribute over the imputations."""
@@ -107,3 +109,8 @@ class Rows:
             mixed = len(set(map(type, levels))) > 1
             columns[level] = pd.Series(levels, dtype=object if mixed else None)
         return columns
+
+
+def _entry(value: Any, position: int) -> Any:
+    """Give one estimate's part of an attribute, which its statistic's estimates may all share."""
+    return value[position] if isinstance(value, np.ndarray) else value
