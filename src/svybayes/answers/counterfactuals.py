@@ -45,9 +45,11 @@ class Counterfactuals:
         self._last = dict([*self._last.items(), (key, found)][-2:])
         return found
 
-    def with_column(self, name: str, values: Floats, factors: Floats) -> Fitted:
+    def with_column(self, name: str, values: Floats | pd.Series, factors: Floats) -> Fitted:
         """Give one predictor other values, and multiply each row's fitted value by a factor."""
-        column = like_column(values, self._columns[name])
+        column = (
+            values if isinstance(values, pd.Series) else like_column(values, self._columns[name])
+        )
         matrices = self._model.matrices(self._columns.assign(**{name: column}))
         changed = [np.arange(len(matrix.names)) for matrix in matrices]
         return self._fitted(
@@ -68,9 +70,10 @@ class Counterfactuals:
                 eta -= matrix.values[:, changed[-1]] @ beta[changed[-1]] + matrix.offset
             slopes = (f for term in self._model.formula.varying for f in term.effects.factors)
             involved |= {name for factor in slopes for name in factor.columns}
-            keys = [np.zeros(len(rest)), *sorted(involved - set(names))]
-            grouped = self._columns.groupby(keys, sort=False, dropna=False)
-            row_of = np.asarray(grouped.ngroup(), dtype=np.intp)
+            row_of = np.zeros(len(rest), dtype=np.intp)
+            if keys := sorted(involved - set(names)):
+                grouped = self._columns.groupby(keys, sort=False, dropna=False)
+                row_of = np.asarray(grouped.ngroup(), dtype=np.intp)
             self._layouts[names] = np.unique(row_of, return_index=True)[1], row_of, changed, rest
         return self._layouts[names]
 

@@ -12,7 +12,6 @@ from typing import Any, override
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from svybayes.adjust.shape import t_quantile
 from svybayes.answers import summaries
@@ -229,15 +228,11 @@ class _Worlds(Terms):
                 with_values(given, {exposure: values[of_mediator]}, given)
             )
             fitted, by_outcome, by_mediator = np.zeros((3, 1))
+            at = Counterfactuals(model, rows, outcome.sandwich.centre, shares)
             for node in nodes(mediator, matrices, outcome, name):
-                weighted = csr_array(shares * node.chances)
-                at = Counterfactuals(
-                    model, rows.assign(**{name: node.values}), outcome.sandwich.centre, weighted
-                )
-                means, gradient = at.with_values({})
-                fitted = fitted + node.chances[:, None] * means
-                by_outcome = by_outcome + gradient
-                by_mediator = by_mediator + node.chances[:, None] * means * node.scores
+                part, gradient = at.with_column(name, node.values, node.chances)
+                fitted, by_outcome = fitted + part, by_outcome + gradient
+                by_mediator = by_mediator + part * node.scores
             averages.append(Averages.of_rows(averaging, fitted, by_outcome))
             slopes = chain_rule(by_mediator, [matrices[0].values])
             gradients.append(shares @ slopes @ mediator.sandwich.root)
