@@ -24,6 +24,7 @@ from svybayes.answers.terms import ParameterTerms
 from svybayes.engine import ess_bulk, r_hat
 from svybayes.errors import InputError, NotOfferedError
 from svybayes.errors.arguments import as_path, check_flag
+from svybayes.frames.results import ResultFrame
 from svybayes.inference.imputations import IGNORED_TERMS, imputation_notes
 from svybayes.inference.posterior import Posterior
 from svybayes.inference.sample import RowCounts
@@ -150,12 +151,12 @@ class Fit(Comparable):
         """Tabulate the parameters, coefficients first, with ``ess_bulk`` and ``r_hat``."""
         fit = self._under(adjusted)
         bounds, sizes = fit.parameters.bounds, fit._diagnostics["ess_bulk"] * len(fit.components)
-        table = summaries.tabulate(
+        columns = summaries.summary_columns(
             fit._parameters, level, fit._is_adjusted, bounds=bounds, sizes=sizes, against=against
         )
-        table.insert(0, "term", fit.terms)
-        last = {name: table.pop(name) for name in table.loc[:, "effective_df":].columns}
-        return table.assign(**fit._diagnostics, **last)
+        names = list(columns)
+        last = {name: columns.pop(name) for name in names[names.index("effective_df") :]}
+        return ResultFrame({"term": fit.terms} | columns | fit._diagnostics | last)
 
     @override
     def contrast(

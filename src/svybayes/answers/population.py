@@ -164,7 +164,7 @@ def poststratified(posterior: Posterior, cells: Cells, with_draws: bool = False)
 
     def function(theta: Floats) -> Floats:
         def fitted(run: slice) -> Floats:
-            some = [replace(m, values=m.values[run], offset=m.offset[run]) for m in matrices]
+            some = [replace(m, columns=m.values[run], offset=m.offset[run]) for m in matrices]
             return model.response(theta, model.eta(theta, some), some)
 
         return link(cells.average(fitted, len(theta)))

@@ -42,6 +42,13 @@ def on_few_psus(quantities: Quantities) -> Bools:
 
 
 def tabulate(
+    quantities: Quantities, level: float, adjusted: bool = True, **options: Any
+) -> pd.DataFrame:
+    """Summarise each quantity in a row. The arguments are those of `summary_columns`."""
+    return ResultFrame(summary_columns(quantities, level, adjusted, **options))
+
+
+def summary_columns(
     quantities: Quantities,
     level: float,
     adjusted: bool = True,
@@ -49,8 +56,8 @@ def tabulate(
     bounds: Floats | None = None,
     sizes: Floats | None = None,
     against: float | None = None,
-) -> pd.DataFrame:
-    """Summarise each quantity in a row, with NaN for whatever is not estimable.
+) -> dict[str, Any]:
+    """Give the columns of the quantities' table, with NaN for whatever is not estimable.
 
     `bounds` holds each one's least and greatest value, and `sizes` its draws' effective size.
     `against` adds the probability that each is above that value, and the two-sided p-value.
@@ -94,7 +101,7 @@ def tabulate(
         blank["estimate"] = blank["mean"] = reasons == Unsupported.SEPARATION
         columns |= {k: np.where(v.astype(bool), np.nan, columns[k]) for k, v in blank.items()}
         notes[reasons.astype(bool)] = [str(reason) for reason in reasons if reason]
-    return ResultFrame(columns | {"note": notes})
+    return columns | {"note": notes}
 
 
 def tested(q: Quantities, against: float) -> dict[str, Floats]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
+from svybayes.estimators.glm.linear import LinearRegression
 from svybayes.estimators.glm.negative_binomial import (
     NegativeBinomialRegression,
     TruncatedNegativeBinomialRegression,
@@ -46,6 +47,7 @@ FAMILIES: dict[str, type[Family]] = {
     )
 }
 _OWN_TARGETS: dict[type[Family], type[Regression]] = {
+    Gaussian: LinearRegression,
     NegativeBinomial: NegativeBinomialRegression,
     HurdleNegativeBinomial: TruncatedNegativeBinomialRegression,
     Ordinal: OrdinalRegression,

@@ -62,6 +62,8 @@ class Expression:
         The expression, written in one way however it was typed.
     columns : list of str
         The columns that it reads.
+    is_column : bool
+        Whether it is only a column's name, as most of a formula's expressions are.
     tested_for_missing : set of str
         Those that it passes to ``is.na``.
     function : str or None
@@ -93,6 +95,7 @@ class Expression:
         self.has_steps = False
         self._learners: list[tuple[int, ast.Call]] = []
         self._check(tree, 0)
+        self.is_column = isinstance(tree, ast.Name) and bool(self.columns)
         self._learners.sort(key=lambda learner: learner[0])
         self.calls = [f"{i}: {written(call)}" for i, (_, call) in enumerate(self._learners)]
 
@@ -106,6 +109,8 @@ class Expression:
         weights: Floats | None = None,
     ) -> Any:
         """Compute the expression. Transforms such as ``center`` keep what they learn in `state`."""
+        if self.is_column:
+            return columns[self.columns[0]]
         with _blaming_the_arguments():
             return self._value(self._tree, columns, self._states(state), weights)
 
@@ -117,6 +122,8 @@ class Expression:
         Transforms use what they have learnt in `state`, or else learn from the marked rows.
         """
         own = {name: columns[name] for name in self.columns}
+        if self.is_column:
+            return gaps_in(own, among)
         states = self._states(deepcopy(dict(state or {})))
 
         @cache

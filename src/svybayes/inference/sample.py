@@ -13,8 +13,10 @@ from pandas.api.types import is_list_like
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.expressions.gaps import lacking, merged
-from svybayes.models import Formula, formula_columns
+from svybayes.models import Formula
 from svybayes.models.columns import read_columns, refuse_numbers_as_text
+from svybayes.models.formula import Columns
+from svybayes.models.predictors import columns_by_name
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
@@ -136,8 +138,7 @@ def select_samples(
         designs = designs * len(frames)
     samples = []
     for design, frame in zip(designs, frames, strict=True):
-        read = {k: v for each in formulas for k, v in formula_columns(each, frame).items()}
-        columns = pd.DataFrame(read, index=frame.index, copy=False)
+        columns = {k: v for each in formulas for k, v in columns_by_name(each, frame).items()}
         samples.append(select_rows(design, columns, formulas))
     return samples
 
@@ -157,19 +158,22 @@ def _completed(
     return frames
 
 
-def select_rows(design: Design, columns: pd.DataFrame, formulas: Sequence[Formula] = ()) -> Sample:
+def select_rows(design: Design, columns: Columns, formulas: Sequence[Formula] = ()) -> Sample:
     """Keep the domain's rows of positive weight that have every value that the formulas need."""
     eligible = design.in_domain & (design.weights > 0)
     gaps = merged(formula.gaps(columns, eligible) for formula in formulas)
-    rows = np.flatnonzero(eligible & ~lacking(gaps))
+    rows = np.flatnonzero(eligible & ~lacking(gaps) if gaps else eligible)
+    in_domain, n_eligible = np.count_nonzero(design.in_domain), np.count_nonzero(eligible)
     counts = RowCounts(
         used=len(rows),
-        outside_domain=int(np.sum(~design.in_domain)),
-        zero_weight=int(np.sum(design.in_domain & ~eligible)),
-        incomplete=int(eligible.sum()) - len(rows),
+        outside_domain=len(eligible) - int(in_domain),
+        zero_weight=int(in_domain - n_eligible),
+        incomplete=int(n_eligible) - len(rows),
         missing={name: int(gap.sum()) for name, gap in gaps.items()},
     )
     if not counts.used:
         raise InputError(f"No row can enter the fit: {counts}. Change the formula or the domain.")
-    kept = columns if len(rows) == len(columns) else columns.iloc[rows]  # the first is no copy
-    return Sample(design, rows, kept.reset_index(drop=True), counts)
+    kept = pd.DataFrame(columns, index=pd.RangeIndex(len(eligible)), copy=False)
+    if len(rows) < len(kept):
+        kept = kept.take(rows).reset_index(drop=True)
+    return Sample(design, rows, kept, counts)

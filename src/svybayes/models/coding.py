@@ -1,10 +1,12 @@
 """Multiply a formula's factors out into the columns of a model matrix.
 
-Columns have the names and order that formulaic gives them, but are written straight into place.
+Columns have the names and order that formulaic gives them. They are multiplied out only when
+asked for, so a large fit can read them a block of rows at a time and never hold them whole.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -16,6 +18,9 @@ from svybayes.numerics.arrays import Floats, Ints
 type _Block = tuple[tuple[str, bool], ...]
 """Factors to be multiplied, each with whether it is coded by contrasts, one column short."""
 
+type _Column = Callable[[slice], Any]
+"""Gives one column of a factor in some rows."""
+
 
 @dataclass(frozen=True)
 class Numeric:
@@ -23,13 +28,9 @@ class Numeric:
 
     values: dict[str, Floats]
 
-    def suffixes(self, reduced: bool) -> list[str]:
-        """List what follows the factor's name in each column's."""
-        return list(self.values)
-
-    def column(self, suffix: str, reduced: bool) -> Any:
-        """Give one column."""
-        return self.values[suffix]
+    def columns(self, reduced: bool) -> dict[str, _Column]:
+        """Give each column, under what follows the factor's name in its own."""
+        return {suffix: column.__getitem__ for suffix, column in self.values.items()}
 
 
 @dataclass(frozen=True)
@@ -41,44 +42,78 @@ class Qualitative:
     labels: list[str]
     contrasts: Floats
 
-    def suffixes(self, reduced: bool) -> list[str]:
-        """List what follows the factor's name in each column's."""
-        return self.labels if reduced else [f"[{level}]" for level in self.levels]
-
-    def column(self, suffix: str, reduced: bool) -> Any:
-        """Give one column."""
-        j = self.suffixes(reduced).index(suffix)
+    def columns(self, reduced: bool) -> dict[str, _Column]:
+        """Give each column, under what follows the factor's name in its own."""
         if not reduced:
-            return self.codes == j
-        (used,) = np.nonzero(self.contrasts[:, j])
-        if len(used) == 1 and self.contrasts[used[0], j] == 1:  # much quicker than a look-up
-            return self.codes == int(used[0])
-        return self.contrasts[:, j].take(self.codes)
+            return {f"[{level}]": partial(self._is_at, j) for j, level in enumerate(self.levels)}
+        return dict(zip(self.labels, map(self._contrast, self.contrasts.T), strict=True))
+
+    def _contrast(self, by_level: Floats) -> _Column:
+        (used,) = np.nonzero(by_level)
+        if len(used) == 1 and by_level[used[0]] == 1:  # much quicker than a look-up
+            return partial(self._is_at, int(used[0]))
+        return partial(self._looked_up, by_level)
+
+    def _is_at(self, code: int, rows: slice) -> Any:
+        return self.codes[rows] == code
+
+    def _looked_up(self, by_level: Floats, rows: slice) -> Floats:
+        return by_level.take(self.codes[rows])
 
 
 type Encoded = Numeric | Qualitative
 
 
-def fill_matrix(
+@dataclass(frozen=True, eq=False)
+class Products:
+    """A matrix whose columns are products of factors' columns. A slice of its rows is an array.
+
+    Attributes
+    ----------
+    factors
+        What is multiplied to make each column; nothing, for the intercept.
+    n_rows
+        The number of rows.
+    centre
+        What is then taken from each column, if anything.
+    """
+
+    factors: list[list[_Column]]
+    n_rows: int
+    centre: Floats | None = None
+
+    def __getitem__(self, rows: slice) -> Floats:
+        matrix = np.empty((len(range(self.n_rows)[rows]), len(self.factors)), order="F")
+        for out, factors in zip(matrix.T, self.factors, strict=True):
+            out[:] = factors[0](rows) if factors else 1.0
+            for other in factors[1:]:
+                out *= other(rows)
+        if self.centre is not None:
+            matrix -= self.centre
+        return matrix
+
+    def centred(self, centre: Floats) -> "Products":
+        """Drop the intercept, and measure the other columns from a centre."""
+        return replace(self, factors=self.factors[1:], centre=centre)
+
+
+def multiply_out(
     terms: Sequence[Sequence[str]], intercept: bool, factors: Mapping[str, Encoded], rows: int
-) -> tuple[Floats, list[str], dict[str, slice]]:
+) -> tuple[Products, list[str], dict[str, slice]]:
     """Give the matrix, the names of its columns, and the columns of each term."""
-    columns: list[list[tuple[str, str, bool]]] = [[]] if intercept else []
+    columns: list[list[tuple[str, _Column]]] = [[]] if intercept else []
     spans = {}
     for term, blocks in zip(terms, _full_rank(terms, intercept, factors), strict=True):
         start = len(columns)
         for block in blocks:
-            choices = [[(x, s, less) for s in factors[x].suffixes(less)] for x, less in block]
+            choices = [
+                [(name + suffix, column) for suffix, column in factors[name].columns(less).items()]
+                for name, less in block
+            ]
             columns += [list(reversed(parts)) for parts in product(*reversed(choices))]
         spans[":".join(term)] = slice(start, len(columns))
-    matrix = np.empty((rows, len(columns)), order="F")
-    for out, parts in zip(matrix.T, columns, strict=True):
-        first, *rest = [factors[x].column(suffix, less) for x, suffix, less in parts] or [1.0]
-        out[:] = first
-        for other in rest:
-            out *= other
-    names = [":".join(x + suffix for x, suffix, _ in parts) or "Intercept" for parts in columns]
-    return matrix, names, spans
+    names = [":".join(name for name, _ in parts) or "Intercept" for parts in columns]
+    return Products([[column for _, column in parts] for parts in columns], rows), names, spans
 
 
 def _full_rank(

@@ -32,9 +32,16 @@ def read_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=frame.index, copy=False)
 
 
+def unboxed(values: pd.Series) -> pd.Series:
+    """Give a column of Python objects the type that they share, if they share one."""
+    return values.infer_objects() if values.dtype == object else values
+
+
 def plain(values: pd.Series) -> pd.Series:
     """Give a column of numbers a NumPy type, unless that could not hold its gaps or its labels."""
-    values = values.infer_objects()
+    values = unboxed(values)
+    if values.dtype == np.float64:
+        return values
     if is_indicator(values) or (values.dtype.kind in "biu" and values.hasnans):
         return values
     kinds: dict[str, Any] = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
@@ -76,7 +83,7 @@ def numbers(values: object, name: str) -> Floats:
         refuse_text(values, name)
     if isinstance(values, pd.Series) and values.dtype != np.float32:
         values = number(values, name)
-    array = np.asarray(values, dtype=np.float64)
+    array = np.asarray(values.array if isinstance(values, pd.Series) else values, np.float64)
     if not np.isfinite(array).all():
         bad = array[~np.isfinite(array)]
         raise InputError(

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pandas as pd
@@ -17,6 +17,7 @@ from svybayes.models.columns import refuse_too_many
 from svybayes.models.factors import factor_of
 from svybayes.numerics.arrays import Bools
 
+type Columns = pd.DataFrame | Mapping[str, pd.Series]
 type Term = tuple[Expression, ...]
 type _Terms = dict[frozenset[str], Term]
 """Terms in the order written, under a key that is the same for a:b and b:a."""
@@ -107,13 +108,13 @@ class Formula:
         groups = [name for term in self.varying for name in term.groups]
         return list(dict.fromkeys([*self.outcome.columns, *self.predictors, *groups, *self.strata]))
 
-    def gaps(self, columns: pd.DataFrame, among: Bools) -> Gaps:
+    def gaps(self, columns: Columns, among: Bools) -> Gaps:
         """Find which of the marked rows lack a value that the formula needs, by column."""
         return merged(
             [expression_gaps(self.outcome, columns, among), self.predictor_gaps(columns, among)]
         )
 
-    def predictor_gaps(self, columns: pd.DataFrame, among: Bools) -> Gaps:
+    def predictor_gaps(self, columns: Columns, among: Bools) -> Gaps:
         """Do the same for the right side alone."""
         groups = [name for term in self.varying for name in term.groups]
         labels = {name: columns[name] for name in (*groups, *self.strata)}
@@ -123,7 +124,7 @@ class Formula:
 
 def expression_gaps(
     expression: Expression,
-    columns: pd.DataFrame | Mapping[str, pd.Series],
+    columns: Columns,
     among: Bools,
     state: Mapping[str, Any] | None = None,
 ) -> Gaps:
@@ -142,6 +143,11 @@ def parse_formula(text: str, outcome: Expression | str | None = None) -> Formula
     """
     if not isinstance(text, str):
         raise InputError(f"The formula must be text, not {type(text).__name__}. {_USAGE}")
+    return _parsed(text, outcome)
+
+
+@lru_cache(maxsize=64)  # subgroups and simulations fit one formula many times
+def _parsed(text: str, outcome: Expression | str | None) -> Formula:
     bare = re.sub(r"^\s*~", "", text)
     if not bare.strip() or bare.rstrip().endswith("~"):
         raise InputError(f"The formula {text!r} has no terms. Write y ~ 1 for an intercept alone.")

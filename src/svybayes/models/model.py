@@ -1,6 +1,7 @@
 """A formula and a family, bound to the columns of one sample."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -327,10 +328,9 @@ class Model(Part, Parameters):
 
     def refuse_repeated_names(self) -> None:
         """Refuse a column whose name a parameter has already."""
-        terms = pd.Index(self.terms)
-        if terms.has_duplicates:
+        if repeated := [name for name, count in Counter(self.terms).items() if count > 1]:
             raise InputError(
-                f"Two parameters would be called {listed(terms[terms.duplicated()])}. "
+                f"Two parameters would be called {listed(repeated)}. "
                 "Rename that column, or wrap it in I()."
             )
 

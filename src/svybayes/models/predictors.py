@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from svybayes.expressions.values import (
     without_blanks,
 )
 from svybayes.frames.codes import refuse_codes
-from svybayes.models.coding import Encoded, Numeric, Qualitative, fill_matrix
+from svybayes.models.coding import Encoded, Numeric, Products, Qualitative, multiply_out
 from svybayes.models.columns import (
     Level,
     as_factor,
@@ -37,13 +38,12 @@ from svybayes.models.columns import (
     refuse_other_spellings,
     refuse_too_many,
     refuse_two_spellings,
+    unboxed,
 )
 from svybayes.models.factors import Coded, default_contrasts
-from svybayes.models.formula import Formula, expression_gaps
+from svybayes.models.formula import Columns, Formula, expression_gaps
 from svybayes.models.splines import Spline, SplineRequest
 from svybayes.numerics.arrays import Bools, Floats
-
-type _Columns = pd.DataFrame | Mapping[str, pd.Series]
 
 _OTHER_DATE = re.compile(
     r"(\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{4}[-/.]\d\d?[-/.]\d\d?"
@@ -57,8 +57,8 @@ class ModelMatrix:
 
     Attributes
     ----------
-    values, names
-        The matrix, stored column by column, and a name for each column.
+    columns, names
+        The matrix, which gives any slice of its rows as an array, and a name for each column.
     terms
         The names of the columns that each term of the formula makes.
     offset
@@ -67,11 +67,16 @@ class ModelMatrix:
         A row for each spline curve, marking its penalised columns.
     """
 
-    values: Floats
+    columns: Products | Floats
     names: list[str]
     terms: dict[str, list[str]]
     offset: Floats
     penalised: Bools
+
+    @cached_property
+    def values(self) -> Floats:
+        """The whole matrix, stored column by column."""
+        return self.columns[:]
 
 
 @dataclass(frozen=True)
@@ -160,11 +165,10 @@ class Predictors:
             self._refuse_gaps(used, known, len(frame))
             raise
         terms = [[factor.text for factor in term] for term in formula.terms]
-        matrix, names, spans = fill_matrix(terms, formula.intercept, encoded, len(frame))
+        matrix, names, spans = multiply_out(terms, formula.intercept, encoded, len(frame))
 
         if self.centre is not None:
-            matrix, names = matrix[:, 1:], names[1:]
-            matrix -= self.centre
+            matrix, names = matrix.centred(self.centre), names[1:]
             spans = {term: slice(span.start - 1, span.stop - 1) for term, span in spans.items()}
 
         penalised = np.zeros((0, len(names)), dtype=bool)
@@ -225,6 +229,11 @@ class Predictors:
 
 def formula_columns(formula: Formula, frame: pd.DataFrame) -> pd.DataFrame:
     """Select and check the columns that a formula reads."""
+    return pd.DataFrame(columns_by_name(formula, frame), index=frame.index, copy=False)
+
+
+def columns_by_name(formula: Formula, frame: pd.DataFrame) -> dict[str, pd.Series]:
+    """Do the same, and leave them apart."""
     columns = {name: find_column(frame, name) for name in formula.columns}
     # The checks need only the distinct values, of all rows: a domain may well lack a level.
     distinct = {}
@@ -242,7 +251,7 @@ def formula_columns(formula: Formula, frame: pd.DataFrame) -> pd.DataFrame:
                 refuse_two_spellings(distinct[name])
                 if name not in as_text:
                     columns[name] = _not_a_silent_factor(columns[name], distinct[name].dropna())
-    return pd.DataFrame(columns, index=frame.index, copy=False)
+    return columns
 
 
 def read_outcome(formula: Formula, rows: pd.DataFrame) -> pd.Series | pd.DataFrame:
@@ -254,7 +263,7 @@ def read_outcome(formula: Formula, rows: pd.DataFrame) -> pd.Series | pd.DataFra
         return as_factor(value.values, value.levels, name).cat.as_ordered()
     if not isinstance(value, pd.Series | pd.DataFrame):
         raise InputError(f"The outcome {name} must be a single column.")
-    if value.isna().to_numpy().any():
+    if np.any(pd.isna(value.array if isinstance(value, pd.Series) else value.to_numpy())):
         raise InputError(
             f"The outcome {name} is undefined in some rows, as after the log of a negative "
             "number. Change the transform, or leave those rows out with a domain."
@@ -262,9 +271,9 @@ def read_outcome(formula: Formula, rows: pd.DataFrame) -> pd.Series | pd.DataFra
     return plain(value) if isinstance(value, pd.Series) else value
 
 
-def evaluate(expression: Expression, rows: _Columns, state: dict[str, Any]) -> Any:
+def evaluate(expression: Expression, rows: Columns, state: dict[str, Any]) -> Any:
     """Evaluate an expression on complete rows; anything to be coded as a factor is `Coded`."""
-    columns = {name: rows[name].infer_objects() for name in expression.columns}
+    columns = {name: unboxed(rows[name]) for name in expression.columns}
     try:
         value = expression.evaluate(columns, state)
     except InputError as error:

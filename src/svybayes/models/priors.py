@@ -1,10 +1,11 @@
 """The prior of a regression, on the standardised scale."""
 
 from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import null_space
 from scipy.special import stdtr, stdtrit
 
 from svybayes.errors import InputError
@@ -21,6 +22,7 @@ from svybayes.models.stated import (
     assigned,
 )
 from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.blocks import block_diagonal
 
 if TYPE_CHECKING:
     from svybayes.estimators.glm.scaling import Standardised
@@ -100,7 +102,7 @@ class Prior:
     mixed_normal: tuple[int, ...] = ()
     default: Floats | None = None
 
-    @property
+    @cached_property
     def penalty(self) -> Floats:
         """The precision that the penalties give each coefficient."""
         return penalty_diagonal(self.penalties, self.precisions, len(self.location))
@@ -213,15 +215,16 @@ def build_prior(
     free = penalty_diagonal(held, np.ones(len(held)), len(names)) == 0
     chosen = [names.index(name) for name in normals]
     # The other coefficients keep their marginal distribution under the default prior.
-    others = np.linalg.qr((slope * free)[free & ~np.isin(names, list(normals))].T)[0]
+    others = np.linalg.qr((slope * free)[free & [name not in normals for name in names]].T)[0]
     precision = others @ others.T * (0 if choice == "flat" else sd**-2)
-    root = block_diag(np.zeros((0, 0)), *roots) @ slope[chosen]
+    root = block_diagonal(*roots) @ slope[chosen]
 
     location = slope @ scale.baseline
     location[chosen] = list(normals.values()) - scale.shift[chosen]
     stated = slope[[*chosen, *heavy_tailed]]
     unit_rows = stated / np.linalg.norm(stated, axis=1, keepdims=True)
-    default = null_space(np.vstack([unit_rows, np.eye(len(names))[~free]]))
+    not_default = np.vstack([unit_rows, np.eye(len(names))[~free]])
+    default = null_space(not_default) if len(not_default) else np.eye(len(names))
     return Prior(
         location=np.linalg.solve(slope, location),
         precision=precision + root.T @ root,

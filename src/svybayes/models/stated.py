@@ -189,6 +189,8 @@ def by_key(choice: PriorChoice) -> dict[str, Distribution]:
 
 def assigned(choice: PriorChoice, model: Model) -> list[tuple[list[str], Distribution]]:
     """List each stated prior with its parameters. One's own prior overrides its term's."""
+    if not by_key(choice):
+        return []
     smooth = set(model.penalised_terms)
     single = [name for name in model.coefficients if name in model.terms and name not in smooth]
     single += [name for name, is_scale in zip(model.terms, model.is_scale, strict=True) if is_scale]

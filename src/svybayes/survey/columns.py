@@ -47,6 +47,10 @@ def refuse_rows(bad: Bools, values: pd.Series, role: str, problem: str, remedy: 
     )
 
 
+def _is_plain_numbers(values: pd.Series) -> bool:
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"
+
+
 def _is_missing(values: pd.Series) -> Bools:
     """Mark missing values, and blank text, which is how SAS, SPSS and Stata store them."""
     if pd.api.types.is_numeric_dtype(values):
@@ -71,7 +75,7 @@ def read_numbers(frame: pd.DataFrame, name: str, role: str, if_missing: str) -> 
 def read_finite(frame: pd.DataFrame, name: str, role: str) -> Floats:
     """Read a column of finite weights of either sign. It may share the frame's memory."""
     values = column(frame, name, role)
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+    if _is_plain_numbers(values):
         numbers = values.to_numpy(dtype=np.float64)
         if np.isfinite(numbers).all():
             return numbers
@@ -93,10 +97,13 @@ def read_weights(frame: pd.DataFrame, name: str) -> Floats:
 
 def read_ids(frame: pd.DataFrame, name: str, role: str) -> Ints:
     """Code a column of ids, numbers or text, from 0 in an order that ignores the rows' order."""
-    column(frame, name, role)
-    values = find_column(frame, name)  # so that ids in Python's decimals or integers are numbers
+    values = column(frame, name, role)
+    if not _is_plain_numbers(values):
+        values = find_column(frame, name)  # so that Python's decimals or integers are numbers
     remedy = f"Every row needs its {role}: fill it in, or delete rows that were never sampled."
     codes, ids = factorise(values)
+    if _is_plain_numbers(values) and codes.min() >= 0:
+        return codes
     distinct = pd.Series(ids)
     if (blank := _is_missing(distinct)).any() or codes.min() < 0:
         refuse_rows(np.append(blank, True)[codes], values, role, "a missing value", remedy)
@@ -107,7 +114,7 @@ def read_ids(frame: pd.DataFrame, name: str, role: str) -> Ints:
 
 def factorise(values: pd.Series) -> tuple[Ints, pd.Index]:
     """Code values from 0 in their own order, or a factor's levels'; a missing value is −1."""
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf" and len(values):
+    if _is_plain_numbers(values) and len(values):
         # Small whole numbers, as most codes are, need no hashing.
         array = values.to_numpy()
         low, high = array.min().item(), array.max().item()

@@ -21,7 +21,7 @@ def distinct(codes: Ints, count: int) -> Ints:
 
 def occupied(codes: Ints, count: int) -> tuple[Ints, Ints]:
     """Return the distinct codes, all below `count`, and each code's place among them."""
-    if count > 8 * len(codes):  # a table of every possible code would be mostly empty
+    if count > max(8 * len(codes), 2**15):  # a table of every possible code would be mostly empty
         places, found = pd.factorize(codes, sort=True)
         return np.asarray(found), places
     if len(found := distinct(codes, count)) == count:

@@ -1,12 +1,14 @@
 """A regression's pseudo-posterior in NumPy: the density that Stan samples, and its derivatives."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, combinations_with_replacement, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from svybayes.adjust import Expansion, Information
@@ -23,6 +25,7 @@ from svybayes.numerics.newton import Mode, find_mode
 _PILOT_ROWS = 300  # for each parameter, in the subsample that finds a start
 _MAX_ROUNDS = 50
 _SUSPECTS = 2000
+_GLANCE = 1000  # rows that show whether identical ones are common
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +58,30 @@ class PseudoPosterior:
 
     def of_rows(self, rows: Ints | slice, weights: Floats) -> Self:
         """Return the density of some rows, under other weights."""
-        taken = {id(X): X[rows] for X in self.X}
+        taken = {key: X[rows] for key, X in {id(X): X for X in self.X}.items()}
         matrices = tuple(taken[id(X)] for X in self.X)
         return replace(self, X=matrices, y=self.y[rows], offset=self.offset[rows], weights=weights)
 
     def merged(self) -> Self:
         """Merge identical rows by adding their weights, which leaves the density unchanged."""
         row_of = np.zeros(len(self.y), dtype=np.intp)
-        # A later column of X mixes in the earlier ones, so the last tells most rows apart.
-        matrices = {id(X): X[:, ::-1] for X in self.X}.values()
-        for table in (*matrices, self.y.reshape(len(row_of), -1), self.offset):
-            for column in table.T:
-                codes, values = pd.factorize(column)
-                row_of, distinct = pd.factorize(row_of * len(values) + codes)
-                if len(distinct) == len(row_of):  # nothing to merge, and so nothing to copy
-                    return self
+        matrices = (*{id(X): X for X in self.X}.values(), self.offset)
+        for column in chain(map(_row_keys, matrices), self.y.reshape(len(row_of), -1).T):
+            codes, values = pd.factorize(column)
+            if len(values) == len(row_of):  # nothing to merge, and so nothing to copy
+                return self
+            row_of, distinct = pd.factorize(row_of * len(values) + codes)
+        if len(distinct) == len(row_of):
+            return self
         one = np.empty(len(distinct), dtype=np.intp)
         one[row_of] = np.arange(len(row_of))
         return self.of_rows(one, np.bincount(row_of, self.weights))
+
+    def condensed(self) -> Self:
+        """Merge identical rows if they are common, as they are when every predictor is a factor."""
+        rows = slice(None, None, 1 + len(self.y) // _GLANCE)
+        some = self.of_rows(rows, self.weights[rows])
+        return self.merged() if 2 * len(some.merged().y) < len(some.y) else self
 
     def split(self, theta: Floats) -> tuple[list[Floats], Floats]:
         """Cut θ's first axis into each predictor's coefficients and the positive parameters."""
@@ -113,29 +122,35 @@ class PseudoPosterior:
 
     def likelihood_expansion(self, theta: Floats) -> tuple[float, Floats, Floats]:
         """Give the same for the weighted log-likelihood alone."""
-        aux, height = self.split(theta)[1], 0.0
+        (betas, aux), height = self.split(theta), 0.0
         gradient, H = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-        ends = np.cumsum([0, *(X.shape[1] for X in self.X), *[1] * len(aux)])
-        runs = list(map(slice, ends[:-1], ends[1:]))
+        runs = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, betas))])]
+        scales = slice(runs[-1].stop, None)
         for rows in row_blocks(len(self.y), len(theta), least=4096):
             y, eta, weights = self.y[rows], self.eta(theta, rows), self.weights[rows]
-            family, blocks = self.family_of(rows), self._blocks(rows)
+            family, matrices = self.family_of(rows), [X[rows] for X in self.X]
             height += float(weights @ family.log_likelihood(y, eta, aux))
             first, second = family.derivatives(y, eta, aux), family.curvatures(y, eta, aux)
-            for a, b in combinations_with_replacement(range(len(runs)), 2):
-                H[runs[a], runs[b]] += weighted_product(
-                    blocks[a], blocks[b], weights * second[:, a, b]
-                )
-            gradient += np.hstack([weights * d @ X for d, X in zip(first.T, blocks, strict=True)])
-        return height, gradient, np.triu(H) + np.triu(H, 1).T
+            # Only the upper triangle of H is filled.
+            for a, (X, run) in enumerate(zip(matrices, runs, strict=True)):
+                gradient[run] += (weights * first[:, a]) @ X
+                for b in range(a, len(runs)):
+                    H[run, runs[b]] += weighted_product(X, matrices[b], weights * second[:, a, b])
+                if len(aux):
+                    H[run, scales] += (weights * second[:, a, len(runs) :].T @ X).T
+            if len(aux):
+                gradient[scales] += weights @ first[:, len(runs) :]
+                H[scales, scales] += (second[:, len(runs) :, len(runs) :].T @ weights).T
+        return height, gradient, np.where(np.tri(len(H), dtype=bool), H.T, H)
 
     def likelihood_gradients(self, thetas: Floats) -> Floats:
         """Give the gradient of the weighted log-likelihood at each row of `thetas`."""
         count, gradients = self.n_coefficients, np.empty(thetas.shape)
         # The rows are stacked once for each θ, and those θ that share their scales go together.
-        scales, kinds = np.unique(thetas[:, count:], axis=0, return_inverse=True)
-        for kind, logs in enumerate(scales):
-            alike = np.flatnonzero(kinds == kind)
+        by_scales = defaultdict(list)
+        for position, logs in enumerate(thetas[:, count:].tolist()):
+            by_scales[tuple(logs)].append(position)
+        for logs, alike in by_scales.items():
             for block in (alike[each] for each in row_blocks(len(alike), len(self.y))):
                 eta = self.eta(thetas[block].T).transpose(2, 0, 1).reshape(-1, len(self.X))
                 y = np.concatenate([self.y] * len(block))
@@ -153,15 +168,20 @@ class PseudoPosterior:
     def prior_height(self, theta: Floats) -> float:
         """Give the part of the log density that is due to the priors and penalties."""
         beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
-        return self.prior.log_density(beta) + float(self.prior.scale.log_density(log_aux).sum())
+        of_scales = float(self.prior.scale.log_density(log_aux).sum()) if len(log_aux) else 0
+        return self.prior.log_density(beta) + of_scales
 
     def prior_gradient(self, theta: Floats) -> Floats:
         """Give the part of the gradient that is due to the priors and penalties."""
         beta, log_aux = theta[: self.n_coefficients], theta[self.n_coefficients :]
+        if not len(log_aux):
+            return self.prior.gradient(beta)
         return np.append(self.prior.gradient(beta), self.prior.scale.derivatives(log_aux)[0])
 
     def prior_curvature(self, theta: Floats) -> Floats:
         """Give H₀, the part of the curvature that is due to them."""
+        if len(theta) == self.n_coefficients:
+            return self.prior.curvature()
         count, H = self.n_coefficients, np.zeros((len(theta), len(theta)))
         H[:count, :count] = self.prior.curvature()
         H[count:, count:] = np.diag(self.prior.scale.derivatives(theta[count:])[1])
@@ -184,11 +204,19 @@ class PseudoPosterior:
         """Refuse a coefficient that the likelihood cannot see, though its column varies."""
 
     def climb(self, start: Floats, tolerance: float = 1e-8) -> tuple[Self, Mode]:
-        """Find the mode, and the density whose penalties have their typical precisions there.
+        """Find the mode, and the density whose penalties have their typical precisions there."""
+        density, start = self, self._nearer(start)
+        for _ in range(_MAX_ROUNDS):
+            mode = find_mode(density, start, tolerance)
+            start, precisions = mode.theta, density.next_precisions(mode)
+            if not len(precisions) or np.allclose(precisions, density.prior.precisions, rtol=0.02):
+                break
+            density = density.with_prior(precisions=precisions)
+        return density, mode
 
-        A large sample starts from the modes of subsamples, which save most passes over its rows.
-        """
-        density, widest = self, len(self.y) // (_PILOT_ROWS * len(start) + 5000)
+    def _nearer(self, start: Floats) -> Floats:
+        """Move a large sample's start to the modes of subsamples, which save most passes."""
+        widest = len(self.y) // (_PILOT_ROWS * len(start) + 5000)
         for stride in (each for each in (widest, widest // 8) if each > 3):
             weights = self.weights[::stride]
             pilot = self.of_rows(np.arange(0, len(self.y), stride), weights / weights.mean())
@@ -197,13 +225,7 @@ class PseudoPosterior:
             # A prior of unit information keeps a level that the subsample hardly has in bounds.
             firm = pilot.prior.tightened(np.eye(self.n_coefficients) / 4, self.prior.location)
             start = find_mode(replace(pilot, prior=firm), start, 0.1).theta
-        for _ in range(_MAX_ROUNDS):
-            mode = find_mode(density, start, tolerance)
-            start, precisions = mode.theta, density.next_precisions(mode)
-            if np.allclose(precisions, density.prior.precisions, rtol=0.02):
-                break
-            density = density.with_prior(precisions=precisions)
-        return density, mode
+        return start
 
     def next_precisions(self, mode: Mode) -> Floats:
         """Give the penalties' typical precisions, under the normal approximation at a mode."""
@@ -259,5 +281,12 @@ class PseudoPosterior:
 
     def _blocks(self, rows: slice) -> list[Floats]:
         """Give the derivative of each of a row's ``eta`` and log ``aux`` by its own parameters."""
-        ones = np.ones((len(self.y[rows]), 1))
+        ones = np.ones((len(self.y[rows]), min(self.family.n_auxiliary, 1)))
         return [X[rows] for X in self.X] + [ones] * self.family.n_auxiliary
+
+
+def _row_keys(matrix: Floats) -> NDArray[np.complex128]:
+    """Give two projections of each row, as one number. Rows that share both differ by rounding."""
+    # The sines of whole numbers have no linear relation whose coefficients are whole.
+    directions = np.sin(1 + np.arange(2 * matrix.shape[1])).reshape(-1, 2)
+    return (matrix @ directions).view(np.complex128)[:, 0]

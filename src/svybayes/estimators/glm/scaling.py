@@ -9,18 +9,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
+from svybayes.models.coding import Products
 from svybayes.models.families import Family
 from svybayes.models.predictors import ModelMatrix
 from svybayes.numerics.arrays import Bools, Floats
-from svybayes.numerics.blocks import row_blocks
+from svybayes.numerics.blocks import block_diagonal, row_blocks
+from svybayes.numerics.matrices import weighted_product
 
 # A column is collinear when this share of its length, or less, is left unexplained.
 _COLLINEAR = 1e-9
 _WELL_APART = 1e-6
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def standardise(
     share, distinct = weights / weights.sum(), {}
     ends = np.cumsum([len(matrix.names) for matrix in matrices])
     centres = np.full(ends[-1], np.nan) if centres is None else centres
-    origin, kept = np.nan_to_num(centres), np.split(~np.isnan(centres), ends[:-1])
+    origin, kept = np.where(np.isnan(centres), 0, centres), np.split(~np.isnan(centres), ends[:-1])
     for key, matrix in {id(matrix): matrix for matrix in matrices}.items():
         apart = np.any([k for k, m in zip(kept, matrices, strict=True) if m is matrix], axis=0)
         free = ~matrix.penalised.any(axis=0) & ~apart
@@ -69,14 +72,14 @@ def standardise(
         if not free.any() and family.has_intercept:
             raise InputError("A t or shrinkage prior on every term needs an intercept beside them.")
         names = np.array(matrix.names)[free].tolist()
-        columns = matrix.values if free.all() else matrix.values[:, free]
+        columns = matrix.columns if free.all() else matrix.values[:, free]
         if free.any():
             to_natural[np.ix_(free, free)] = orthonormaliser(columns, names, share)
         if apart.any():
             _set_apart(to_natural, matrix.values, free, apart, share)
-        X = matrix.values @ to_natural
+        X, means = _mapped(matrix.columns if free.all() else matrix.values, to_natural, share)
         # The last holds the coefficients that come closest to a column of 1s.
-        distinct[key] = X, to_natural, np.where(free, share @ X, 0)
+        distinct[key] = X, to_natural, np.where(free, means, 0)
     Xs, maps, constants = zip(*(distinct[id(matrix)] for matrix in matrices), strict=True)
 
     offset = np.column_stack([matrix.offset for matrix in matrices])
@@ -84,12 +87,12 @@ def standardise(
         if len(matrices) > 1:
             raise InputError(f"In the {family.name} family, centre a StudentT prior at 0.")
         offset = offset + (matrix.values @ origin)[:, None]
-    origin = np.pad(origin, (0, family.n_auxiliary))
+    origin = np.append(origin, np.zeros(family.n_auxiliary))
     levels = family.baseline(y, offset[:, 0], weights)
     if family.own_label:
         levels[1:] -= share @ offset[:, 1:]
     baseline = np.concatenate([a * b for a, b in zip(levels, constants, strict=True)])
-    slope = block_diag(*maps, np.eye(family.n_auxiliary))
+    slope = block_diagonal(*maps, np.eye(family.n_auxiliary))
     if not family.in_outcome_units:
         return Standardised(baseline, 1.0, origin, slope), Xs, y, offset
 
@@ -104,6 +107,14 @@ def standardise(
     shift = np.append(to_natural @ baseline, np.full(family.n_auxiliary, np.log(unit)))
     slope[:, : len(free)] *= unit
     return Standardised(0 * baseline, unit, origin + shift, slope), Xs, centred / unit, 0 * offset
+
+
+def _mapped(columns: Products | Floats, T: Floats, share: Floats) -> tuple[Floats, Floats]:
+    """Multiply some columns by T, and give the new columns' means."""
+    X, means = np.empty((len(share), len(T))), np.zeros(len(T))
+    for rows in row_blocks(len(X), len(T), least=_ROWS_AT_ONCE):
+        means += share[rows] @ np.matmul(columns[rows], T, out=X[rows])
+    return X, means
 
 
 def _set_apart(to_natural: Floats, X: Floats, free: Bools, apart: Bools, share: Floats) -> None:
@@ -122,14 +133,14 @@ def _set_apart(to_natural: Floats, X: Floats, free: Bools, apart: Bools, share: 
     to_natural[apart, apart] = units
 
 
-def orthonormaliser(columns: Floats, names: list[str], share: Floats) -> Floats:
+def orthonormaliser(columns: Products | Floats, names: list[str], share: Floats) -> Floats:
     """Return the matrix T that makes some columns orthonormal under the weights `share`."""
     if len(share) <= len(names):
         raise InputError(
             f"The model has {len(names)} coefficients and only {len(share)} rows, so it is not "
             "estimable. Simplify it, or widen the domain."
         )
-    R = _triangle(columns, share)
+    R = _triangle(columns, len(names), share)
     lengths = np.linalg.norm(R, axis=0)
     dependent = np.abs(np.diag(R)) <= _COLLINEAR * lengths
     if dependent.any():
@@ -150,17 +161,19 @@ def orthonormaliser(columns: Floats, names: list[str], share: Floats) -> Floats:
             f"The term {names[j]!r} is collinear with {listed(partners)} in the rows of the fit, "
             "so their effects cannot be told apart. Remove one of them from the formula."
         )
-    return solve_triangular(R * np.sign(np.diag(R))[:, None], np.eye(len(R)))
+    return np.linalg.inv(R * np.sign(np.diag(R))[:, None])
 
 
-def _triangle(X: Floats, share: Floats) -> Floats:
+def _triangle(X: Products | Floats, width: int, share: Floats) -> Floats:
     """Give the R with R′R = X′ diag(share) X."""
-    blocks = row_blocks(len(X), X.shape[1], least=8 * X.shape[1])
-    gram = np.asarray(sum((X[rows].T * share[rows]) @ X[rows] for rows in blocks))
+    blocks, gram = row_blocks(len(share), width, least=_ROWS_AT_ONCE), np.zeros((width, width))
+    for rows in blocks:
+        block = X[rows]
+        gram += weighted_product(block, block, share[rows])
     lengths = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
     if np.linalg.eigvalsh(gram / lengths / lengths[:, None])[0] > _WELL_APART:
         return np.linalg.cholesky(gram).T
-    R = X[:0]  # QR is several times slower, but keeps twice the digits
+    R = gram[:0]  # QR is several times slower, but keeps twice the digits
     for rows in blocks:  # the triangle of the earlier rows stands in for them
         R = np.linalg.qr(np.vstack([R, X[rows] * np.sqrt(share[rows, None])]), mode="r")
     return R

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import ClassVar, Self, override
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from svybayes.adjust import Influence, Information
 from svybayes.adjust.sampled import Sampled
@@ -24,6 +23,7 @@ from svybayes.inference.target import Target
 from svybayes.models import Model, ModelMatrix, PriorChoice
 from svybayes.models.priors import DEFAULT_SD, Prior, build_prior, mixed_normal_centres
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import block_diagonal
 from svybayes.numerics.matrices import symmetric
 from svybayes.numerics.newton import Mode, find_mode
 
@@ -77,9 +77,10 @@ class Regression(Target):
         centres = mixed_normal_centres(choice, model)
         scale, X, standard, offset = standardise(matrices, y, weights, model.family, centres)
         family = model.family.in_units_of(scale.unit)
-        penalised = block_diag(*(matrix.penalised for matrix in matrices)).astype(bool)
-        prior_of = partial(build_prior, choice, model, penalised, scale)
-        posterior = cls.density_class(family, prior_of(DEFAULT_SD), X, standard, offset, weights)
+        penalised = block_diagonal(*(matrix.penalised for matrix in matrices)).astype(bool)
+        prior_of = cache(partial(build_prior, choice, model, penalised, scale))
+        every_row = cls.density_class(family, prior_of(DEFAULT_SD), X, standard, offset, weights)
+        posterior = cls._for_search(every_row)
         posterior.refuse_uninformed(model.coefficients, scale.slope)
         if posterior.prior.scale.inverse_scale and not takes_scale_prior:
             raise InputError(
@@ -88,7 +89,7 @@ class Regression(Target):
 
         # Under a very weak prior there is always a mode, which shows what the rows cannot tell.
         weak = replace(posterior, prior=prior_of(_WEAK_SD, weak=True))
-        weak, top = cls.climb(weak, np.pad(scale.baseline, (0, family.n_auxiliary)))
+        weak, top = cls.climb(weak, np.append(scale.baseline, np.zeros(family.n_auxiliary)))
         separated = cls._separated_directions(posterior, weak, top)
         posterior = replace(posterior, prior=prior_of(cls._default_sd(weak.prior, top, separated)))
         weak, top = cls._released(weak, top, separated)
@@ -98,7 +99,13 @@ class Regression(Target):
         _refuse_separation(model, posterior, unidentified, choice)
         maximum = weak.likelihood_at(top)
         mode, curvature = cls._posterior_mode(posterior, maximum)
+        posterior = replace(every_row, prior=posterior.prior)
         return cls(model, scale, posterior, mode, curvature, maximum, separated, unidentified)
+
+    @staticmethod
+    def _for_search(density: PseudoPosterior) -> PseudoPosterior:
+        """Give the same density in the form whose mode is quickest to find."""
+        return density.condensed()
 
     @staticmethod
     def climb(density: PseudoPosterior, start: Floats) -> tuple[PseudoPosterior, Mode]:
@@ -244,7 +251,7 @@ class Regression(Target):
 
     def _padded(self, directions: Floats) -> Floats:
         """Extend columns over the coefficients to all of θ."""
-        return np.pad(directions, [(0, len(self.mode) - len(directions)), (0, 0)])
+        return block_diagonal(directions, np.zeros((len(self.mode) - len(directions), 0)))
 
     def _without_pull_on_unidentified(self) -> PseudoPosterior:
         """Weaken the prior there, so that the fitted values of separated rows stay at the limit."""

@@ -39,6 +39,11 @@ class QuantileRegression(Regression):
 
     @staticmethod
     @override
+    def _for_search(density: PseudoPosterior) -> PseudoPosterior:
+        return density  # the blur depends on the number of rows, and on their own weights
+
+    @staticmethod
+    @override
     def climb(density: PseudoPosterior, start: Floats) -> tuple[PseudoPosterior, Mode]:
         return kinks.smoothed_mode(density, start)
 

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, override
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
@@ -55,7 +55,7 @@ class Family(ABC):
     hides_intercept: ClassVar[bool] = False
     """Whether the formula must keep its intercept, which is reported in another form."""
 
-    @property
+    @cached_property
     def link(self) -> Link:
         """The link in use."""
         for link in self.links:
@@ -194,7 +194,7 @@ class Family(ABC):
             up = self.derivatives(y, eta + step[:count], aux * np.exp(step[count:]))
             down = self.derivatives(y, eta - step[:count], aux / np.exp(step[count:]))
             columns.append((down - up) / (2 * _STEP))
-        return np.stack(columns, axis=1)
+        return np.array([column.T for column in columns]).transpose(2, 0, 1)
 
     def information(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         """Give the variance of each row's `derivatives` under the model.
@@ -276,7 +276,8 @@ class LogLinear(Family):
     def baseline(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
         if not y.any():
             raise InputError("The outcome is 0 in every row, so the model is not estimable.")
-        return np.array([np.log(weights @ y) - logsumexp(offset, b=weights)])
+        top = offset.max()  # taken out, so that no exponential overflows
+        return np.array([np.log(weights @ y) - top - np.log(weights @ np.exp(offset - top))])
 
 
 def chain_rule(derivatives: Floats, matrices: Sequence[Floats]) -> Floats:
@@ -288,6 +289,21 @@ def chain_rule(derivatives: Floats, matrices: Sequence[Floats]) -> Floats:
         np.multiply(each[:, None], matrix, out=run)
     last[:] = derivatives[:, len(matrices) :]
     return scores
+
+
+def side_by_side(*columns: Floats) -> Floats:
+    """Make a matrix of some columns. Each stays contiguous, so that sums over rows are quick."""
+    return np.array(columns).T
+
+
+def two_by_two(first: Floats, cross: Floats, second: Floats) -> Floats:
+    """Make a symmetric matrix for each row, with each entry's values contiguous."""
+    return np.array([[first, cross], [cross, second]]).T
+
+
+def has_fractions(y: Floats) -> bool:
+    """Tell whether any number is not whole."""
+    return bool((y != np.floor(y)).any())
 
 
 def diagonal(*entries: Floats | float) -> Floats:

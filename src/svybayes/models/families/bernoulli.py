@@ -12,7 +12,7 @@ from svybayes.errors.messages import shown
 from svybayes.frames.labelled import is_indicator, value_labels
 from svybayes.frames.nonresponse import is_nonresponse
 from svybayes.models.columns import Level, is_factor, level_codes, levels_of
-from svybayes.models.families.base import Family, refuse_outcome
+from svybayes.models.families.base import Family, has_fractions, refuse_outcome
 from svybayes.models.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT, Link
 from svybayes.numerics.arrays import Floats
 
@@ -94,7 +94,7 @@ class Bernoulli(Family):
             if not any(map(is_nonresponse, levels)) and _as_numbers(pd.Series(levels)).isna().all():
                 event = _stated_event(values, levels, name)
                 return replace(self, levels=(*(x for x in levels if x != event), event))
-        return replace(self, fractional=bool((self.read(values, name) % 1).any()))
+        return replace(self, fractional=has_fractions(self.read(values, name)))
 
     @override
     def read(self, values: pd.Series, name: str) -> Floats:
@@ -120,7 +120,7 @@ class Bernoulli(Family):
 
     @override
     def events(self, y: Floats) -> Floats | None:
-        return None if (y % 1).any() else y
+        return None if has_fractions(y) else y
 
     @override
     def log_likelihood(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
@@ -143,6 +143,8 @@ class Bernoulli(Family):
 
     @override
     def curvatures(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
+        if self.link == LOGIT:  # under the canonical link, the outcome does not matter
+            return self.information(y, eta, aux)
         held = self._held(eta[:, 0])
         (event, other), bend = self.link.hazards(held), self.link.bend(held)
         inside = (y * event * (event - bend) + (1 - y) * other * (other + bend))[:, None, None]
@@ -159,8 +161,8 @@ class Bernoulli(Family):
 
     @override
     def baseline(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
-        share, shift = (np.average(each, weights=weights, keepdims=True) for each in (y, offset))
-        if not 0 < share[0] < 1:
+        share, shift = np.array([[weights @ y], [weights @ offset]]) / weights.sum()
+        if not (y.any() and (y < 1).any()):
             raise InputError("The outcome is the same in every row, so the model is not estimable.")
         return np.asarray(self.link(share) - shift)
 

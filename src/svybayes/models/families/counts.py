@@ -5,12 +5,19 @@ from typing import Any, ClassVar, Self, override
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaln, digamma, expit, gammaln, log_expit, polygamma
+from scipy.special import betaln, digamma, gammaln, zeta
 
 from svybayes.models.columns import numbers
-from svybayes.models.families.base import LogLinear, diagonal, refuse_outcome
-from svybayes.models.links import LOG, Link, log1p_exp
-from svybayes.numerics.arrays import Floats
+from svybayes.models.families.base import (
+    LogLinear,
+    diagonal,
+    has_fractions,
+    refuse_outcome,
+    side_by_side,
+    two_by_two,
+)
+from svybayes.models.links import LOG, LOGIT, Link, log1p_exp
+from svybayes.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Poisson(LogLinear):
 
     @override
     def learn(self, values: pd.Series, name: str) -> Self:
-        return replace(self, fractional=bool((self.read(values, name) % 1).any()))
+        return replace(self, fractional=has_fractions(self.read(values, name)))
 
     @override
     def read(self, values: pd.Series, name: str) -> Floats:
@@ -84,15 +91,15 @@ class NegativeBinomial(Poisson):
             "For a rate, model the count with + offset(log(exposure)); for an amount, use the "
             "poisson family."
         )
-        refuse_outcome(y % 1 != 0, values, name, f"a count in the {self.name} family", remedy)
+        refuse_outcome(y != np.floor(y), values, name, f"a count in the {self.name} family", remedy)
         return y
 
     @override
     def log_likelihood(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         phi = aux**-2
         log_odds = eta[:, 0] - np.log(phi)
-        _, first, count_of = np.unique(y.ravel(), return_index=True, return_inverse=True)
-        counts = y[first]  # betaln is slow, and most counts repeat
+        counts, count_of = _distinct(y.ravel())
+        counts = counts.reshape(-1, *y.shape[1:])
         # betaln keeps its precision as phi grows, where a difference of two gammaln would not.
         choose = -betaln(phi, counts + 1) - np.log(counts + phi)
         return choose[count_of] - y * log1p_exp(-log_odds) - phi * log1p_exp(log_odds)
@@ -101,20 +108,19 @@ class NegativeBinomial(Poisson):
     def derivatives(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         phi = aux**-2
         log_odds = eta[:, 0] - np.log(phi)
-        by_eta = y - (y + phi) * expit(log_odds)
-        counts, count_of = np.unique(y, return_inverse=True)
+        by_eta = y - (y + phi) * LOGIT.hazards(log_odds)[1]
+        counts, count_of = _distinct(y)
         rising = (digamma(counts + phi) - digamma(phi))[count_of]
-        return np.column_stack([by_eta, -2 * (phi * (rising + log_expit(-log_odds)) - by_eta)])
+        return side_by_side(by_eta, -2 * (phi * (rising - log1p_exp(log_odds)) - by_eta))
 
     @override
     def curvatures(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         phi, (by_eta, by_log_cv) = aux**-2, self.derivatives(y, eta, aux).T
-        p = expit(eta[:, 0] - np.log(phi))
-        counts, count_of = np.unique(y, return_inverse=True)
-        rising = (polygamma(1, counts + phi) - polygamma(1, phi))[count_of]
-        by_log_phi = phi**2 * rising + phi * p + (1 - p) * by_eta - by_log_cv / 2
-        entries = [(y + phi) * p * (1 - p), 2 * p * by_eta, 2 * p * by_eta, -4 * by_log_phi]
-        return np.column_stack(entries).reshape(-1, 2, 2)
+        q, p = LOGIT.hazards(eta[:, 0] - np.log(phi))
+        counts, count_of = _distinct(y)
+        rising = (zeta(2, counts + phi) - zeta(2, phi))[count_of]  # of the trigamma function
+        by_log_phi = phi**2 * rising + phi * p + q * by_eta - by_log_cv / 2
+        return two_by_two((y + phi) * p * q, 2 * p * by_eta, -4 * by_log_phi)
 
     @override
     def information(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
@@ -127,10 +133,22 @@ class NegativeBinomial(Poisson):
 
     @override
     def stan_data(self, y: Floats) -> dict[str, Any]:
-        counts, count_of = np.unique(y, return_inverse=True)
+        counts, count_of = _distinct(y)
         return {"D": len(counts), "counts": counts, "count_of": count_of + 1}
 
     @override
     def simulate(self, eta: Floats, aux: Floats, rng: np.random.Generator) -> Floats:
         rates = rng.gamma(aux**-2, np.exp(eta[:, 0]) * aux**2)
         return rng.poisson(rates).astype(np.float64)
+
+
+def _distinct(y: Floats) -> tuple[Floats, Ints]:
+    """Give the counts that occur, and each row's place among them.
+
+    Special functions are slow, and most counts repeat. Small ones are found without sorting.
+    """
+    if not y.max(initial=0) < 8 * len(y) or has_fractions(y):
+        return np.unique(y, return_inverse=True)
+    whole = y.astype(np.intp)
+    occurs = np.bincount(whole) > 0
+    return np.flatnonzero(occurs).astype(np.float64), (np.cumsum(occurs) - 1)[whole]

@@ -5,10 +5,16 @@ from typing import ClassVar, override
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, gammaln, polygamma
+from scipy.special import digamma, gammaln, zeta
 
 from svybayes.models.columns import numbers
-from svybayes.models.families.base import LogLinear, diagonal, refuse_outcome
+from svybayes.models.families.base import (
+    LogLinear,
+    diagonal,
+    refuse_outcome,
+    side_by_side,
+    two_by_two,
+)
 from svybayes.models.links import LOG, Link
 from svybayes.numerics.arrays import Floats
 
@@ -43,21 +49,25 @@ class Gamma(LogLinear):
         shape, log_ratio = aux**-2, np.log(y) - eta[:, 0]
         residual = np.expm1(log_ratio)
         by_log_shape = shape * (np.log(shape) - digamma(shape) + log_ratio - residual)
-        return np.column_stack([shape * residual, -2 * by_log_shape])
+        return side_by_side(shape * residual, -2 * by_log_shape)
 
     @override
     def curvatures(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         # What the outcome adds to the information is linear in its scores.
         by_eta, by_log_cv = self.derivatives(y, eta, aux).T
-        added = np.column_stack([by_eta, 2 * by_eta, 2 * by_eta, 2 * by_log_cv])
-        return self.information(y, eta, aux) + added.reshape(-1, 2, 2)
+        of_eta, of_log_cv = _information(aux)
+        return two_by_two(of_eta + by_eta, 2 * by_eta, of_log_cv + 2 * by_log_cv)
 
     @override
     def information(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
-        shape = aux**-2
-        one = diagonal(shape, 4 * shape * (shape * polygamma(1, shape) - 1))
-        return np.broadcast_to(one, (len(y), 2, 2))
+        return np.broadcast_to(diagonal(*_information(aux)), (len(y), 2, 2))
 
     @override
     def simulate(self, eta: Floats, aux: Floats, rng: np.random.Generator) -> Floats:
         return rng.gamma(aux**-2, np.exp(eta[:, 0]) * aux**2)
+
+
+def _information(cv: Floats) -> tuple[Floats, Floats]:
+    """Give any row's information about its linear predictor, and about log cv."""
+    shape = cv**-2
+    return shape, 4 * shape * (shape * zeta(2, shape) - 1)  # ζ(2, x) is the trigamma function

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svybayes.models.columns import numbers
-from svybayes.models.families.base import Family, diagonal
+from svybayes.models.families.base import Family, diagonal, side_by_side, two_by_two
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats
 
@@ -37,7 +37,7 @@ class Gaussian(Family):
     @override
     def derivatives(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         z = (y - eta[:, 0]) / aux
-        return np.column_stack([z / aux, z**2 - 1])
+        return side_by_side(z / aux, z**2 - 1)
 
     @override
     def baseline(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
@@ -46,8 +46,7 @@ class Gaussian(Family):
     @override
     def curvatures(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         z = (y - eta[:, 0]) / aux
-        entries = np.broadcast_arrays(aux**-2, 2 * z / aux, 2 * z / aux, 2 * z**2)
-        return np.column_stack(entries).reshape(-1, 2, 2)
+        return two_by_two(np.broadcast_to(aux**-2, z.shape), 2 / aux * z, 2 * z**2)
 
     @override
     def information(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
