@@ -9,23 +9,23 @@ repository: ""  # its address, for the install commands; if empty, they are for 
 simulations:
   three_stage:
     scenarios: [pps]
-    batch_size: 50  # replications per job; results do not depend on it
+    batch_size: 100  # replications per job; results do not depend on it
   partitions:
     scenarios: [sorted]
-    batch_size: 50
+    batch_size: 100
   bands:
-    batch_size: 40
+    batch_size: 100
   pairs:
-    batch_size: 20
+    batch_size: 40
   coverage:
     batch_size: 100
   one_stage:
     scenarios: [pps]
-    batch_size: 20
+    batch_size: 25
   multilevel:
     batch_size: 50
   joint:
-    batch_size: 50
+    batch_size: 100
   divide_conquer:
     scenarios: [pps]
     batch_size: 12
@@ -33,11 +33,11 @@ simulations:
   comparison:
     batch_size: 100
   skew:
-    batch_size: 250
+    batch_size: 500
   atlas:
-    batch_size: 5
+    batch_size: 25
   priors:
-    batch_size: 50
+    batch_size: 250
 
 analyses:
   pair_weights:

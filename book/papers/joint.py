@@ -12,7 +12,7 @@ results = "../../results"
 scenarios = ["lognormal", "gamma", "interaction", "spline"]
 sizes = [500]  # units sampled, of 20,000
 replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
-with_stan = {"tiny": "all", "quick": 25, "full": "all"}  # the first replications, or "all"
+with_stan = {"tiny": "all", "quick": 25, "full": 100}  # the first replications, or "all"
 
 # %%
 import pandas as pd

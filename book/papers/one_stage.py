@@ -11,7 +11,7 @@ results = "../../results"
 # The study's settings. Changing one reruns what depends on it.
 sizes = [500, 1000, 1500, 2500]  # establishments sampled, of 8,595
 replications = {"tiny": 2, "quick": 20, "full": 100}  # or one number
-with_stan = {"tiny": 0, "quick": 1, "full": 50}  # the first replications, or "all"
+with_stan = {"tiny": 0, "quick": 0, "full": 50}  # the first replications, or "all"
 
 # %%
 import pandas as pd
@@ -56,9 +56,9 @@ publish(account=study.account(), agreement=study.agreement())
 # $$
 #
 # The second weights the counts' marginal likelihood, and we fit it too. The two agree when
-# $w_i = 1$, and draw together as the counts grow. No formula expresses either, so the study calls
-# `fit_stan` on {doc}`a program of its own </tutorials/own_program>`. With `power` set to the weights it gives
-# the first form, and with `power` set to one, the second.
+# $w_i = 1$, and draw together as the counts grow. No formula expresses either, so the study has
+# a Stan program of its own, which {doc}`fit_stan </tutorials/own_program>` would take as it is. With `power` set
+# to the weights it gives the first form, and with `power` set to one, the second.
 #
 # ```{literalinclude} ../../stan/examples/counts.stan
 # :language: stan
@@ -79,8 +79,9 @@ publish(account=study.account(), agreement=study.agreement())
 # :format: myst
 # ```
 #
-# Stan's estimate is the mean of its draws. The *fast path* is the mode of the same density, in NumPy.
-# The intervals of both are the library's adjusted ones, which the paper does not have.
+# Stan's estimate is the paper's: the mean of its draws, here from {doc}`two short chains </second_talk/programs>`.
+# The *fast path* is the mode of the same density, in NumPy. It also has the library's intervals for the
+# design, which the paper does not.
 #
 # ```{glue:md} agreement
 # :format: myst
@@ -118,8 +119,7 @@ publish(
     mse_first=value["mse", "integrated"].xs(first, level="size").mean(),
     mse_last=value["mse", "integrated"].xs(last, level="size").mean(),
     mse_srs=value["mse", "srs"].xs(last, level="size").mean(),
-    covered=value["coverage", "integrated"].mean(),
-    covered_equal=value["coverage", "equal", "mu[1]"].mean(),
+    covered=study.fast.query("measure == 'coverage' and method == 'integrated'")["value"].mean(),
 )
 
 # %% [markdown]
@@ -166,6 +166,6 @@ publish(
 # Weighting the marginal likelihood gives {glue:text}`integrated_mean:.3f` for the mean and
 # {glue:text}`integrated_sd:.3f` for the SD. Its MSE, averaged over the five parameters, goes from
 # {glue:text}`mse_first:.4f` at $n$ = {glue:text}`first:,d` to {glue:text}`mse_last:.4f`, beside
-# {glue:text}`mse_srs:.4f` for the simple random sample. Over all sizes and parameters its 90%
-# intervals cover {glue:text}`covered:.0%` of the time. Where a latent variable can be integrated
+# {glue:text}`mse_srs:.4f` for the simple random sample. Over all sizes and parameters, the fast path's 90%
+# intervals for that form cover {glue:text}`covered:.0%` of the time. Where a latent variable can be integrated
 # out, weight what remains.

@@ -85,3 +85,11 @@ def test_a_unanimous_proportion_has_the_error_that_one_exception_gives(covered):
     )
     errors = summarise(rows).set_index("measure")["mcse"]
     assert errors[["coverage", "failed", "mse"]].tolist() == pytest.approx([0.1, 0.1, 0])
+
+
+def test_failures_are_counted_for_a_scenarios_own_targets_and_for_one_that_has_none():
+    rows = pd.DataFrame(
+        {"scenario": ["a", "b", "c"], "target": ["x", "y", None], "failure": [None, None, "why"]}
+    ).assign(size=5, method="m", replication=1, truth=0.0, estimate=1.0)
+    failed = summarise(rows).query("measure == 'failed'").set_index(["scenario", "target"])
+    assert failed["value"].to_dict() == {("a", "x"): 0, ("b", "y"): 0, ("c", "x"): 1, ("c", "y"): 1}

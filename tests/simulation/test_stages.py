@@ -7,7 +7,7 @@ import pytest
 from svybayes.errors import ConvergenceError, SvybayesError
 from svybayes.simulation.cases import list_cases
 from svybayes.simulation.performance import list_failures, summarise, summarise_agreement
-from svybayes.simulation.stages import draw_samples, fit_samples, generate_populations
+from svybayes.simulation.stages import fit_samples
 
 SETTINGS = {"scenarios": ["b", "a"], "sizes": [20, 5]}
 
@@ -39,8 +39,9 @@ def run(study, *batches):
     estimates = []
     for batch in batches:
         cases = list_cases(1, "toy", SETTINGS, batch)
-        populations, truths = generate_populations(study, cases)
-        estimates.append(fit_samples(study, cases, draw_samples(study, cases, populations), truths))
+        populations = list(map(study.population, cases))
+        samples, truths = (map(stage, cases, populations) for stage in (study.sample, study.truth))
+        estimates.append(fit_samples(study, cases, samples, truths))
     return pd.concat(estimates).reset_index()
 
 
@@ -110,6 +111,17 @@ def test_a_withheld_estimate_is_a_failure():
 def test_a_fault_in_the_study_is_not_counted_as_a_failed_fit():
     with pytest.raises(ZeroDivisionError):
         run(toy_study(lambda case: 1 / 0), [1])
+    with pytest.raises(ZeroDivisionError):
+        run(toy_study(lambda case: 1 / (case.replication > 3)), range(1, 11))
+
+
+def test_a_rare_crash_is_reported_and_does_not_end_the_batch(caplog):
+    estimates = run(toy_study(lambda case: 1 / (case.key != ("a", 5, 2))), range(1, 11))
+    assert list_failures(estimates).to_numpy().tolist() == [
+        ["a", 5, method, 2, "Crash: ZeroDivisionError: division by zero"]
+        for method in ("mean", "shrunk")
+    ]
+    assert "Traceback" in caplog.text
 
 
 def test_a_batch_in_which_every_fit_fails_stops_the_study():
@@ -136,11 +148,8 @@ def two_engines(refuse=lambda case: False):
         return {"both": estimate} | ({} if stan else {"default": estimate})
 
     truth = pd.DataFrame({"target": ["a", "curve", "curve"], "x": [None, 0, 1], "truth": [0, 5, 9]})
-    study = SimpleNamespace(
-        population=lambda case: truth, truth=lambda *_: truth, estimators=estimators
-    )
     cases = list_cases(1, "mine", {"scenarios": ["s"], "sizes": [5]}, range(1, 5))
-    return study, cases, *generate_populations(study, cases)
+    return SimpleNamespace(estimators=estimators), cases, [truth] * 4, [truth] * 4
 
 
 def test_no_row_averages_two_engines_even_where_stan_fails():

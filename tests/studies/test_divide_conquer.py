@@ -3,7 +3,6 @@ import pytest
 
 from svybayes.simulation.cases import list_cases
 from svybayes.simulation.performance import list_failures, summarise
-from svybayes.simulation.stages import draw_samples, generate_populations
 from svybayes.studies import divide_conquer as study
 
 SETTINGS = {"scenarios": ["pps"], "sizes": [600], "subsets": [3, 60], "draws": 500}
@@ -11,8 +10,8 @@ SETTINGS = {"scenarios": ["pps"], "sizes": [600], "subsets": [3, 60], "draws": 5
 
 def run(folder, jobs):
     cases = list_cases(1, "divide_conquer", SETTINGS | {"jobs": jobs}, [1])
-    populations, truths = generate_populations(study, cases)
-    samples = draw_samples(study, cases, populations)
+    population = study.population(cases[0])
+    samples, truths = [study.sample(cases[0], population)], [study.truth(cases[0], population)]
     folders = [folder / f"{job}-of-{jobs}" for job in range(jobs)]
     for job, own in enumerate(folders):
         study.fit_subsets(cases, samples, job, own)

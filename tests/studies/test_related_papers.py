@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from svybayes.engine.evaluator import evaluating
 from svybayes.engine.programs import example_program
 from svybayes.engine.source import read_source
 from svybayes.populations.establishments import establishments
+from svybayes.sampling import as_design
 from svybayes.simulation.cases import Case
 from svybayes.studies import one_stage, skew
 from svybayes.studies.counts import Counts
@@ -75,7 +77,7 @@ def test_yeo_johnson_step_stretches_the_skew_with_the_spread():
     assert stats.skew(stepped) < stats.skew(fit.components[0].theta) < 0
 
 
-def test_the_fit_at_the_mode_is_close_to_stans():
+def test_the_mode_and_the_short_chains_are_close_to_a_careful_fit():
     case = Case(1, "one_stage", "pps", 1000, 1, {})
     population = one_stage.population(case)
     given = one_stage.sample(case, population), one_stage.truth(case, population)
@@ -83,6 +85,12 @@ def test_the_fit_at_the_mode_is_close_to_stans():
         one_stage.estimators(replace(case, algorithm=algorithm), *given)["integrated"]()
         for algorithm in ("auto", "nuts")
     )
+    design = as_design(given[0].query("plan == 'pps'"))
+    data = partial(one_stage.stan_data, tempered=False)
+    careful = sb.fit_stan(example_program("counts"), data, design, chains=2, draws=500, cores=1)
+    table = careful.contrast(one_stage.TERMS, 0.9)
+    width, mean = table["upper"] - table["lower"], careful.unadjusted_draws[one_stage.TERMS].mean()
     # With 500 effective draws, a 90% interval's width has an error of 4%, and a mean 1.4% of it.
-    np.testing.assert_allclose(fast["width"], stan["width"], rtol=0.16)
-    np.testing.assert_array_less(abs(fast["estimate"] - stan["estimate"]), stan["width"] / 8)
+    np.testing.assert_allclose(fast["width"], width, rtol=0.16)
+    for found in (fast, stan):
+        np.testing.assert_array_less(abs(found["estimate"] - mean.to_numpy()), width / 8)

@@ -9,7 +9,7 @@ from svybayes.files import read_table
 from svybayes.sampling import PSU, STRATUM, WEIGHT
 from svybayes.simulation.cases import Case
 from svybayes.simulation.performance import score_intervals
-from svybayes.simulation.stages import draw_samples, fit_samples, generate_populations
+from svybayes.simulation.stages import fit_samples
 from svybayes.studies import bands, couples, coverage, pairs
 from svybayes.studies.talk_spline import QuantileSpline
 
@@ -116,18 +116,19 @@ def test_the_acs_file_has_its_documented_couples(data_file):
 
 def test_a_sample_with_no_couples_counts_as_failed():
     cases = [case("low", 50), case("all", 200)]
-    populations, truths = generate_populations(pairs, cases)
-    samples = draw_samples(pairs, cases, populations).drop("low", level="scenario")
+    population = pairs.population(cases[1])
+    sample = pairs.sample(cases[1], population)
+    samples, truths = [sample[:0], sample], [pairs.truth(each, population) for each in cases]
     failed = fit_samples(pairs, cases, samples, truths)["failure"].notna().groupby("scenario")
     assert failed.sum().to_dict() == {"all": 0, "low": len(pairs.WEIGHTINGS)}
 
 
 def test_the_pairs_studys_fast_path_is_near_stans_mean():
-    cases = [case("all", 300)]
-    populations, truths = generate_populations(pairs, cases)
-    sample, truth = draw_samples(pairs, cases, populations), truths.reset_index(drop=True)
+    chosen = case("all", 300)
+    population = pairs.population(chosen)
+    sample, truth = pairs.sample(chosen, population), pairs.truth(chosen, population)
     fast, stan = (
-        pairs.estimators(replace(cases[0], algorithm=algorithm), sample, truth)["pairwise"]()
+        pairs.estimators(replace(chosen, algorithm=algorithm), sample, truth)["pairwise"]()
         for algorithm in ("auto", "nuts")
     )
     x = np.append(sample["x1"], pairs.GRID)

@@ -5,7 +5,7 @@ rule notebook:
     input:
         code=chapter_code,
         notebook=lambda w: notebook_file(w.chapter),
-        programs=programs_of(CHAPTERS, "chapter"),
+        programs=chapter_programs,
         results=chapter_results,
         data=lambda w: available(tutorial_data(w.chapter)),
     output:

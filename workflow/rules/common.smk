@@ -58,12 +58,21 @@ def chapter_code(w):
     return code("chapter", ".".join(notebook_file(w.chapter).with_suffix("").parts))
 
 
-def programs_of(register, wildcard="study"):
-    def inputs(w):
-        programs = register[w[wildcard]].programs
-        return [*stan_files(programs), *expand(rules.compile.output, program=programs)]
+def compiled(programs):
+    return [*stan_files(programs), *expand(rules.compile.output, program=programs)]
 
-    return inputs
+
+def programs_of(register):
+    return lambda w: compiled(register[w.study].programs)
+
+
+def batch_programs(w):
+    """Compiling takes longer than most batches, so one that Stan does not fit waits for none."""
+    return compiled([] if with_stan(w) == 0 else SIMULATIONS[w.study].programs)
+
+
+def chapter_programs(w):
+    return compiled([] if missing_data(w.chapter) else CHAPTERS[w.chapter].programs)
 
 
 def changes(job):

@@ -34,8 +34,8 @@ rule populations:
     input:
         code=study_code("populations", skip=FITTING),
     output:
-        populations=temp("results/{study}/populations/{batch}.parquet"),  # large, and quick to make
-        truths="results/{study}/truths/{batch}.parquet",
+        populations=temp(directory("results/{study}/populations/{batch}")),  # large, and quick to make
+        truths=directory("results/{study}/truths/{batch}"),
     log:
         "results/logs/populations/{study}.{batch}.log",
     params:
@@ -55,7 +55,7 @@ rule samples:
         code=study_code("samples", skip=FITTING),
         populations=rules.populations.output.populations,
     output:
-        samples="results/{study}/samples/{batch}.parquet",
+        samples=directory("results/{study}/samples/{batch}"),
     log:
         "results/logs/samples/{study}.{batch}.log",
     params:
@@ -73,7 +73,7 @@ rule samples:
 rule fit:
     input:
         code=study_code("fit"),
-        programs=programs_of(SIMULATIONS),
+        programs=batch_programs,
         samples=rules.samples.output.samples,
         truths=rules.populations.output.truths,
     output:

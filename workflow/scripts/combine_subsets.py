@@ -5,9 +5,12 @@ from pathlib import Path
 import pandas as pd
 from jobs import batch_cases, logger, start_log, study_module
 
+from svybayes.simulation.tables import load_tables
+
 start_log(snakemake)
 study, cases = study_module(snakemake), batch_cases(snakemake)
-samples, truths = map(pd.read_parquet, [snakemake.input.samples, snakemake.input.truths])
+samples = list(load_tables(snakemake.input.samples, cases))
+truths = list(load_tables(snakemake.input.truths, cases))
 folders = list(map(Path, snakemake.input.fits))
 estimates, steps = study.combine(cases, samples, truths, folders)
 estimates.to_parquet(snakemake.output.estimates)

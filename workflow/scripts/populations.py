@@ -2,9 +2,12 @@
 
 from jobs import batch_cases, start_log, study_module
 
-from svybayes.simulation.stages import generate_populations
+from svybayes.simulation.cases import by_scenario
+from svybayes.simulation.tables import save_tables
 
 start_log(snakemake)
-populations, truths = generate_populations(study_module(snakemake), batch_cases(snakemake))
-populations.to_parquet(snakemake.output.populations)
-truths.to_parquet(snakemake.output.truths)
+study = study_module(snakemake)
+for cases in by_scenario(batch_cases(snakemake)):
+    populations = list(map(study.population, cases))
+    save_tables(snakemake.output.populations, cases, populations)
+    save_tables(snakemake.output.truths, cases, map(study.truth, cases, populations))

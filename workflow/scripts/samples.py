@@ -1,11 +1,10 @@
 """Draw a sample from each population in a batch."""
 
-import pandas as pd
 from jobs import batch_cases, start_log, study_module
 
-from svybayes.simulation.stages import draw_samples
+from svybayes.simulation.tables import load_tables, save_tables
 
 start_log(snakemake)
-populations = pd.read_parquet(snakemake.input.populations)
-samples = draw_samples(study_module(snakemake), batch_cases(snakemake), populations)
-samples.to_parquet(snakemake.output.samples)
+study, cases = study_module(snakemake), batch_cases(snakemake)
+populations = load_tables(snakemake.input.populations, cases)
+save_tables(snakemake.output.samples, cases, map(study.sample, cases, populations))

@@ -7,7 +7,7 @@ These functions call the executable directly.
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ import stanio
 
 from svybayes.engine.cache import compile_program
 from svybayes.engine.diagnostics import ess_bulk, r_hat
+from svybayes.engine.evaluator import evaluating
 from svybayes.engine.programs import program_files
 from svybayes.errors import ConvergenceError, StanError
 from svybayes.numerics.arrays import Floats
@@ -47,7 +48,8 @@ def sample(
     Parameters
     ----------
     program, data, variable
-        The program's name in ``stan/``, its data, and the vector to return.
+        The program's name in ``stan/``, its data, and the vector to return. A program in
+        ``stan/examples/`` has just ``theta``, its unconstrained parameters: see `constrained`.
     start, covariance, step
         A guess at each parameter, one at their covariance on the unconstrained scale, and the step
         size that suits that metric.
@@ -93,6 +95,14 @@ def gradients(program: str, data: Mapping[str, Any], points: Floats) -> Floats:
         return _columns(*_read(folder / "output.csv"), "g_")
 
 
+def constrained(
+    program: str, data: Mapping[str, Any], points: Floats, variables: Sequence[str]
+) -> Floats:
+    """Return some variables of a program in ``stan/examples/``, at each row of its `points`."""
+    with evaluating(_executable(program), data) as running:
+        return running.outputs(points, running.columns(*variables))
+
+
 def _mixed(chains: Floats) -> bool:
     return bool(r_hat(chains).max() <= MAX_R_HAT and ess_bulk(chains).min() >= MIN_ESS)
 
@@ -106,16 +116,19 @@ def _folder(**files: Mapping[str, Any]) -> Iterator[Path]:
 
 
 def _call(program: str, folder: Path, arguments: str, figures: int = 8) -> None:
-    sources = tuple(file.read_bytes() for file in program_files(program))
     files = f"data file=data.json output file=output.csv refresh=0 sig_figs={figures}"
-    command = [str(_executable(program, sources)), *arguments.split(), *files.split()]
+    command = [str(_executable(program)), *arguments.split(), *files.split()]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise StanError(f"{program}.stan stopped. {done.stderr.strip()}")
 
 
+def _executable(program: str) -> Path:
+    return _compiled(program, tuple(file.read_bytes() for file in program_files(program)))
+
+
 @cache
-def _executable(program: str, sources: tuple[bytes, ...]) -> Path:
+def _compiled(program: str, sources: tuple[bytes, ...]) -> Path:
     """Compile a program, or check the cached executable, once for each version of its sources."""
     return compile_program(program)
 

@@ -55,3 +55,8 @@ def list_cases(
         scenarios = list(map("/".join, itertools.product(scenarios, settings["designs"])))
     cells = itertools.product(scenarios, settings["sizes"], replications)
     return [Case(root_seed, study, *cell, settings) for cell in cells]
+
+
+def by_scenario(cases: Iterable[Case]) -> list[list[Case]]:
+    """Split cases that are in the order of `list_cases` into those of each scenario."""
+    return [list(alike) for _, alike in itertools.groupby(cases, lambda case: case.scenario)]

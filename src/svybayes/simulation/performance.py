@@ -13,6 +13,7 @@ CELL = ["scenario", "size", "method"]
 GROUPS = [*CELL, "target"]
 SCORES = ["mse", "coverage", "width", "deff"]  # each a mean of one score per replication
 ESTIMATES = ["target", "x", "truth", "estimate", "covered", "width", "deff"]
+_MEAN = {"value": "mean", "mcse": "sem", "replications": "size"}
 
 
 def tabulate_draws(draws: Floats, level: float = LEVEL) -> pd.DataFrame:
@@ -58,19 +59,13 @@ def summarise(estimates: pd.DataFrame) -> pd.DataFrame:
         .groupby([*GROUPS, "replication"], as_index=False)[SCORES]
         .mean()
     )
-    attempts = estimates.drop_duplicates([*CELL, "replication"])
-    failures = (
-        attempts[CELL]
-        .assign(failed=attempts["failure"].notna().astype(float))
-        .merge(fitted[["target"]].drop_duplicates(), how="cross")
-    )
     means = (
-        pd.concat([scores, failures])
-        .melt(GROUPS, [*SCORES, "failed"], var_name="measure", value_name="score")
+        scores.melt(GROUPS, SCORES, var_name="measure", value_name="score")
         .dropna(subset="score")
-        .groupby([*GROUPS, "measure"])
-        .agg(value=("score", "mean"), mcse=("score", "sem"), replications=("score", "size"))
+        .groupby([*GROUPS, "measure"])["score"]
+        .agg(**_MEAN)
     )
+    means = pd.concat([means, _failed(estimates, fitted)])
     # A proportion of 0 or 1 is not known exactly. It gets the error that one exception would give.
     unanimous = means.index.isin(["coverage", "failed"], "measure") & means["value"].isin([0, 1])
     means["mcse"] = means["mcse"].mask(unanimous, 1 / means["replications"])
@@ -141,6 +136,24 @@ def with_error(value: float, mcse: float) -> str:
         return f"{value:.3g} ({mcse:g})"
     digits = max(0, 1 - int(np.floor(np.log10(mcse))))
     return f"{value:z.{digits}f} ({mcse:.{digits}f})"
+
+
+def _failed(estimates: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    """Give the share of each cell's fits that were refused, once for each of its targets."""
+    attempts = estimates.drop_duplicates([*CELL, "replication"]).sort_values("replication")
+    shares = (
+        attempts.assign(failed=attempts["failure"].notna().astype(float))
+        .groupby(CELL, as_index=False)["failed"]
+        .agg(**_MEAN)
+    )
+    targets = fitted[["scenario", "target"]].drop_duplicates()
+    # Nothing is known of the targets of a scenario that never gave an estimate.
+    unfitted = shares[~shares["scenario"].isin(targets["scenario"])]
+    rows = [
+        shares.merge(targets),
+        unfitted.merge(targets[["target"]].drop_duplicates(), how="cross"),
+    ]
+    return pd.concat(rows).assign(measure="failed").set_index([*GROUPS, "measure"])
 
 
 def _bias(fitted: pd.DataFrame) -> pd.DataFrame:

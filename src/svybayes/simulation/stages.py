@@ -1,8 +1,7 @@
-"""The stages of a simulation study, run over a batch of cases.
+"""What a simulation study provides, and running its estimators over a batch of cases."""
 
-Each stage returns the cases' tables stacked, indexed by `KEY`.
-"""
-
+import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -14,6 +13,13 @@ from svybayes.simulation.cases import Case
 from svybayes.simulation.engines import FAST
 
 KEY = ["scenario", "size", "replication"]
+
+RARE = 0.2
+"""The share of a batch's replications in which one method of one cell may crash, and the run go on.
+
+A crash is an error that is no refusal. One that a rare sample brings out is a finding, and must not
+cost an hour's run. One that is common is a fault in the study.
+"""
 
 type Estimator = Callable[[], pd.DataFrame]
 
@@ -43,23 +49,11 @@ class Study(Protocol):
         """
 
 
-def generate_populations(study: Study, cases: Sequence[Case]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return every case's population, and the truths computed from them."""
-    populations = [study.population(case) for case in cases]
-    truths = map(study.truth, cases, populations)
-    return _stack(cases, populations), _stack(cases, list(truths))
-
-
-def draw_samples(study: Study, cases: Sequence[Case], populations: pd.DataFrame) -> pd.DataFrame:
-    """Return every case's sample."""
-    return _stack(cases, list(map(study.sample, cases, unstack(cases, populations))))
-
-
 def fit_samples(
     study: Study,
     cases: Sequence[Case],
-    samples: pd.DataFrame,
-    truths: pd.DataFrame,
+    samples: Iterable[pd.DataFrame],
+    truths: Iterable[pd.DataFrame],
     with_stan: int | None = None,
 ) -> pd.DataFrame:
     """Return every method's estimates from every case's sample, as `run_estimators` does.
@@ -68,38 +62,54 @@ def fit_samples(
     too. A method that the study offers both ways keeps its name for Stan's results, and the
     others go under that name with `FAST` added. So no name ever holds two engines' results.
     """
-    tables = unstack(cases, samples), unstack(cases, truths)
+    crashes = int(RARE * len({case.replication for case in cases}))
     if with_stan is None:
-        return run_estimators(cases, map(study.estimators, cases, *tables))
+        return run_estimators(cases, map(study.estimators, cases, samples, truths), crashes)
 
     fast, stan, stan_cases = [], [], []
-    for case, sample, truth in zip(cases, *tables, strict=True):
+    for case, sample, truth in zip(cases, samples, truths, strict=True):
         by_stan = study.estimators(replace(case, algorithm="nuts"), sample, truth)
         others = study.estimators(case, sample, truth)
         fast.append({name + FAST if name in by_stan else name: others[name] for name in others})
-        if case.replication <= with_stan:
+        if by_stan and case.replication <= with_stan:
             stan.append(by_stan)
             stan_cases.append(case)
     # Run apart, so that a program that always fails stops the study.
-    estimates = run_estimators(cases, fast)
-    return pd.concat([run_estimators(stan_cases, stan), estimates]) if stan else estimates
+    estimates = run_estimators(cases, fast, crashes)
+    if not stan:
+        return estimates
+    crashes = int(RARE * len({case.replication for case in stan_cases}))
+    return pd.concat([run_estimators(stan_cases, stan, crashes), estimates])
 
 
 def run_estimators(
-    cases: Sequence[Case], estimators: Iterable[Mapping[str, Estimator]]
+    cases: Sequence[Case], estimators: Iterable[Mapping[str, Estimator]], crashes: int = 0
 ) -> pd.DataFrame:
-    """Run each case's methods. A refused fit leaves one row, with its ``failure``.
+    """Run each case's methods, and stack their rows under the index `KEY`.
+
+    A refused fit leaves one row, with its ``failure``. So does one that crashes, up to `crashes`
+    times for each scenario, size and method. The next such error is raised.
 
     Raises
     ------
     SvybayesError
         If every fit was refused: that is a fault in the study, not a finding.
     """
-    tables = {
-        (*case.key, name): _attempt(estimator)
-        for case, methods in zip(cases, estimators, strict=True)
-        for name, estimator in methods.items()
-    }
+    tables = {}
+    crashed: Counter[tuple[str, int, str]] = Counter()
+    for case, methods in zip(cases, estimators, strict=True):
+        for name, estimator in methods.items():
+            try:
+                rows = _unless_withheld(estimator())
+            except SvybayesError as error:
+                rows = _failure(f"{type(error).__name__}: {error}")
+            except Exception as error:
+                crashed[case.scenario, case.size, name] += 1
+                if crashed[case.scenario, case.size, name] > crashes:
+                    raise
+                logging.getLogger(__name__).exception("%s crashed in %s.", name, case.key)
+                rows = _failure(f"Crash: {type(error).__name__}: {error}")
+            tables[*case.key, name] = rows
     stacked = pd.concat(tables, names=[*KEY, "method"]).droplevel(-1).reset_index("method")
     estimates = stacked.assign(failure=stacked.get("failure")).astype({"failure": "str"})
     if estimates["failure"].notna().all():
@@ -107,27 +117,14 @@ def run_estimators(
     return estimates
 
 
-def unstack(cases: Sequence[Case], stacked: pd.DataFrame) -> list[pd.DataFrame]:
-    """Return each case's own table, from the result of a stage."""
-    rows, flat = stacked.groupby(level=KEY).indices, stacked.reset_index(drop=True)
-    # A small subpopulation can leave a sample with no rows, whose fits then count as failed.
-    return [flat.iloc[rows.get(case.key, [])].reset_index(drop=True) for case in cases]
-
-
-def _attempt(estimator: Estimator) -> pd.DataFrame:
-    try:
-        rows = estimator()
-    except SvybayesError as error:
-        return pd.DataFrame({"failure": [f"{type(error).__name__}: {error}"]})
+def _unless_withheld(rows: pd.DataFrame) -> pd.DataFrame:
     # A fit withholds what it cannot estimate, and a mean would skip that gap in silence.
     if "truth" in rows and "estimate" in rows:
         withheld = pd.notna(rows["truth"].array) & pd.isna(rows["estimate"].array)
         if withheld.any():
-            targets = ", ".join(rows.loc[withheld, "target"].unique())
-            return pd.DataFrame({"failure": [f"NotEstimable: {targets}"]})
+            return _failure(f"NotEstimable: {', '.join(rows.loc[withheld, 'target'].unique())}")
     return rows
 
 
-def _stack(cases: Sequence[Case], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    # The key is the index, so that a population may have a column called "size".
-    return pd.concat(tables, keys=[case.key for case in cases], names=KEY).droplevel(-1)
+def _failure(reason: str) -> pd.DataFrame:
+    return pd.DataFrame({"failure": [reason]})

@@ -1,4 +1,4 @@
-"""The model of ``counts.stan`` in NumPy, fitted at its mode: the one-stage study's fast path."""
+"""The one-stage study's two fits: ``counts.stan`` by Stan, and its density's mode in NumPy."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -10,12 +10,18 @@ from scipy import optimize, special, stats
 
 from svybayes.adjust import Expansion, Influence, Information, Quantities, design_sandwich
 from svybayes.answers.summaries import tabulate
+from svybayes.engine import short_runs
 from svybayes.errors import ConvergenceError
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.matrices import symmetric
 from svybayes.simulation.performance import LEVEL
 from svybayes.survey import Design
 
-_STEP = 1e-4
+PROGRAM = "counts"
+
+_START = np.array([0.0, 0.0, -1.0, -1.0, 0.0])
+_STEP = 1e-4  # of a numerical derivative
+_LEAP = 0.8  # Stan's step size, in the metric of the curvature
 
 
 class Counts:
@@ -49,28 +55,50 @@ class Counts:
         jacobian = theta[2:4].sum() + special.log_expit([theta[4], -theta[4]]).sum()
         return self.weights @ self.log_lik(theta) + prior + jacobian
 
+    def mode(self) -> tuple[Floats, Floats]:
+        """Find the mode, and the curvature there."""
+
+        def loss(theta: Floats) -> float:
+            return -float(self.log_density(theta)) / len(self.weights)
+
+        found = optimize.minimize(loss, _START)
+        curvature = -_slopes(partial(_slopes, self.log_density), found.x)
+        if not found.success or np.linalg.eigvalsh(curvature)[0] <= 0:
+            raise ConvergenceError(f"The mode was not found: {found.message}")
+        return found.x, curvature
+
+
+def fit_by_stan(data: Mapping[str, Any], design: Design, draws: int, seed: int) -> Floats:
+    """Return Stan's draws of the five parameters. The mode gives only its start and its metric."""
+    model = Counts(data, design.weights)
+    mode, curvature = model.mode()
+    data = {**data, "weights": model.weights}
+    theta = short_runs.sample(
+        PROGRAM,
+        data,
+        "theta",
+        start={"theta": mode},
+        covariance=symmetric(np.linalg.inv(curvature)),
+        step=_LEAP,
+        draws=draws,
+        seed=seed,
+    )
+    return short_runs.constrained(PROGRAM, data, theta, ["mu", "sigma", "rho"])
+
 
 def fit_at_mode(data: Mapping[str, Any], design: Design) -> pd.DataFrame:
     """Return the five parameters' table, with the library's own variance for the design."""
     model, rows = Counts(data, design.weights), np.arange(data["N"])
-    start = np.array([0.0, 0.0, -1.0, -1.0, 0.0])
-
-    def loss(theta: Floats) -> float:
-        return -float(model.log_density(theta)) / len(rows)
-
-    found = optimize.minimize(loss, start)
-    curvature = -_slopes(partial(_slopes, model.log_density), found.x)
-    if not found.success or np.linalg.eigvalsh(curvature)[0] <= 0:
-        raise ConvergenceError(f"The mode was not found: {found.message}")
-    scores = _slopes(model.log_lik, found.x).T
+    mode, curvature = model.mode()
+    scores = _slopes(model.log_lik, mode).T
     influence = Influence(
-        expansion=Expansion(found.x, np.zeros(len(start)), curvature),
+        expansion=Expansion(mode, np.zeros(len(mode)), curvature),
         scores=scores,
         information=Information.of_scores(scores, model.weights),
     )
     sandwich = design_sandwich(influence, design, rows)
     gradients = sandwich.gradients(model.parameters)
-    return tabulate(Quantities.of(model.parameters(found.x), gradients, sandwich), LEVEL)
+    return tabulate(Quantities.of(model.parameters(mode), gradients, sandwich), LEVEL)
 
 
 def _slopes(function: Callable[[Floats], Any], theta: Floats) -> Floats:

@@ -24,12 +24,15 @@ from svybayes.sampling import PSU, STRATUM, WEIGHT, Sampford, as_design
 from svybayes.simulation.cases import Case
 from svybayes.simulation.census import fit_census
 from svybayes.simulation.performance import LEVEL, score_intervals
-from svybayes.simulation.stages import KEY, Estimator, run_estimators, unstack
+from svybayes.simulation.stages import KEY, Estimator, run_estimators
 
 FORMULA = "y ~ x1 + region"
 REGIONS = {"A": 0.5, "B": 0.3, "C": 0.15, "D": 0.05}
 SAMPLING_FRACTION = 0.05
 _QUIET: dict[str, Any] = {"cores": 1, "progress": False}
+
+type Tables = Sequence[pd.DataFrame]
+"""A table for each case."""
 
 type Steps = list[dict[str, Any]]
 """A row for each timed step: its case, ``subsets``, ``step`` and ``seconds``."""
@@ -53,11 +56,11 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     return drawn[["y", "x1", "region", WEIGHT, STRATUM, PSU]]
 
 
-def fit_subsets(cases: Sequence[Case], samples: pd.DataFrame, job: int, folder: Path) -> Steps:
+def fit_subsets(cases: Sequence[Case], samples: Tables, job: int, folder: Path) -> Steps:
     """Fit this job's share of every division's subsets, and save them in the folder."""
     steps: Steps = []
-    _warm_up(cases[0], samples)
-    for case, rows in zip(cases, unstack(cases, samples), strict=True):
+    _warm_up(cases[0], samples[0])
+    for case, rows in zip(cases, samples, strict=True):
         for count in case.settings["subsets"]:
             if not (share := range(job, count, case.settings["jobs"])):
                 continue
@@ -72,11 +75,11 @@ def fit_subsets(cases: Sequence[Case], samples: pd.DataFrame, job: int, folder: 
 
 
 def combine(
-    cases: Sequence[Case], samples: pd.DataFrame, truths: pd.DataFrame, folders: Sequence[Path]
+    cases: Sequence[Case], samples: Tables, truths: Tables, folders: Sequence[Path]
 ) -> tuple[pd.DataFrame, Steps]:
     """Return the estimates from each barycenter and from the whole sample, and the times taken."""
     steps: Steps = []
-    _warm_up(cases[0], samples)
+    _warm_up(cases[0], samples[0])
 
     def full(case: Case, rows: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
         with _timed(steps, case, 1, "subset"):
@@ -98,8 +101,7 @@ def combine(
         return {"full": partial(full, case, rows, truth), **divided}
 
     counts = cases[0].settings["subsets"]
-    tables = unstack(cases, samples), unstack(cases, truths)
-    rows = run_estimators(cases, map(estimators, cases, *tables)).reset_index()
+    rows = run_estimators(cases, map(estimators, cases, samples, truths)).reset_index()
     by_count = (
         rows[rows["method"].isin(["full", name])]
         .replace({"method": {name: "barycenter"}})
@@ -109,10 +111,10 @@ def combine(
     return pd.concat(by_count).set_index(KEY), steps
 
 
-def forecasts(cases: Sequence[Case], samples: pd.DataFrame) -> pd.DataFrame:
+def forecasts(cases: Sequence[Case], samples: Tables) -> pd.DataFrame:
     """Return the error that `divide` expects, with the rows dealt in each way."""
     found = []
-    for case, rows in zip(cases, unstack(cases, samples), strict=True):
+    for case, rows in zip(cases, samples, strict=True):
         for count, balanced in product(case.settings["subsets"], (True, False)):
             row = {"size": case.size, "replication": case.replication, "subsets": count}
             row |= {"balanced": balanced, "shift": np.nan, "accepted": False}
@@ -169,9 +171,8 @@ def _options(case: Case) -> dict[str, Any]:
     return {"family": "bernoulli", "seed": case.seed("fit"), "chains": 2, "draws": draws}
 
 
-def _warm_up(case: Case, samples: pd.DataFrame) -> None:
+def _warm_up(case: Case, rows: pd.DataFrame) -> None:
     """Run Stan once before anything is timed, since a first fit also imports libraries."""
-    (rows,) = unstack([case], samples)
     fit("y ~ 1", as_design(rows), algorithm="nuts", **_QUIET, **_options(case))
 
 

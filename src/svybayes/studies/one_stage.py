@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svybayes.engine.programs import example_program
-from svybayes.fitting import fit_stan
 from svybayes.populations.establishments import (
     LOG_RATE_CORRELATION,
     LOG_RATE_MEANS,
@@ -16,13 +14,14 @@ from svybayes.populations.establishments import (
 )
 from svybayes.sampling import PSU, STRATUM, WEIGHT, SimpleRandom, Systematic, as_design
 from svybayes.simulation.cases import Case
-from svybayes.simulation.performance import LEVEL, score_intervals
+from svybayes.simulation.performance import score_intervals
 from svybayes.simulation.stages import Estimator
-from svybayes.studies.counts import fit_at_mode
+from svybayes.studies.counts import fit_at_mode, fit_by_stan
 
 COUNTS = ["hires", "separations"]
 TERMS = ["mu[1]", "mu[2]", "sigma[1]", "sigma[2]", "rho"]
 GRID = np.linspace(-3.4, 4.7, 28)
+DRAWS = 150  # from each of Stan's two chains
 
 
 def population(case: Case) -> pd.DataFrame:
@@ -61,21 +60,12 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
     designs = {"equal": pps.with_equal_weights(), "weighted": pps, "integrated": pps, "srs": srs}
 
     def estimate(method: str) -> pd.DataFrame:
-        data, design = partial(stan_data, tempered=method == "weighted"), designs[method]
+        design = designs[method]
+        data = stan_data(design.frame, tempered=method == "weighted")
         if case.algorithm != "nuts":
-            return score_intervals(truth, fit_at_mode(data(design.frame), design))
-        fitted = fit_stan(
-            example_program("counts"),
-            data,
-            design,
-            seed=case.seed(method),
-            chains=2,
-            draws=500,
-            cores=1,
-            progress=False,
-        )
-        # The paper's estimate is the mean of the draws. It has no adjusted intervals; ours do.
-        means = fitted.unadjusted_draws[TERMS].mean().to_numpy()
-        return score_intervals(truth, fitted.contrast(TERMS, LEVEL)).assign(estimate=means)
+            return score_intervals(truth, fit_at_mode(data, design))
+        # The paper's estimate is the mean of the draws. It has no intervals for the design.
+        draws = fit_by_stan(data, design, DRAWS, case.seed(method))
+        return truth.assign(estimate=draws.mean(axis=0))
 
     return {method: partial(estimate, method) for method in designs}

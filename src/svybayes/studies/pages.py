@@ -19,6 +19,7 @@ from svybayes.simulation.performance import with_error
 ENOUGH = 30  # replications by Stan, for a chapter to show them and not the fast path's
 FAILURES = {
     "ConvergenceError": "The sampler did not converge",
+    "Crash": "The code stopped with an error that it should not have",
     "InputError": "The sample could not support the model",
     "NotEstimable": "The fit withheld an estimate",
     "StanError": "Stan stopped with an error",
@@ -43,6 +44,8 @@ class SimulationResults:
     ----------
     shows_stan
         Whether it is Stan's.
+    fast
+        The summary of the fast twins alone, whichever is shown.
     """
 
     def __init__(self, results: str | Path, study: str) -> None:
@@ -59,6 +62,8 @@ class SimulationResults:
         self.summary, self.curves, self.failures = map(
             self._of_one_engine, (self._both, curves, failures)
         )
+        twins = self._both[self._both["method"].str.endswith(FAST)]
+        self.fast = twins.assign(method=twins["method"].str.removesuffix(FAST))
 
     def _of_one_engine(self, table: pd.DataFrame) -> pd.DataFrame:
         hidden = [name + FAST if self.shows_stan else name for name in self._twinned]

@@ -40,6 +40,7 @@ rule fit_subsets:
         changes=changes("fit_subsets/{study}.{batch}.{job}"),
         seed=config["seed"],
         settings=case_settings,
+    priority: 1
     threads: 1
     resources:
         **needs(mem_mb=1500, minutes=20),
@@ -68,6 +69,7 @@ rule combine_subsets:
         changes=changes("combine_subsets/{study}.{batch}"),
         seed=config["seed"],
         settings=case_settings,
+    priority: 1
     threads: 1
     resources:
         **needs(mem_mb=1500, minutes=20),
