@@ -5,12 +5,13 @@ covariance L⁻ᵀDL⁻¹. A group's weight multiplies its whole likelihood, so 
 what that group's rows say about its own effect.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError
-from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
+from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.sparse import csr_array
 
 from svybayes.estimators.mixed.likelihood.layout import Layout
 from svybayes.numerics.arrays import Floats, Ints
@@ -18,20 +19,20 @@ from svybayes.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """One nested term's part of the factor, with a leading axis over its groups."""
+    """One nested term's part of the factor.
+
+    Attributes
+    ----------
+    inverse_root, with_ancestors, with_fixed
+        With a leading axis over its groups.
+    with_crossed
+        For each of a group's effects, a matrix of groups by crossed effects; or none.
+    """
 
     inverse_root: Floats
     with_ancestors: Floats
-    with_border: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """The variances of each term's effects by group, of the coefficients, and of each row's η."""
-
-    effects: list[Floats]
-    coefficients: Floats
-    rows: Floats
+    with_fixed: Floats
+    with_crossed: list[csr_array]
 
 
 class Factor:
@@ -57,30 +58,34 @@ class Factor:
         prior: Floats,
         weight: float,
     ) -> None:
-        self.layout, self.levels = layout, []
-        own, border, corner = _cross_products(layout, curvature)
+        self.layout, self.levels, cut = layout, list[Level](), layout.n_crossed
+        own, fixed, corner = _cross_products(layout, curvature)
+        linked = _linked_products(layout, curvature)
         for depth, term in enumerate(layout.nested):
             q = term.width
             inverse = _inverse_root(
                 own[:, :q, :q] + term.weights[:, None, None] * precisions[depth]
             )
-            level = Level(inverse, _times(inverse, own[:, :q, q:]), _times(inverse, border[:, :q]))
+            level = Level(inverse, times(inverse, own[:, :q, q:]), times(inverse, fixed[:, :q]), [])
             self.levels.append(level)
-            flat = level.with_border.reshape(len(term) * q, -1)
-            corner -= flat.T @ flat
+            flat = level.with_fixed.reshape(len(term) * q, -1)
+            corner[cut:, cut:] -= flat.T @ flat
+            if cut:
+                linked = self._eliminate_links(depth, linked, corner)
             if depth < len(layout.parents):
                 above = level.with_ancestors.mT
-                own = self._up(depth, own[:, q:, q:] - _times(above, level.with_ancestors))
-                border = self._up(depth, border[:, q:] - _times(above, level.with_border))
+                own = self._up(depth, own[:, q:, q:] - times(above, level.with_ancestors))
+                fixed = self._up(depth, fixed[:, q:] - times(above, level.with_fixed))
 
         crossed = zip(layout.starts, layout.crossed, precisions[len(layout.nested) :], strict=False)
         for start, term, precision in crossed:
-            corner[_diagonal_blocks(start, len(term), term.width)] += (
+            corner[diagonal_blocks(start, len(term), term.width)] += (
                 term.weights[:, None, None] * precision
             )
-        corner[layout.n_crossed :, layout.n_crossed :] += prior
+        corner[cut:, cut:] += prior
+        corner[:cut, cut:] = corner[cut:, :cut].T
         # On small matrices, SciPy's wrappers of LAPACK take ten times as long as the work.
-        self.root, failed = dpotrf(corner, lower=1)
+        self.root, failed = dpotrf(corner.T, lower=1, overwrite_a=1)
         if failed:
             raise LinAlgError("The precision matrix is not positive definite.")
         weights = [np.repeat(term.weights, term.width) for term in layout.crossed]
@@ -96,7 +101,7 @@ class Factor:
 
         All but the innermost term total `outer` instead.
         """
-        layout, parts = self.layout, []
+        layout, parts, cut = self.layout, [], self.layout.n_crossed
         totals = (layout.inner_totals @ outer).reshape(len(layout.terms[0]), -1, 1)
         if outer is not scores:
             q = layout.terms[0].width
@@ -105,11 +110,13 @@ class Factor:
         if layout.crossed:
             border = np.concatenate([layout.border_totals @ outer, border])
         for depth, (term, level) in enumerate(zip(layout.nested, self.levels, strict=True)):
-            part = _times(level.inverse_root, totals[:, : term.width])
+            part = times(level.inverse_root, totals[:, : term.width])
             parts.append(part)
-            border -= part.ravel() @ level.with_border.reshape(part.size, -1)
+            border[cut:] -= part.ravel() @ level.with_fixed.reshape(part.size, -1)
+            for a, matrix in enumerate(level.with_crossed):
+                border[:cut] -= matrix.T @ part[:, a, 0]
             if depth < len(layout.parents):
-                rest = totals[:, term.width :] - _times(level.with_ancestors.mT, part)
+                rest = totals[:, term.width :] - times(level.with_ancestors.mT, part)
                 totals = self._up(depth, rest)
         return parts, dtrtrs(self.root, border[:, None], lower=1)[0]
 
@@ -152,62 +159,40 @@ class Factor:
         crossed, coefficients = layout.split(logs[:, None])
         return volumes + [part.sum(axis=(1, 2)) for part in crossed], float(coefficients.sum())
 
-    def spread(self) -> Spread:
-        """Give the parts of the covariance matrix that the likelihood needs."""
-        layout, cut = self.layout, self.layout.n_crossed
-        root = dtrtri(self.root, lower=1)[0].T * np.sqrt(self.border_weights)
-        corner = root @ root.T
-        # A group's effects and its ancestors' are `slope` times the border, plus their own noise.
-        effects, count = [], len(layout.nested[-1])
-        noise, slope = np.zeros((count, 0, 0)), np.zeros((count, 0, len(root)))
-        for depth in reversed(range(len(self.levels))):
-            term, level = layout.nested[depth], self.levels[depth]
-            if depth < len(layout.parents):
-                noise, slope = noise[layout.parents[depth]], slope[layout.parents[depth]]
-            back = level.inverse_root.mT
-            own = _times(back, level.inverse_root) * term.weights[:, None, None]
-            own_slope = -_times(back, level.with_border)
-            if noise.size:
-                on_ancestors = -_times(back, level.with_ancestors)
-                shared = _times(on_ancestors, noise)
-                own += _times(shared, on_ancestors.mT)
-                own = np.block([[own, shared], [shared.mT, noise]])
-                own_slope = np.hstack([own_slope + _times(on_ancestors, slope), slope])
-            noise, slope = own, own_slope
-            with_border = (slope.reshape(-1, len(root)) @ corner).reshape(slope.shape)
-            joint = noise + np.einsum("gam,gbm->gab", with_border, slope)
-            effects.append(joint[:, : term.width, : term.width])
+    def _eliminate_links(self, depth: int, linked: Floats, corner: Floats) -> Floats:
+        """Finish a level, and take its part out of the `corner`'s columns for the crossed effects.
 
-        flat = len(joint) * joint.shape[1]
-        rows = _row_products(layout.by_inner @ joint.reshape(flat, -1), layout.Z)
-        with_x = 2 * (layout.by_inner @ with_border[:, :, cut:].reshape(flat, -1))
-        with_x += layout.X @ corner[cut:, cut:]
-        if cut:
-            with_x += 2 * (layout.border @ corner[:cut, cut:])
-        rows += _row_products(with_x, layout.X)
-        for places, values in zip(layout.places.T, layout.values.T, strict=True):
-            nested = _row_products(with_border[layout.terms[0].codes, :, places], layout.Z)
-            crossed = _row_products(corner[places[:, None], layout.places], layout.values)
-            rows += values * (2 * nested + crossed)
-        crossed_effects = [
-            corner[_diagonal_blocks(start, len(term), term.width)]
-            for start, term in zip(layout.starts, layout.crossed, strict=False)
-        ]
-        return Spread(effects[::-1] + crossed_effects, corner[cut:, cut:], rows)
+        `linked` has the products at its links. What is left of them is returned for the next.
+        """
+        layout, level, cut = self.layout, self.levels[depth], self.layout.n_crossed
+        links, q = layout.links[depth], layout.nested[depth].width
+        values = times(level.inverse_root[links.groups], linked[:, :q, None])
+        for a in range(q):
+            level.with_crossed.append(matrix := links.matrix(values[:, a, 0]))
+            transposed = matrix.T.tocsr()
+            corner[:cut, :cut] -= (transposed @ matrix).toarray()
+            corner[cut:, :cut] -= (transposed @ level.with_fixed[:, a]).T
+        if depth == len(layout.parents):
+            return linked[:, q:]
+        rest = linked[:, q:] - times(level.with_ancestors.mT[links.groups], values)[..., 0]
+        return _by_link(layout.parent_links[depth], rest.T)
 
     def _substituted(self, parts: Sequence[Floats], border: Floats) -> tuple[list[Floats], Floats]:
         layout, effects = self.layout, []
+        crossed, coefficients = layout.split(border)
         above = np.zeros((len(layout.nested[-1]), 0, border.shape[1]))
         for depth in reversed(range(len(self.levels))):
             level, part = self.levels[depth], parts[depth]
-            rest = part - (level.with_border.reshape(-1, len(border)) @ border).reshape(part.shape)
+            flat = level.with_fixed.reshape(-1, len(coefficients))
+            rest = part - (flat @ coefficients).reshape(part.shape)
+            for a, matrix in enumerate(level.with_crossed):
+                rest[:, a] -= matrix @ border[: layout.n_crossed]
             if depth < len(layout.parents):
                 above = above[layout.parents[depth]]
-                rest -= _times(level.with_ancestors, above)
-            effects.append(_times(level.inverse_root.mT, rest))
+                rest -= times(level.with_ancestors, above)
+            effects.append(times(level.inverse_root.mT, rest))
             if depth:
                 above = np.hstack([effects[-1], above])
-        crossed, coefficients = layout.split(border)
         return effects[::-1] + crossed, coefficients
 
     def _up(self, depth: int, values: Floats) -> Floats:
@@ -217,24 +202,39 @@ class Factor:
 
 
 def _cross_products(layout: Layout, curvature: Floats) -> tuple[Floats, Floats, Floats]:
-    """Multiply the nested columns by themselves and by the border, and the border by itself."""
+    """Multiply the nested columns by themselves and by the fixed ones, and the border by itself.
+
+    The last lacks the block above its diagonal, of the crossed columns by the fixed ones.
+    """
     count, width, cut = len(layout.terms[0]), layout.Z.shape[1], layout.n_crossed
     weighted = layout.dense * curvature[:, None]
     products = (layout.inner_totals @ weighted).reshape(count, width, -1)
-    own, border, corner = products[..., :width], products[..., width:], layout.X.T @ weighted
+    own, fixed, weighted_x = products[..., :width], products[..., width:], weighted[:, width:]
     if not cut:
-        return own, border, corner[:, width:]
-    sparse = layout.border.copy()
-    sparse.data *= np.repeat(curvature, layout.places.shape[1])
-    with_crossed = (layout.inner_totals @ sparse).toarray().reshape(count, width, cut)
-    with_x = sparse.T @ layout.X
-    corner = np.block(
-        [[(layout.border_totals @ sparse).toarray(), with_x], [with_x.T, corner[:, width:]]]
-    )
-    return own, np.concatenate([with_crossed, border], axis=2), corner
+        return own, fixed, layout.X.T @ weighted_x
+    corner = np.zeros((size := cut + layout.X.shape[1], size))
+    for places, values in zip(layout.places.T, layout.values.T * curvature, strict=True):
+        entries = size * places[:, None] + layout.places
+        np.add.at(corner.reshape(-1), entries.ravel(), (values[:, None] * layout.values).ravel())
+    corner[cut:, :cut] = (layout.border_totals @ weighted_x).T
+    corner[cut:, cut:] = layout.X.T @ weighted_x
+    return own, fixed, corner
 
 
-def _diagonal_blocks(start: int, count: int, width: int) -> tuple[Ints, Ints]:
+def _linked_products(layout: Layout, curvature: Floats) -> Floats:
+    """Multiply the nested columns by the crossed ones, with a row for each innermost link."""
+    if not layout.crossed:
+        return np.zeros((0, layout.Z.shape[1]))
+    by_row = (layout.values * (curvature * column)[:, None] for column in layout.Z.T)
+    return _by_link(layout.links[0].of_rows, by_row)
+
+
+def _by_link(links: Ints, columns: Iterable[Floats]) -> Floats:
+    return np.column_stack([np.bincount(links.ravel(), each.ravel()) for each in columns])
+
+
+def diagonal_blocks(start: int, count: int, width: int) -> tuple[Ints, Ints]:
+    """Index the blocks of `count` groups on a matrix's diagonal, from its row `start`."""
     places = start + np.arange(count * width).reshape(count, width)
     return places[:, :, None], places[:, None, :]
 
@@ -251,9 +251,6 @@ def _inverse_root(blocks: Floats) -> Floats:
     return inverse
 
 
-def _times(left: Floats, right: Floats) -> Floats:
+def times(left: Floats, right: Floats) -> Floats:
+    """Multiply two stacks of matrices, quickly where they have one effect in common."""
     return left * right if left.shape[-1] == 1 else left @ right
-
-
-def _row_products(left: Floats, right: Floats) -> Floats:
-    return np.asarray((left * right) @ np.ones(left.shape[1]))  # quicker than summing short rows

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -40,7 +41,7 @@ class Grouping:
         """The number of effects in a group."""
         return int(self.Z.shape[1])
 
-    @property
+    @cached_property
     def typical_weight(self) -> float:
         """The factor by which the weights overstate what the groups say about their covariance."""
         return float(self.weights @ self.weights / self.weights.sum())
@@ -63,12 +64,45 @@ class Grouping:
         return members(self.codes, len(self))
 
 
+class Links:
+    """The pairs of a nested group and a crossed effect that share a row, in the order of groups.
+
+    Only these entries of the precision matrix between the two are not zero.
+
+    Attributes
+    ----------
+    groups, effects
+        Each link's group, and its effect's place in the border.
+    of_rows
+        Each row's link to each of its crossed effects.
+    """
+
+    def __init__(self, term: Grouping, places: Ints, n_crossed: int) -> None:
+        keys, of_rows = np.unique(term.codes[:, None] * n_crossed + places, return_inverse=True)
+        self.groups, self.effects = np.divmod(keys, n_crossed)
+        self.of_rows = of_rows.reshape(places.shape)
+        self.starts = np.searchsorted(self.groups, np.arange(len(term) + 1))
+        self._shape = (len(term), n_crossed)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def matrix(self, values: Floats) -> csr_array:
+        """Put a value for each link in a matrix of groups by crossed effects."""
+        return csr_array((values, self.effects, self.starts), shape=self._shape)
+
+    def total(self, values: Floats) -> Floats:
+        """Add up links by group."""
+        return np.add.reduceat(values, self.starts[:-1])
+
+
 class Layout:
     """Fixed columns `X` and grouping terms, arranged for elimination.
 
     The first `n_nested` terms are each nested in the next, so their effects are eliminated one
     group at a time, in time linear in the groups. The other terms' effects, and then the
-    coefficients, form the *border*, which is treated as dense.
+    coefficients, form the *border*, which is treated as dense. Each nested term has `links` to the
+    crossed effects, if there are any, and `parent_links` says which of the next term's they are.
     """
 
     def __init__(self, X: Floats, terms: Sequence[Grouping], n_nested: int) -> None:
@@ -97,6 +131,12 @@ class Layout:
         self.values = np.hstack([X[:, :0], *(term.Z for term in self.crossed)])
         self.border = _from_places(self.places, self.values, self.n_crossed)
         self.border_totals = self.border.T
+        self.links = [Links(t, self.places, self.n_crossed) for t in self.nested if self.crossed]
+        self.parent_links = []
+        for lower, upper in pairwise(self.links):
+            codes = np.empty(len(lower), np.intp)
+            codes[lower.of_rows] = upper.of_rows
+            self.parent_links.append(codes)
 
     def predictor(self, effects: Sequence[Floats], coefficients: Floats) -> Floats:
         """Give the linear predictor for k sets of effects and coefficients, in the last axis."""

@@ -20,7 +20,7 @@ from scipy.linalg import LinAlgError
 from scipy.linalg.lapack import dtrtri
 
 from svybayes.errors import ConvergenceError
-from svybayes.estimators.mixed.likelihood.factor import Factor, Spread
+from svybayes.estimators.mixed.likelihood.factor import Factor
 from svybayes.estimators.mixed.likelihood.layout import Layout
 from svybayes.estimators.mixed.likelihood.quadrature import (
     GROUP_NODES,
@@ -30,6 +30,7 @@ from svybayes.estimators.mixed.likelihood.quadrature import (
     average,
     skew,
 )
+from svybayes.estimators.mixed.likelihood.spread import Spread, spread_of
 from svybayes.models.priors import ScalePrior
 from svybayes.numerics.arrays import Bools, Floats
 
@@ -99,10 +100,14 @@ class Sites:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The distribution of the effects and coefficients, given the hyperparameters."""
+    """The distribution of the effects and coefficients, given the hyperparameters.
+
+    It is one step from the sites `origin`, and is the answer if its own `sites` are the same.
+    """
 
     model: "MixedModel"
     hyperparameters: Floats
+    origin: Sites
     precisions: list[Floats]
     factor: Factor
     effects: list[Floats]
@@ -117,6 +122,16 @@ class State:
         """The parabolas that match the rows' log-likelihoods here."""
         tilt = np.zeros(len(self.eta)) if self.skew is None else self.skew.scores[:, 0]
         return Sites.matching(self.rows, self.eta - self.model.offset, tilt)
+
+    @cached_property
+    def distance(self) -> float:
+        """How far its `sites` are from its `origin`, relative to their size."""
+        old, new, weights = self.origin, self.sites, self.model.weights
+        change = new.curvature - old.curvature
+        score = new.pull - old.pull - change * (self.eta - self.model.offset)
+        total = weights @ new.curvature
+        by_score = weights @ (np.abs(score) + np.abs(new.skew - old.skew))
+        return float(weights @ np.abs(change) / total + by_score / np.sqrt(total * weights.sum()))
 
     @cached_property
     def group_values(self) -> list[Floats]:
@@ -300,17 +315,16 @@ class MixedModel:
             for _ in range(_MAX_STEPS):
                 if state is None or share < 1e-6:
                     break
-                if (distance := self._distance(sites, state)) < tolerance:
+                if (distance := state.distance) < tolerance:
                     return state
                 # The updates can swing to and fro when the effects are large.
                 share = max(share / 2, 0.1) if distance > 0.7 * last else min(1.2 * share, 1)
                 while share >= 1e-6:
-                    moved = sites.towards(state.sites, share)
-                    found = self._state(hyperparameters, moved)
+                    found = self._state(hyperparameters, state.origin.towards(state.sites, share))
                     if found is not None and (
                         distance < 0.01 or found.log_density > state.log_density - 1
                     ):
-                        sites, state, last = moved, found, distance
+                        state, last = found, distance
                         break
                     share /= 3
         raise ConvergenceError(
@@ -391,7 +405,7 @@ class MixedModel:
         outer = pull + self.weights * sites.skew if self.group_nodes else pull
         prior_pull = self.fixed_weight * prior.precision @ prior.location
         effects, coefficients = factor.backward(*factor.forward(pull, outer, prior_pull))
-        eta, spread = layout.predictor(effects, coefficients)[:, 0] + self.offset, factor.spread()
+        eta, spread = layout.predictor(effects, coefficients)[:, 0] + self.offset, spread_of(factor)
         rows = average(self.likelihood, auxiliary, eta, spread.rows, self.nodes)
         gain = None
         if self.group_nodes:
@@ -400,7 +414,7 @@ class MixedModel:
             return None
         beta = coefficients[:, 0]
         return State(
-            self, hyperparameters, precisions, factor, effects, beta, spread, eta, rows, gain
+            self, hyperparameters, sites, precisions, factor, effects, beta, spread, eta, rows, gain
         )
 
     def _skew(
@@ -416,12 +430,3 @@ class MixedModel:
         return skew(
             self.likelihood, auxiliary, eta, self.weights, inner, normal, precisions[0], count
         )
-
-    def _distance(self, sites: Sites, state: State) -> float:
-        """Measure how far the sites are from those that they lead to."""
-        new, weights = state.sites, self.weights
-        change = new.curvature - sites.curvature
-        score = new.pull - sites.pull - change * (state.eta - self.offset)
-        total = weights @ new.curvature
-        by_score = weights @ (np.abs(score) + np.abs(new.skew - sites.skew))
-        return float(weights @ np.abs(change) / total + by_score / np.sqrt(total * weights.sum()))

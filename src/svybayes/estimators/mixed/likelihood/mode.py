@@ -115,7 +115,8 @@ class Mode:
 def expanded(state: State) -> Mode:
     """Take the differences around a state that is at the mode."""
     model, centre = state.model, state.hyperparameters
-    state = model.solve(centre, state, _FINE)
+    if not state.distance < _FINE:  # a Gaussian outcome's integral is exact already
+        state = model.solve(centre, state, _FINE)
     steps = _STEP * np.eye(len(centre))
     return Mode(state, [model.solve(centre + step, state, _FINE) for step in steps])
 

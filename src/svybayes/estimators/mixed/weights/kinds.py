@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import argument_and_flag
@@ -120,5 +121,9 @@ def _may_be_undeclared_psus(codes: Ints, psus: Ints, weights: Floats) -> bool:
 
 
 def _codes_of(sample: Sample, names: Sequence[str]) -> Ints:
-    rows = sample.design.frame[list(names)].iloc[sample.rows]
-    return np.asarray(rows.groupby(list(names), observed=True, dropna=False).ngroup(), np.intp)
+    codes = np.zeros(len(sample.rows), dtype=np.intp)
+    for name in names:
+        values = sample.design.frame[name].array[sample.rows]
+        own, levels = pd.factorize(values, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(levels) + own)[0] if codes.any() else own
+    return codes
