@@ -22,6 +22,7 @@ _ARRAYS = (
     *("estimate", "sampling_variance", "other_variance", "model_variance"),
     *("small_sample_factor", "sampling_df", "df"),
 )
+_NEIGHBOURS = 0.05  # the span of scores over which a map is taken to be straight
 _FAR = 12.0  # the inverse sinh of a t statistic of 80,000
 
 
@@ -269,15 +270,20 @@ class Quantities:
     def _shaped_moments(self, shape: Shape, heavy: Floats) -> Floats:
         """Give the same through the shape."""
         # These marks are the knots of a sampler's draws, whose own moments they then give.
-        marks = ndtri(rank_probabilities(len(shape.scores)))[:, None]
-        mean = self.shown(self._uncorrected.at(marks)).mean(axis=0)
-        values = self.shown(self.at(marks * heavy))
+        count = len(shape.scores)
+        marks, masses = ndtri(rank_probabilities(count)), np.full(count, 1 / count)
+        if not (shape.are_draws or shape.stepped):  # along a smooth map, one serves its neighbours
+            runs = np.unique(np.round(marks / _NEIGHBOURS), return_inverse=True)[1]
+            marks, masses = np.bincount(runs, marks) / np.bincount(runs), np.bincount(runs) / count
+        mean = masses @ self.shown(self._uncorrected.at(marks[:, None]))
+        values = self.shown(self.at(marks[:, None] * heavy))
         if shape.stepped:  # a mean would lie between heaps, so the estimate stands for it
             logs = self.linked & (self.link != IDENTITY)
             mean = np.where(logs, mean, self._limited(shape.rounded(self.estimate)))
         elif self.plug_in and not shape.are_draws:
             mean = self.shown(self.estimate)
-        sd = np.std(values - mean, axis=0, ddof=1)
+        gaps = values - values[len(values) // 2]  # so that a constant has no spread at all
+        sd = np.sqrt(masses @ (gaps - masses @ gaps) ** 2 * count / (count - 1))
         return np.array([mean, np.where(np.isinf(values).any(axis=0), np.inf, sd)])
 
 

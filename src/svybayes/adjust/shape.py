@@ -156,24 +156,18 @@ class Shape:
 
     def _interpolated(self, scores: Floats) -> Floats:
         """Read each map between its knots. Beyond them it goes on as a normal's would."""
-        count, each = len(self.scores), np.arange(len(self.columns))
         inside = np.nan_to_num(scores).clip(self.scores[0], self.scores[-1])
-        offsets, keys = self._keys
-        cell = np.clip(np.searchsorted(keys, inside + offsets) - each * count, 1, count - 1)
-        low, high = self.scores[cell - 1, each], self.scores[cell, each]
-        start, end = self.errors[cell - 1, each], self.errors[cell, each]
-        along = np.clip((inside - low) / np.maximum(high - low, 1e-300), 0, 1)
-        with np.errstate(invalid="ignore"):
-            between = start + (end - start) * along
+        offsets, keys, errors = self._end_to_end
+        between = np.interp((inside + offsets).T, keys, errors).T  # it is quickest map by map
         return between + (scores - inside) * np.sqrt(self.variance)
 
     @cached_property
-    def _keys(self) -> tuple[Floats, Floats]:
-        """Each column's offset, and the columns laid end to end so that one search serves all."""
+    def _end_to_end(self) -> tuple[Floats, Floats, Floats]:
+        """Each map's offset, and their scores and errors in one line, for one search of all."""
         scores = np.nan_to_num(self.scores)
         spans = scores[-1] - scores[0] + 1
         offsets = np.cumsum(spans) - spans - scores[0]
-        return offsets, (scores + offsets).T.ravel()
+        return offsets, (scores + offsets).T.ravel(), self.errors.T.ravel()
 
 
 def even_quantiles(count: int) -> Floats:

@@ -5,6 +5,7 @@ The map is triangular, so its Jacobian is the product of the widening factors.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -56,17 +57,23 @@ class Coupling:
 
     def given(self, x: Floats) -> tuple[Floats, Floats]:
         """Give each coordinate's mode and log sd, given the earlier ones in each row."""
-        near = x.clip(-_NEAR, _NEAR)
-        near[:, [ridge.axis for ridge in self.ridges]] = 0
-        log_sds = near @ np.triu(self.halves, 1)
+        near, (widening, moving) = x.clip(-_NEAR, _NEAR), self._triangles
+        log_sds, squares = near @ widening, near * near
         # A ridge that starts as a parabola seldom goes on as one.
-        modes = near**2 / np.sqrt(1 + near**2 / 9) @ np.tril(self.halves, -1).T
+        modes = squares / np.sqrt(1 + squares / 9) @ moving
         for axis, nodes, *tables in self.ridges:
             place = np.interp(x[:, axis], nodes, np.arange(len(nodes)))
-            cell = np.minimum(place.astype(np.intp), len(nodes) - 2)
+            shares = np.maximum(1 - np.abs(place[:, None] - np.arange(len(nodes))), 0)
             for total, table in zip((modes, log_sds), tables, strict=True):
-                total += table[cell] + (table[cell + 1] - table[cell]) * (place - cell)[:, None]
+                total += shares @ table
         return modes, log_sds
+
+    @cached_property
+    def _triangles(self) -> tuple[Floats, Floats]:
+        """How each coordinate without a ridge widens later ones, and its square moves them."""
+        triangles = np.triu([self.halves, self.halves.T], 1)
+        triangles[:, [ridge.axis for ridge in self.ridges]] = 0
+        return triangles[0], triangles[1]
 
 
 def _walked(log_densities: Callable[[Floats], Floats], axis: int, size: int) -> _Ridge:

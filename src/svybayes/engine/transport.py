@@ -17,6 +17,7 @@ from scipy.special import ndtr
 from svybayes.engine.coupling import Coupling
 from svybayes.models.penalties import Penalty
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import row_blocks
 
 type LogDensities = Callable[[Floats], Floats]
 
@@ -27,6 +28,7 @@ _FURTHEST = 1e4  # in standard deviations, as a Cauchy tail needs
 _BETWEEN = 8  # points at which the density is interpolated, for each node
 _DEEPEST = 30.0
 _TURNS = 15
+_LEAST_AT_ONCE = 256  # points, so that matrices are multiplied at full speed
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,21 +126,28 @@ class Transport:
 
     def theta(self, z: Floats) -> Floats:
         """Carry each row of z to θ."""
-        return self._carry(z)[0]
+        return np.vstack([self._carry(z[rows])[0] for rows in self._blocks(z)])
 
     def log_ratios(self, z: Floats) -> Floats:
         """Give the target's log density of each row of z, less the standard normal's."""
+        ratios = np.vecdot(z, z) / 2
         with np.errstate(all="ignore"):  # a draw that overflows shows in its ratio
-            theta, rest = self._carry(z)
-            return self.log_densities(theta) + rest + np.vecdot(z, z) / 2
+            for rows in self._blocks(z):
+                theta, rest = self._carry(z[rows])
+                ratios[rows] += self.log_densities(theta) + rest
+        return ratios
+
+    def _blocks(self, z: Floats) -> list[slice]:
+        """Take a few points at a time, so that the dozen arrays of their size stay in cache."""
+        return row_blocks(len(z), 4 * self.dimension, least=_LEAST_AT_ONCE)
 
     def _carry(self, z: Floats) -> tuple[Floats, Floats]:
         """Give θ, and the log of the Jacobian times the precisions' density given θ."""
         position = (z + _REACH) / _STEP
         cell = np.clip(position, 0, len(_SCORES) - 2).astype(np.intp)
-        entries = np.arange(self.dimension)
-        below = self.tables[entries, cell]
-        rise = self.tables[entries, cell + 1] - below
+        places = cell + len(_SCORES) * np.arange(self.dimension)
+        below = self.tables.take(places)
+        rise = self.tables.take(places + 1) - below
         x, log_precisions = np.hsplit(below + rise * (position - cell), [len(self.mode)])
         x, log_jacobian = (x, 0) if self.coupling is None else self.coupling(x)
         rest = np.log(rise).sum(axis=1) + log_jacobian

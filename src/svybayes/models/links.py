@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, override
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import log_ndtr, logit, ndtr, ndtri
 
 from svybayes.numerics.arrays import Floats, Support
 
@@ -112,7 +112,8 @@ class Logit(Link):
 
     @override
     def inverse(self, eta: Floats) -> Floats:
-        return expit(eta)
+        with np.errstate(over="ignore"):  # SciPy's expit takes three times as long
+            return 1 / (1 + np.exp(-eta))
 
     @override
     def log_slope(self, eta: Floats) -> Floats:
