@@ -25,7 +25,7 @@ from svybayes.errors.messages import listed
 from svybayes.expressions import linear_contrast
 from svybayes.frames.labelled import Code, code_text
 from svybayes.models.links import LOG
-from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 type OfDraws = Callable[[pd.DataFrame], ArrayLike]
 type Contrast = str | OfDraws
@@ -133,7 +133,7 @@ class Comparable(ABC):
         weights, constants = _stacked(found)
         used = np.flatnonzero(weights.any(axis=0))
         refuse_many(len(used))
-        refuse_beyond(len(found), max(min(each.df(used) for each in self._completed), 1))
+        refuse_beyond(len(found), max(self._most_df(used), 1))
         if len(found) > 1 and np.linalg.matrix_rank(_unit_rows(weights[:, used])) < len(found):
             raise InputError("Some of these hypotheses follow from the others. Remove them.")
         if len(found) == 1:
@@ -177,6 +177,10 @@ class Comparable(ABC):
     @property
     def _is_adjusted(self) -> bool:
         return True
+
+    def _most_df(self, used: Ints) -> float:
+        """Give the most degrees of freedom that a test of some terms can have."""
+        return min(each.df(used) for each in self._completed)
 
     def _sum(self, text: str) -> WeightedSum:
         """Read a sum of the terms."""

@@ -344,6 +344,12 @@ class Estimates(Comparable):
         ]
 
     @override
+    def _most_df(self, used: Ints) -> float:
+        # `_completed` would first correct every group for few PSUs, which a refusal need not await.
+        copies = range(len(self._rows.designs))
+        return min(comparisons.EstimateTerms(self._rows, i).df(used) for i in copies)
+
+    @override
     def _sum(self, text: str) -> WeightedSum:
         labels = pd.DataFrame(self._rows.label_columns(self._groups, "level"))
         return sum_by_name_or_level(text, self.terms, labels, self._value_labels)
