@@ -7,12 +7,13 @@ from scipy.linalg import eigh
 
 from svybayes.adjust.observed import observed_df
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import quadratic
 
 LEAST_RETAINED = 0.1
 """A direction rests on one PSU when the residuals keep less than this share of its variance."""
 
-_AT_ONCE = 64  # quantities, so that the products of their gradients stay in cache
+_MANY_FORMS, _MANY_QUANTITIES = 12, 64  # from which `_summed_squares` is quicker another way
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,12 +78,22 @@ def corrected(variance: Floats, expected: Floats, retained: Floats) -> Floats:
 
 def _summed_squares(gradients: Floats, forms: Floats) -> Floats:
     """Give Σ (c′Sc)² over a stack of matrices S, for each row c."""
-    # Either way round the product gives each c′Sc. The second is quicker when both are many.
-    if len(forms) <= gradients.shape[-1] or gradients.shape[-2] < _AT_ONCE:
+    count, size = gradients.shape[-2:]
+    if len(forms) < _MANY_FORMS or count < _MANY_QUANTITIES:
         return np.sum(np.vecdot(gradients @ forms, gradients) ** 2, axis=0)
-    first, second = np.triu_indices(gradients.shape[1])
-    flat = (forms[:, first, second] * (2 - (first == second))).T
-    blocks = np.split(gradients, range(_AT_ONCE, len(gradients), _AT_ONCE))
-    columns = (np.ascontiguousarray(block.T) for block in blocks)
-    parts = np.vstack([(each[first] * each[second]).T @ flat for each in columns])
-    return np.vecdot(parts, parts)
+    # Each c′Sc is also linear in the products of c's entries, which are half as many as S's.
+    first, second = np.triu_indices(size)
+    flat, starts = (
+        forms[:, first, second] * (2 - (first == second)),
+        np.flatnonzero(first == second),
+    )
+    sums, blocks = np.empty(count), row_blocks(count, len(first), least=4 * _MANY_QUANTITIES)
+    room = np.empty((len(first), min(blocks[0].stop, count)))
+    for block in blocks:
+        columns = np.ascontiguousarray(gradients[block].T)
+        products = room[:, : columns.shape[1]]
+        for k, start in enumerate(starts):
+            np.multiply(columns[k], columns[k:], out=products[start : start + size - k])
+        parts = products.T @ flat.T
+        sums[block] = np.vecdot(parts, parts)
+    return sums

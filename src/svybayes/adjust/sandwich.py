@@ -6,9 +6,10 @@ the predictors are.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import orth, solve_triangular
@@ -92,6 +93,21 @@ class Sandwich(Correction):
         """Differentiate a function of θ by z, giving a row for each quantity that it returns."""
         steps = _STEP * np.eye(self.root.shape[1])
         return (function(self.restore(steps)) - function(self.restore(-steps))).T / (2 * _STEP)
+
+    def along(self, basis: Floats) -> Self:
+        """Keep the z that some orthonormal columns span, and leave out any points.
+
+        A function that the other directions do not move has the same `Quantities` in it, at a cost
+        that grows with the square of the number of columns.
+        """
+        names = [each.name for each in fields(Correction) if each.name != "df"]
+        matrices: dict[str, Any] = {
+            name: basis.T @ (getattr(self, name) @ basis)
+            for name in (*names, "sampling_variance", "other_variance")
+        }
+        spans = {reason: basis.T @ span for reason, span in self.unsupported.items()}
+        root, gain = self.root @ basis, self.gain @ basis
+        return replace(self, **matrices, root=root, gain=gain, unsupported=spans, points=None)
 
     def jointly(self, gradients: Floats) -> tuple[Floats, float]:
         """Give several quantities' corrected covariance, and the df of a Wishart as noisy as it.

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from svybayes.answers.predictions import with_values
 from svybayes.expressions.values import like_column
+from svybayes.frames.distinct import distinct_rows
 from svybayes.models import Model, ModelMatrix
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -70,11 +71,8 @@ class Counterfactuals:
                 eta -= matrix.values[:, changed[-1]] @ beta[changed[-1]] + matrix.offset
             slopes = (f for term in self._model.formula.varying for f in term.effects.factors)
             involved |= {name for factor in slopes for name in factor.columns}
-            row_of = np.zeros(len(rest), dtype=np.intp)
-            if keys := sorted(involved - set(names)):
-                grouped = self._columns.groupby(keys, sort=False, dropna=False)
-                row_of = np.asarray(grouped.ngroup(), dtype=np.intp)
-            self._layouts[names] = np.unique(row_of, return_index=True)[1], row_of, changed, rest
+            others = (self._columns[name] for name in sorted(involved - set(names)))
+            self._layouts[names] = *distinct_rows(others, len(rest)), changed, rest
         return self._layouts[names]
 
     def _fitted(

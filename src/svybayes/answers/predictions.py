@@ -14,14 +14,15 @@ from svybayes.answers.dependents import refuse_dependents
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_count
 from svybayes.errors.messages import listed, suggestion
-from svybayes.expressions.values import like_column, number
+from svybayes.expressions.values import find_column, like_column, number
+from svybayes.frames.distinct import distinct_rows
 from svybayes.frames.indicator import Indicator
 from svybayes.frames.labelled import as_stored, is_indicator, value_labels
 from svybayes.inference.posterior import Posterior
-from svybayes.models import Model
+from svybayes.models import Model, ModelMatrix
 from svybayes.models.columns import Level, as_factor, is_factor, levels_of, plain
 from svybayes.models.links import IDENTITY
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 type Scale = Literal["response", "link"]
 type Interval = Literal["mean", "prediction"]
@@ -35,13 +36,40 @@ def predicted(
     matrices = model.matrices(frame)
     function, link = (model.eta, IDENTITY) if scale == "link" else (model.linked, model.family.link)
     found = posterior.quantities(
-        lambda theta: function(theta, matrices).reshape(len(theta), -1), link, with_draws=with_draws
+        lambda theta: function(theta, matrices).reshape(len(theta), -1),
+        link,
+        with_draws=with_draws,
+        used=_used(model, matrices),
     )
     if found.shape is not None and found.shape.stepped:
         gaps = model.family.nearby_heaps(found.estimate) - found.estimate
         found = replace(found, shape=found.shape.reaching(gaps))
     limits = None if model.family.limits is None else np.array(model.family.limits)
     return replace(found, plug_in=bool(model.family.outcomes), limits=limits)
+
+
+def _used(model: Model, matrices: Sequence[ModelMatrix]) -> Bools | None:
+    """Mark the entries of θ that some rows' fitted values may depend on, if there are any."""
+    columns = np.concatenate([matrix.values.any(axis=0) for matrix in matrices])
+    used = np.append(columns, np.ones(model.dimension - len(columns), dtype=bool))
+    return used if used.any() else None
+
+
+def kinds_of_row(model: Model, frames: Sequence[pd.DataFrame]) -> tuple[Ints, Ints]:
+    """Give one row for each distinct prediction, and which of them serves each row of the frames.
+
+    They are in order of the largest factor's levels, so that neighbours use few coefficients.
+    """
+    levels = {
+        name: len(part.predictors.levels.get(factor.text, ()))
+        for part in model.parts
+        for factor in part.predictors.formula.factors
+        for name in factor.columns
+    }
+    names = sorted(model.variables, key=lambda name: -levels.get(name, 0))
+    different = {id(frame): frame for frame in frames}.values()
+    columns = (find_column(frame, name) for name in names for frame in different)
+    return distinct_rows(columns, len(frames[0]))
 
 
 def differences(posterior: Posterior, frame: pd.DataFrame, base: pd.DataFrame) -> Quantities:

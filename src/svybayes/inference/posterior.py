@@ -16,7 +16,7 @@ from svybayes.inference.sample import RowCounts, Sample
 from svybayes.inference.settings import Adjustment
 from svybayes.models import Model, Parameters
 from svybayes.models.links import IDENTITY, Link
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 
 
 @dataclass(eq=False)
@@ -140,16 +140,19 @@ class Posterior:
         *,
         with_draws: bool = False,
         exact: Function | None = None,
+        used: Bools | None = None,
     ) -> Quantities:
         """Evaluate a function of θ that is nearly linear on the link's scale, which it returns.
 
         If it only stands for an `exact` one, it gives the estimates and their variances, and
-        that gives the shapes.
+        that gives the shapes. It saves time to mark the entries of θ that are `used`.
         """
         exact = exact or function
         sandwich = self.sandwich
-        gradients = sandwich.gradients(function)
-        found = Quantities.of(function(sandwich.centre[None])[0], gradients, sandwich, link)
+        basis = None if used is None or used.all() else np.linalg.qr(sandwich.root[used].T)[0]
+        within = sandwich if basis is None else sandwich.along(basis)
+        gradients = within.gradients(function)
+        found = Quantities.of(function(sandwich.centre[None])[0], gradients, within, link)
         if self.uses_sampler:
             found = replace(found, unadjusted=exact(self.theta))
         if self.adjustment != "sandwich":
@@ -157,7 +160,10 @@ class Posterior:
         if with_draws:
             plain, tailed = function(self.adjusted.plain), function(self.adjusted.tailed)
             found = replace(found, drawn=replace(self.adjusted, plain=plain, tailed=tailed))
-        if sandwich.points is None or not (shares := sandwich.points.shares(gradients)).any():
+        if sandwich.points is None:
+            return found
+        gradients = gradients if basis is None else gradients @ basis.T
+        if not (shares := sandwich.points.shares(gradients)).any():
             return found
         return replace(found, shape=self._shape(exact, found, gradients, shares))
 

@@ -116,13 +116,13 @@ class FormulaFit(Fit):
             (each, own if frame is None else answers_as_fitted(own, each))
             for each, own in zip(fit.components, frames, strict=True)
         ]
+        first, kinds = predictions.kinds_of_row(self.model, [own for _, own in pairs])
         pooled = (
-            fit._pool(
-                predictions.predicted(c, own.iloc[i : i + step], scale, draws) for c, own in pairs
-            )
-            for i in range(0, len(frames[0]), step)
+            fit._pool(predictions.predicted(c, own.iloc[rows], scale, draws) for c, own in pairs)
+            for rows in np.split(first, range(step, len(first), step))
         )
         table = pd.concat(fit._table(quantities, level, against) for quantities in pooled)
+        table = table.iloc[np.arange(len(table)).reshape(len(first), -1)[kinds].ravel()]
         if interval == "prediction":
             withheld = np.where(table["lower"].isna(), np.nan, 0)
             spread = prediction_intervals(fit.components, [own for _, own in pairs], level)

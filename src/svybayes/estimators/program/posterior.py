@@ -13,7 +13,7 @@ from svybayes.estimators.program.target import ProgramTarget
 from svybayes.inference.posterior import Posterior, PseudoDraws
 from svybayes.inference.settings import Adjustment
 from svybayes.models.links import IDENTITY, Link
-from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +74,9 @@ class ProgramPosterior(Posterior):
         *,
         with_draws: bool = False,
         exact: Function | None = None,
+        used: Bools | None = None,
     ) -> Quantities:
-        found = super().quantities(function, link, with_draws=with_draws, exact=exact)
+        found = super().quantities(function, link, with_draws=with_draws, exact=exact, used=used)
         return replace(found, drawn=found.drawn and replace(found.drawn, constrained=True))
 
     @override
