@@ -12,6 +12,7 @@ from svybayes.models.penalties import Penalty, penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import weighted_product
 from svybayes.numerics.products import weights_in
+from svybayes.numerics.scaled_rows import ScaledRows
 from svybayes.survey.grouping import add_rows, dense
 
 if TYPE_CHECKING:
@@ -176,7 +177,7 @@ class Influence:
     """
 
     expansion: Expansion
-    scores: Floats
+    scores: Floats | ScaledRows
     information: Information
     mode: Floats | None = None
     model_curvature: Floats | None = None

@@ -26,12 +26,13 @@ from svybayes.adjust.weighing import weighing_variance
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import inverse_root, power, symmetric
+from svybayes.numerics.scaled_rows import ScaledRows
 from svybayes.survey import Design
 
 _CHANCE = 2.0  # over √n, about the largest that the log of a mean of n squares errs by
 
 
-def score_variance(scores: Floats, design: Design, rows: Ints) -> Floats:
+def score_variance(scores: Floats | ScaledRows, design: Design, rows: Ints) -> Floats:
     """Give J, the design's variance of the scores' total under weights that average 1."""
     return design.total_variance(scores, rows) / design.weights[rows].mean() ** 2
 

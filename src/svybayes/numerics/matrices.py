@@ -37,4 +37,6 @@ def weighted_product(left: Floats, right: Floats, weights: Floats) -> Floats:
     if left is right and weights.min(initial=0) >= 0:  # BLAS then computes only one triangle
         scaled = left * np.sqrt(weights)[..., None]
         return scaled.mT @ scaled
+    if right.shape[-1] < left.shape[-1]:  # the narrower is quicker to scale
+        return weighted_product(right, left, weights).mT
     return (left.mT * weights[..., None, :]) @ right

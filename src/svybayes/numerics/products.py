@@ -6,6 +6,7 @@ import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import weighted_product
+from svybayes.numerics.scaled_rows import ScaledRows
 
 PADDING = -1
 """What fills the places in a table of rows that a group has too few rows for."""
@@ -49,7 +50,7 @@ def weights_in(table: Ints, weights: Floats) -> Floats:
 
 
 def outer_sums(
-    values: Floats, weights: Floats, groups: Ints, count: int, rows: Ints | None = None
+    values: Floats | ScaledRows, weights: Floats, groups: Ints, count: int, rows: Ints | None = None
 ) -> Floats:
     """Give each group's Σ w v v′. The last arguments are those of `sum_by_group`."""
 

@@ -11,8 +11,9 @@ from scipy.sparse import csr_array, issparse
 
 from svybayes.errors import InputError
 from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.scaled_rows import ScaledRows
 from svybayes.survey.columns import names
-from svybayes.survey.grouping import Matrix, dense
+from svybayes.survey.grouping import Matrix, Values, dense
 from svybayes.survey.known_totals import KnownTotals, certainty_strata, totals_known
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.parts import Parts, Populations
@@ -70,7 +71,7 @@ class DesignCore:
             return _read_only(self._variance.replicates)
         return None
 
-    def total_variance(self, values: Matrix, rows: Ints) -> Floats:
+    def total_variance(self, values: Values, rows: Ints) -> Floats:
         """Estimate the design variance of the weighted total Σ wᵢ valuesᵢ.
 
         Parameters
@@ -84,6 +85,8 @@ class DesignCore:
         -------
         ndarray of shape (k, k)
         """
+        if isinstance(values, ScaledRows):  # a fit's own scores, which need no checking
+            return self._variance.total_variance(values, rows)
         return self._variance.total_variance(*self._checked(values, rows))
 
     def variance_root(self, values: Matrix, rows: Ints) -> Floats:

@@ -7,9 +7,13 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array, hstack
 
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.scaled_rows import ScaledRows
 
 type Matrix = Floats | csr_array
 """A row of values for each row of the sample. Estimates by group are mostly zeros."""
+
+type Values = Matrix | ScaledRows
+"""The same, or a regression's scores, which can be totalled without being stored."""
 
 
 def distinct(codes: Ints, count: int) -> Ints:
@@ -52,12 +56,14 @@ def members(groups: Ints, count: int) -> list[Ints]:
     return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
 
 
-def add_rows(values: Matrix, groups: Ints, count: int, weights: Floats | None = None) -> Matrix:
+def add_rows(values: Values, groups: Ints, count: int, weights: Floats | None = None) -> Matrix:
     """Add up the weighted rows of `values` by group. The sums stay sparse only if that pays."""
     if isinstance(values, np.ndarray) and values.shape[1] == 1:
         column = values[:, 0] if weights is None else values[:, 0] * weights
         return np.bincount(groups, column, count).astype(np.float64, copy=False)[:, None]
     weights = np.ones(len(groups)) if weights is None else weights
+    if isinstance(values, ScaledRows):
+        return values.summed(lambda part, own: dense(add_rows(part, groups, count, own)), weights)
     if isinstance(values, np.ndarray):
         adder = csc_array((weights, groups, np.arange(len(groups) + 1)), (count, len(groups)))
         return adder @ values
@@ -84,8 +90,10 @@ def side_by_side(left: Matrix, right: Matrix) -> Matrix:
     return csr_array(hstack([csr_array(left), csr_array(right)], format="csr"))
 
 
-def scale_rows(values: Matrix, factors: Floats) -> Matrix:
+def scale_rows(values: Values, factors: Floats) -> Matrix:
     """Multiply each row by its factor."""
+    if isinstance(values, ScaledRows):
+        return ScaledRows(values.factors * factors[:, None], values.matrices)[:]
     if isinstance(values, np.ndarray):
         return values * factors[:, None]
     data = values.data * np.repeat(factors, np.diff(values.indptr))

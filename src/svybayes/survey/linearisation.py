@@ -1,13 +1,14 @@
 """The variance of a total from strata and clusters, stage by stage."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.grouping import (
     Matrix,
+    Values,
     add_rows,
     blocks,
     dense,
@@ -58,11 +59,11 @@ class Linearisation:
             self, weights=step.after, equations=None if equations.is_empty else equations
         )
 
-    def total_variance(self, values: Matrix, rows: Ints) -> Floats:
+    def total_variance(self, values: Values, rows: Ints) -> Floats:
         """Sum (1 − f) n/(n − 1) Σ (u − ū)(u − ū)′ over strata and stages."""
         weights = self.weights[rows]
         stages = self._totals(values, weights, rows)
-        variance = np.sum([totals.variance() for totals in stages], axis=0)
+        variance: Floats = reduce(np.add, [totals.variance() for totals in stages])
         if self.equations is None:
             return variance
         # Residuals are not zero outside `rows`. Expanding their square never forms them.
@@ -142,7 +143,7 @@ class Linearisation:
             parts.append(f"{lonely:,} lonely PSU{'s' * (lonely > 1)} ({self.lonely_psu})")
         return ", ".join(parts)
 
-    def _totals(self, values: Matrix, weights: Floats, rows: Ints) -> list["_Totals"]:
+    def _totals(self, values: Values, weights: Floats, rows: Ints) -> list["_Totals"]:
         everywhere = self.equations is not None
         return [
             _Totals(stage, values, weights, rows, self.lonely_psu, everywhere)
@@ -181,7 +182,7 @@ class _Totals:
     """
 
     def __init__(
-        self, stage: Stage, values: Matrix, weights: Floats, rows: Ints, rule: str, everywhere: bool
+        self, stage: Stage, values: Values, weights: Floats, rows: Ints, rule: str, everywhere: bool
     ) -> None:
         self.stage = stage
         if not stage.clustered and (rows[1:] > rows[:-1]).all() and not everywhere:
@@ -203,7 +204,7 @@ class _Totals:
             grand_mean = self.sums.sum(axis=0) / self.size.sum()
             alone = dense(self.sums[np.flatnonzero(lonely)])
             self.lonely_deviations = (alone - grand_mean) * np.sqrt(self.share[lonely])[:, None]
-        self.scale = (self.size > 1) * self.share * self.size / np.maximum(self.size - 1, 1)
+        self.scale = self.share * stage.correction[strata]
 
     def variance(self) -> Floats:
         """Return this stage's part of the variance."""
@@ -215,10 +216,14 @@ class _Totals:
         # Units with no rows have total zero, so together they add (their number) ūū′.
         mean = dense(self.sums) / self.size[:, None]
         empty = self.size - np.bincount(self.home, minlength=len(self.size))
-        centred = mean.take(self.home, axis=0)
-        centred -= self.values
-        centred *= np.sqrt(self.scale)[self.home, None]
-        return centred.T @ centred + _product(mean, mean, self.scale * empty) + lonely
+        variance, roots = _product(mean, mean, self.scale * empty) + lonely, np.sqrt(self.scale)
+        for block in blocks(len(self.home)):  # without clusters, there are as many units as rows
+            home = self.home[block]
+            centred = mean.take(home, axis=0)
+            centred -= self.values[block]
+            centred *= roots[home, None]
+            variance += centred.T @ centred
+        return variance
 
     def root(self) -> Floats:
         """Return the centred and scaled totals of all the stage's units, for dense values."""

@@ -59,7 +59,12 @@ class Stage:
         """Each stratum's multiplier of its with-replacement variance."""
         return self.reach * (1 - self.fraction)
 
-    @property
+    @cached_property
+    def correction(self) -> Floats:
+        """Each stratum's n/(n − 1), or 0 if it has one unit."""
+        return np.asarray((self.size > 1) * self.size / np.maximum(self.size - 1, 1))
+
+    @cached_property
     def lonely(self) -> Bools:
         """The strata that add variance but have one unit, and so no estimate of it."""
         return np.asarray((self.size == 1) & (self.share > 0))

@@ -14,13 +14,13 @@ from scipy.linalg import block_diag
 from svybayes.adjust import Expansion, Information
 from svybayes.engine.transport import Transport
 from svybayes.models.families import Family
-from svybayes.models.families.base import chain_rule
 from svybayes.models.penalties import typical_precisions
 from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import quadratic, weighted_product
 from svybayes.numerics.newton import Mode, find_mode
+from svybayes.numerics.scaled_rows import ScaledRows
 
 _PILOT_ROWS = 300  # for each parameter, in the subsample that finds a start
 _MAX_ROUNDS = 50
@@ -198,7 +198,11 @@ class PseudoPosterior:
 
     def scores(self, theta: Floats) -> Floats:
         """Give the gradient of each row's log-likelihood."""
-        return chain_rule(self.derivatives(theta), self.X)
+        return self.unstored_scores(theta)[:]
+
+    def unstored_scores(self, theta: Floats) -> Floats | ScaledRows:
+        """Give them in a form that takes little memory, if they have one."""
+        return ScaledRows(self.derivatives(theta), self.X)
 
     def refuse_uninformed(self, names: Sequence[str], slope: Floats) -> None:
         """Refuse a coefficient that the likelihood cannot see, though its column varies."""

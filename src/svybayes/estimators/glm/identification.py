@@ -14,6 +14,7 @@ from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.numerics.matrices import weighted_product
 from svybayes.numerics.newton import Mode, find_mode
+from svybayes.numerics.scaled_rows import ScaledRows
 
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
 _AT_LIMIT = 0.05  # of the mean curvature, below which a separated row is at its limit
@@ -100,7 +101,7 @@ def hold_still(posterior: PseudoPosterior, mode: Floats, directions: Floats) -> 
 
 
 def hidden_by_penalties(
-    posterior: PseudoPosterior, scores: Floats, information: Information
+    posterior: PseudoPosterior, scores: Floats | ScaledRows, information: Information
 ) -> Floats | None:
     """Give the variance that J lacks where a penalty holds rows that have no events.
 
@@ -114,6 +115,7 @@ def hidden_by_penalties(
     if not (is_shrunk or (is_penalised and posterior.family.can_separate)):
         return None
     own = np.s_[: len(prior.location), : len(prior.location)]
+    scores = scores[:]
     squares = weighted_product(scores, scores, posterior.weights**2)[own]
     expected = information.totals(np.arange(len(scores)))[1][own]
     expected *= np.trace(squares) / np.trace(expected)

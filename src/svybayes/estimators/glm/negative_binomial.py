@@ -18,7 +18,7 @@ class NegativeBinomialRegression(Regression):
         # The likelihood is smooth in cv², so a slope in log cv adds twice itself to the curvature.
         # No score varies with that part, which is given the design effect of the rest.
         added = 2 * max(-self.maximum.gradient[-1], 0)
-        scores, extra = influence.scores[:, -1:], 0 * self.curvature
+        scores, extra = self.posterior.derivatives(self.maximum.theta)[:, -1:], 0 * self.curvature
         J = score_variance(scores, sample.design, sample.rows).item()
         extra[-1, -1] = added * J / max(float(self.posterior.weights @ scores[:, 0] ** 2), 1e-300)
         return replace(influence, extra_variance=extra)

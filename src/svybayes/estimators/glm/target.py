@@ -26,6 +26,7 @@ from svybayes.numerics.arrays import Floats
 from svybayes.numerics.blocks import block_diagonal
 from svybayes.numerics.matrices import symmetric
 from svybayes.numerics.newton import Mode, find_mode
+from svybayes.numerics.scaled_rows import ScaledRows
 
 _WEAK_SD = 10 * DEFAULT_SD  # of the prior that keeps the likelihood's own maximum finite
 _CLEAR_EFFECT = (2.0, 3.5)  # the standard errors at which an effect begins to be clear, and is so
@@ -154,7 +155,7 @@ class Regression(Target):
 
     @override
     def influence(self, sample: Sample) -> Influence:
-        scores = self.posterior.scores(self.maximum.theta)
+        scores = self.posterior.unstored_scores(self.maximum.theta)
         linear = self._linearised(scores, self.maximum.curvature, self.curvature)
         density = self._without_pull_on_unidentified()
         # The exact likelihood takes the weak prior's place where a stated prior holds θ. Where
@@ -212,7 +213,9 @@ class Regression(Target):
         rate = prior.scale.rate - float(np.sum(tilt[count:] / np.exp(self.mode[count:])))
         return density.with_prior(location=location, scale=replace(prior.scale, rate=max(rate, 0)))
 
-    def _linearised(self, scores: Floats, H: Floats, model_curvature: Floats) -> Influence:
+    def _linearised(
+        self, scores: Floats | ScaledRows, H: Floats, model_curvature: Floats
+    ) -> Influence:
         """Expand about the likelihood's maximum, where its scores and curvature are these."""
         posterior, (theta, gradient, _) = self.posterior, self.maximum
         information = identification.clustered_as_others(

@@ -80,7 +80,7 @@ class PartialPosterior(PseudoPosterior):
         return (self.y[:, 2] - self.at(theta).expected)[:, None]
 
     @override
-    def scores(self, theta: Floats) -> Floats:
+    def unstored_scores(self, theta: Floats) -> Floats:
         return self.at(theta).scores()
 
     @override

@@ -14,6 +14,7 @@ from svybayes.errors.messages import listed
 from svybayes.models.columns import Level
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.scaled_rows import ScaledRows
 
 if TYPE_CHECKING:
     from svybayes.adjust import Sandwich
@@ -282,13 +283,7 @@ class LogLinear(Family):
 
 def chain_rule(derivatives: Floats, matrices: Sequence[Floats]) -> Floats:
     """Turn each row's derivatives by its linear predictors and log ``aux`` into those by θ."""
-    ends = np.cumsum([matrix.shape[1] for matrix in matrices])
-    scores = np.empty((len(derivatives), ends[-1] + derivatives.shape[1] - len(matrices)))
-    *runs, last = np.hsplit(scores, ends)
-    for run, matrix, each in zip(runs, matrices, derivatives.T, strict=False):
-        np.multiply(each[:, None], matrix, out=run)
-    last[:] = derivatives[:, len(matrices) :]
-    return scores
+    return ScaledRows(derivatives, matrices)[:]
 
 
 def side_by_side(*columns: Floats) -> Floats:
