@@ -50,6 +50,21 @@ def test_curve_is_recovered(family, fit):
     assert curve["sd"].max() < 0.5
 
 
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+def test_a_faint_peak_is_not_smoothed_away(family):
+    rng, top, shortfalls = np.random.default_rng(0), pd.DataFrame({"x": [0.5]}), []
+    base, height = (0, 0.37) if family == "gaussian" else (-2, 1)  # about 3.5 standard errors
+    for _ in range(25):
+        x = rng.random(750)
+        eta = base + height * np.exp(-(((x - 0.5) / 0.07) ** 2) / 2)
+        y = rng.normal(eta) if family == "gaussian" else rng.binomial(1, expit(eta))
+        design = sb.Design(pd.DataFrame({"x": x, "y": y, "w": 1.0}), "w")
+        row = sb.fit("y ~ s(x)", design, family=family).predict(top, scale="link").iloc[0]
+        shortfalls.append((base + height - row["mean"]) / row["sd"])
+    # A bias of 0.4 sd leaves a 95% band 93%. The mean of 25 shortfalls errs by 0.2.
+    assert np.mean(shortfalls) < 0.4 + 2 * 0.2
+
+
 def test_each_group_has_its_own_curve_height_and_smoothing(fit, target_of):
     rng = np.random.default_rng(8)
     x, g = rng.random(400), rng.choice([1, 2, 3], 400)
@@ -62,7 +77,8 @@ def test_each_group_has_its_own_curve_height_and_smoothing(fit, target_of):
     assert (np.abs(curve["mean"] - truth(curve["x"], curve["g"])) < 4 * curve["sd"]).all()
     assert curve["sd"].median() < 0.1
     wavy, *straight = target_of("y ~ s(x, by=g)", frame).posterior.prior.precisions
-    assert 10 * wavy < min(straight)
+    # The prior bounds a precision's mean by (shape + knots / 2) / rate, which is 21.
+    assert 2 * wavy < min(straight) <= max(straight) < 21
 
 
 @pytest.mark.parametrize("family", ["gaussian", "quantile"])

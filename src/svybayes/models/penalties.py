@@ -30,7 +30,7 @@ class Penalty:
 
     members: Bools
     shape: float = 0.25
-    rate: float = 0.001
+    rate: float = 1.0
     is_t_prior: bool = False
 
     def log_prior(self, log_precision: Floats) -> Floats:

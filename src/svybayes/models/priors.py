@@ -30,9 +30,10 @@ if TYPE_CHECKING:
 DEFAULT_SD = 2.5
 """The default prior standard deviation of each standardised coefficient, at its narrowest."""
 
-# The rates of a spline's precision. A curve that matters may be a sliver of an outcome's spread.
-# On a link's scale it is larger, and a prior that let it be tiny would flatten peaks.
-_OUTCOME_RATE, _LINK_RATE = 0.001, 0.02
+# The rates of a spline's precision, which bound how hard it is smoothed. A sample can show a real
+# peak too faintly to tell from noise, and a band that then closed in on a parabola would miss it.
+# The two differ as a row's information does: 1 on an outcome's scale, and about 0.1 on a link's.
+_OUTCOME_RATE, _LINK_RATE = 0.2, 2.0
 _NORMAL_DF = 1e12
 
 

@@ -18,7 +18,7 @@ from svybayes.estimators.quantile.coordinates import non_centred
 P = 0.3
 LINKS = {"probit": stats.norm.cdf, "cloglog": stats.gumbel_l.cdf, "log": np.exp, "identity": abs}
 CASES = [*FAMILIES, "rounded quantile", "share bernoulli", *(f"{x} bernoulli" for x in LINKS)]
-SMOOTHING_SHAPE, OUTCOME_RATE, LINK_RATE = 0.25, 0.001, 0.02
+SMOOTHING_SHAPE, OUTCOME_RATE, LINK_RATE = 0.25, 0.2, 2.0
 
 
 def smoothing_rate(target):
