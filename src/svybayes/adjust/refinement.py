@@ -32,24 +32,26 @@ class ClosedForm:
     variance: Floats
     df: int
 
-    def without_design(self) -> "ClosedForm":
-        """Give that of the pseudo-posterior, whose scores are taken to have the variance H."""
+    def without_design(self, deff: float = 1.0) -> "ClosedForm":
+        """Give that of the pseudo-posterior, with its weights divided by one design effect."""
         H = self.expansion.curvature
-        H = power(H, 1) + 1e-10 * np.trace(H) * np.eye(len(H))
-        return ClosedForm(combine(self.expansion, H), self.expansion, H, H, self.df)
+        W = deff * (power(H, 1) + 1e-10 * np.trace(H) * np.eye(len(H)))
+        return ClosedForm(combine(self.expansion, W), self.expansion, W, W, self.df)
 
 
 class Refined(NamedTuple):
     """A better normal approximation, with points about its mean if even that will not do.
 
     `peak` is its mode, if that is not its mean. `is_rough` says that points were needed, but that
-    none could be found.
+    none could be found. Where points are left to a sampler, `deff` is the design effect by which
+    it should divide the weights: δ₀, or 1 as far as the normal will do.
     """
 
     estimate: Combination
     points: Points | None = None
     peak: Floats | None = None
     is_rough: bool = False
+    deff: float = 1.0
 
 
 class Refinement(Protocol):

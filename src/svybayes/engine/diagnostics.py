@@ -21,6 +21,15 @@ def ess_bulk(chains: Floats) -> Floats:
     return np.asarray(array_stats.ess(chains, chain_axis=0, draw_axis=1, method="bulk"))
 
 
+def ess_tail(chains: Floats) -> Floats:
+    """Effective sample size of the worse of each quantity's 5% and 95% quantiles."""
+    from arviz_stats.base import array_stats
+
+    return np.asarray(
+        array_stats.ess(chains, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
+    )
+
+
 def r_hat(chains: Floats) -> Floats:
     """Rank-normalised split R-hat of each quantity in a (chains, draws, quantities) array."""
     from arviz_stats.base import array_stats

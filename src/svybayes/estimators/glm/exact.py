@@ -67,6 +67,12 @@ class _Measured(NamedTuple):
     misfits: Floats
     departures: Floats
 
+    @property
+    def typical(self) -> float:
+        """δ₀, the design effect of the least normal axes."""
+        weights = (self.departures + self.misfits) ** 2 + 1e-12
+        return float(np.exp(np.average(np.log(self.deffs), weights=weights)))
+
 
 @dataclass(frozen=True, eq=False)
 class Exact:
@@ -146,7 +152,8 @@ class _Steps:
         mean = mode + axes @ np.concatenate(taken).clip(-_REACH, _REACH)
         if not (share and with_points):
             mean = _unless_unmoved(mean, mode, axes)
-            return Refined(replace(normal.estimate, mean=mean), peak=mode)
+            typical = at_mode[0].effects.typical if at_mode else measured.typical
+            return Refined(replace(normal.estimate, mean=mean), peak=mode, deff=typical**share)
 
         points = self._points(*(at_mode or self._at_mode(measured)), measured)
         if not points.size > _USABLE:  # and nor can a first-order step then be trusted
@@ -256,9 +263,7 @@ class _Steps:
 
     def _at_mode(self, measured: _Measured) -> tuple[Tempered, Floats]:
         """Build the definition's density, with the design effect of its least normal axes."""
-        weights = (measured.departures + measured.misfits) ** 2 + 1e-12
-        typical = float(np.exp(np.average(np.log(measured.deffs), weights=weights)))
-        effects = DesignEffects.of(self.closed.weighing, self.exact.curvature, typical)
+        effects = DesignEffects.of(self.closed.weighing, self.exact.curvature, measured.typical)
         about, start = self.exact.maximum, self.exact.start
         if measured.misfits.max() > 1 and not self.exact.unidentified.size:
             # A sample of the rows gives the remainder well only near where the rest is expanded.
