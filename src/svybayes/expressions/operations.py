@@ -84,6 +84,9 @@ def _comparable(left: pd.Series, right: Any, ordering: bool) -> tuple[Any, Any]:
             slip = described(left if dates[0] is None else right)
             raise InputError(f"It compares a date with {slip}, which is not a date: '2014-06-30'.")
     if is_text(left) != is_text(right):
+        # A question that all these rows skipped has no type, and every comparison is unknown.
+        if any(isinstance(side, pd.Series) and side.isna().all() for side in (left, right)):
+            return pd.Series(0, left.index), 0
         for side in (left, right):
             if isinstance(side, pd.Series):
                 refuse_codes(side)
