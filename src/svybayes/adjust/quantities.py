@@ -271,11 +271,12 @@ class Quantities:
         """Give the same through the shape."""
         # These marks are the knots of a sampler's draws, whose own moments they then give.
         count = len(shape.scores)
-        marks, masses = ndtri(rank_probabilities(count)), np.full(count, 1 / count)
-        if not (shape.are_draws or shape.stepped):  # along a smooth map, one serves its neighbours
-            runs = np.unique(np.round(marks / _NEIGHBOURS), return_inverse=True)[1]
-            marks, masses = np.bincount(runs, marks) / np.bincount(runs), np.bincount(runs) / count
+        every = ndtri(rank_probabilities(count)), np.full(count, 1 / count)
+        # Along a smooth map, one mark serves its neighbours.
+        few = every if shape.stepped else _merged_marks(*every)
+        marks, masses = every if shape.are_draws else few
         mean = masses @ self.shown(self._uncorrected.at(marks[:, None]))
+        marks, masses = every if np.isinf(self.sampling_df).all() else few
         values = self.shown(self.at(marks[:, None] * heavy))
         if shape.stepped:  # a mean would lie between heaps, so the estimate stands for it
             logs = self.linked & (self.link != IDENTITY)
@@ -285,6 +286,13 @@ class Quantities:
         gaps = values - values[len(values) // 2]  # so that a constant has no spread at all
         sd = np.sqrt(masses @ (gaps - masses @ gaps) ** 2 * count / (count - 1))
         return np.array([mean, np.where(np.isinf(values).any(axis=0), np.inf, sd)])
+
+
+def _merged_marks(marks: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """Put each run of neighbouring scores at its mean, with its whole mass."""
+    runs = np.unique(np.round(marks / _NEIGHBOURS), return_inverse=True)[1]
+    totals = np.bincount(runs, masses).astype(np.float64)
+    return np.bincount(runs, marks * masses) / totals, totals
 
 
 def _within_finite(values: Floats) -> Floats:

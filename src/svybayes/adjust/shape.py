@@ -114,15 +114,17 @@ class Shape:
         correction. If that has grown, as by pooling imputations, the excess is normal.
         """
         errors = scores * np.sqrt(variance)
-        scores = np.broadcast_to(scores, errors.shape)[..., self.columns]
+        has_all = np.array_equal(self.columns, np.arange(len(variance)))
+        own_columns = slice(None) if has_all else self.columns  # a slice copies nothing
+        scores = np.broadcast_to(scores, errors.shape)[..., own_columns]
         with np.errstate(divide="ignore", invalid="ignore"):
             design = design_variance[self.columns]
             share = np.nan_to_num(np.minimum(self.variance / design, 1), nan=1)
             stretch = np.nan_to_num(variance[self.columns] * share / self.variance, nan=1, posinf=1)
         median = self._interpolated(np.zeros(len(self.columns)))
         own = self._interpolated(scores * np.sqrt(stretch)) - median
-        excess = errors[..., self.columns] * np.sqrt(1 - share)
-        errors[..., self.columns] = median + np.sign(scores) * np.hypot(own, excess)
+        excess = errors[..., own_columns] * np.sqrt(1 - share)
+        errors[..., own_columns] = median + np.sign(scores) * np.sqrt(own**2 + excess**2)
         return errors
 
     def rescaled(self, variance: Floats) -> Self:

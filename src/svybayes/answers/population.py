@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.special import ndtri
 
 from svybayes.adjust import AdjustedDraws, Function, Quantities
 from svybayes.adjust.shape import Shape, even_quantiles
+from svybayes.answers.counterfactuals import Counterfactuals
 from svybayes.answers.matching import respelled
 from svybayes.answers.thinned import Followed, averaged_at, rough_averages, thin
 from svybayes.errors import InputError
+from svybayes.frames.distinct import distinct_rows
 from svybayes.frames.labelled import is_indicator, with_answers
 from svybayes.inference.posterior import Posterior
 from svybayes.models import Model
@@ -26,6 +28,8 @@ from svybayes.survey.columns import read_ids, read_numbers, refuse_rows
 
 VALUES_AT_ONCE = 2_000_000
 """The most fitted values that are held at once."""
+
+_AVERAGED_AT_ONCE = 500_000  # fitted values, which then stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +79,16 @@ class Cells:
 
     def average(self, fitted: Callable[[slice], Floats], draws: int) -> Floats:
         """Average by area the fitted values of runs of cells, shaped (draws, cells, outcomes)."""
-        step, total = max(VALUES_AT_ONCE // draws, 1), 0
+        step, fractions = max(_AVERAGED_AT_ONCE // draws, 1), self.counts / self.units[self.areas]
+        total = np.empty(0)
         for start in range(0, len(self.areas), step):
             values = fitted(run := slice(start, start + step))
-            total += self.shares[run].T @ values.swapaxes(0, 1).reshape(values.shape[1], -1)
+            values = values.swapaxes(0, 1).reshape(values.shape[1], -1)
+            if not start:
+                total = np.zeros((len(self.units), values.shape[1]))
+            present, places = np.unique(self.areas[run], return_inverse=True)
+            entries = fractions[run].astype(values.dtype), places, np.arange(len(places) + 1)
+            total[present] += csc_array(entries, (len(present), len(places))) @ values
         by_area = np.reshape(total, (len(self.units), draws, -1))
         return by_area.swapaxes(0, 1).reshape(draws, -1)
 
@@ -104,10 +114,11 @@ def read_cells(
             "of units, or remove its rows."
         )
     # A cell with nobody in it may have a level that the fit never saw.
-    columns, areas, sizes = columns[sizes > 0], areas[sizes > 0], sizes[sizes > 0]
-    keys = [areas, *(columns[name].factorize()[0] for name in columns)]
-    cells = pd.Series(sizes).groupby(keys).ngroup().to_numpy()
-    first = np.unique(cells, return_index=True)[1]
+    kept = np.flatnonzero(sizes > 0)
+    kept = kept[np.argsort(areas[kept], kind="stable")]
+    columns, areas, sizes = columns.iloc[kept], areas[kept], sizes[kept]
+    keys = [pd.Series(areas), *(columns[name] for name in columns)]
+    first, cells = distinct_rows(keys, len(areas))
     rows = columns.iloc[first].reset_index(drop=True)
     totals = np.bincount(cells, sizes).astype(np.float64)
     return labels, Cells(rows, areas[first], totals, tuple(by))
@@ -160,28 +171,31 @@ def link_of_averages(model: Model) -> Link:
 def poststratified(posterior: Posterior, cells: Cells, with_draws: bool = False) -> Quantities:
     """Give each area's mean fitted value, and there that of each category of the outcome."""
     model = posterior.regression
-    link, matrices = link_of_averages(model), model.matrices(cells.rows)
-
-    def function(theta: Floats) -> Floats:
-        def fitted(run: slice) -> Floats:
-            some = [replace(m, columns=m.values[run], offset=m.offset[run]) for m in matrices]
-            return model.response(theta, model.eta(theta, some), some)
-
-        return link(cells.average(fitted, len(theta)))
-
+    link = link_of_averages(model)
     if posterior.adjustment != "sandwich":
+        matrices = model.matrices(cells.rows)
+
+        def function(theta: Floats) -> Floats:
+            def fitted(run: slice) -> Floats:
+                some = [replace(m, columns=m.values[run], offset=m.offset[run]) for m in matrices]
+                return model.response(theta, model.eta(theta, some), some)
+
+            return link(cells.average(fitted, len(theta)))
+
         return posterior.quantities(function, link, with_draws=with_draws)
-    origin = averaged_at(posterior)
-    value = function(origin[None])
-    gradients = replace(posterior.sandwich, centre=origin).gradients(function)
+
+    origin, shares = averaged_at(posterior), csr_array(cells.shares.T)
+    values, by_theta = Counterfactuals(model, cells.rows, origin, shares).with_values({})
+    value = link((shares @ values).reshape(1, -1))
+    by_z = by_theta.reshape(value.size, -1) @ posterior.sandwich.root
+    gradients = by_z / np.exp(link.log_slope(value)).T
 
     def thinned() -> Function:
-        order = model.eta(origin[None], matrices)[0, :, 0]
-        rows, shares = thin(csr_array(cells.shares.T), order)
-        return rough_averages(posterior, cells.rows.iloc[rows], shares)
+        order = model.eta(origin[None], model.matrices(cells.rows))[0, :, 0]
+        rows, own = thin(shares, order)
+        return rough_averages(posterior, cells.rows.iloc[rows], own)
 
-    slopes = np.exp(link.log_slope(value))
-    followed = Followed(posterior, link.inverse(value[0]), slopes.T * gradients, link, thinned)
+    followed = Followed(posterior, link.inverse(value[0]), by_z, link, thinned)
     return posterior.quantities(
         lambda theta: value + posterior.sandwich.whiten(theta) @ gradients.T,
         link,

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from numpy.typing import DTypeLike
+from scipy.sparse import csr_array, hstack
 
 from svybayes.adjust import Quantities
 from svybayes.answers.population import Cells, from_draws
@@ -15,6 +16,7 @@ from svybayes.engine import one_blas_thread
 from svybayes.estimators.mixed import Multilevel, MultilevelModel
 from svybayes.estimators.mixed.likelihood.draws import JointDraws, draw_jointly
 from svybayes.estimators.mixed.likelihood.layout import spread
+from svybayes.frames.distinct import distinct_rows
 from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, ONTO, Link
 from svybayes.numerics.arrays import Floats, Ints
@@ -22,6 +24,9 @@ from svybayes.survey.columns import as_text
 
 type Effects = dict[int, Floats]
 """For some of a model's groupings, draws of effects with shape (groups × width, draws)."""
+
+type OfEffects = Callable[[Floats, Effects], Floats]
+"""Maps draws of θ and of the effects to some quantities, with a column each."""
 
 _MAX_VALUES = 40_000_000  # of all effects' draws, in single precision
 _LEAST_DRAWS = 400
@@ -73,7 +78,7 @@ class GroupEffects:
             return np.asarray(np.einsum("ab,gbs->gas", term.basis, own).reshape(-1, len(theta)).T)
 
         rows, quantities = self._prepared(labels, [k])
-        return quantities(function, IDENTITY)
+        return quantities(function, IDENTITY, None)
 
     def paired_with(self, coefficients: Floats, k: int, labels: pd.DataFrame) -> Floats:
         """Draw some groups' effects to go with given draws of the coefficients, row by row.
@@ -101,16 +106,23 @@ class GroupEffects:
         fixed, Z = model.predictors.matrix(cells.rows), self._columns(cells.rows)
         codes, quantities = self._prepared(cells.rows, within)
         X, offset = fixed.values, fixed.offset
-        own = {k: spread(codes[k], Z[k], int(codes[k].max()) + 1) for k in within}
+        loadings = [spread(codes[k], Z[k], int(codes[k].max()) + 1) for k in within]
+        own, X = hstack([csr_array((len(X), 0)), *loadings], format="csr"), np.c_[X, offset]
         if linear := linear or model.family.link == IDENTITY:
-            X, offset = shares.T @ X, shares.T @ offset
-            own = {k: csr_array(shares.T @ matrix) for k, matrix in own.items()}
+            X, own = shares.T @ X, csr_array(shares.T @ own)
         link = IDENTITY if linear else ONTO[model.family.link.support]
+        # Orthonormal columns have no large terms that cancel, and so lose no precision.
+        basis, triangle = np.linalg.qr(X)
 
-        def function(theta: Floats, effects: Effects) -> Floats:
+        def function(theta: Floats, effects: Effects, precision: DTypeLike = np.float64) -> Floats:
+            beta = triangle @ np.c_[theta[:, : model.n_coefficients], np.ones(len(theta))].T
+            stacked = np.vstack([beta[:0], *(effects[k] for k in within)], dtype=precision)
+            of_groups, of_rows, beta = (each.astype(precision) for each in (own, basis, beta))
+
             def eta(run: slice) -> Floats:
-                total = X[run] @ theta[:, : X.shape[1]].T + offset[run, None]
-                return np.asarray(sum((own[k][run] @ effects[k] for k in within), total)).T
+                total = of_groups[run] @ stacked
+                total += of_rows[run] @ beta
+                return np.asarray(total.T)
 
             def fitted(run: slice) -> Floats:
                 others = {k: each[run] for k, each in enumerate(Z) if k not in within}
@@ -122,7 +134,10 @@ class GroupEffects:
             greatest = 1 - _LEAST_MEAN if link.support == "probability" else None
             return link(np.clip(cells.average(fitted, len(theta)), _LEAST_MEAN, greatest))
 
-        return quantities(function, link)
+        # Every cell is evaluated at every draw, where single precision does in half the time.
+        return quantities(
+            function, link, None if linear else partial(function, precision=np.float32)
+        )
 
     def typical_predictor(self, frame: pd.DataFrame, within: Sequence[int]) -> Floats:
         """Give each row's η at the posterior's centre, with no effect for a group that is new."""
@@ -145,14 +160,19 @@ class GroupEffects:
 
     def _prepared(
         self, frame: pd.DataFrame, within: Sequence[int]
-    ) -> tuple[dict[int, Ints], Callable[[Callable[[Floats, Effects], Floats], Link], Quantities]]:
-        """Code the groups in `frame`, and give a way to evaluate a function of their effects."""
+    ) -> tuple[dict[int, Ints], Callable[[OfEffects, Link, OfEffects | None], Quantities]]:
+        """Code the groups in `frame`, and give a way to evaluate a function of their effects.
+
+        That way may be given a rougher function too, which serves the draws but not the gradient.
+        """
         draws, count = self._draws, self.model.n_coefficients
         codes, drawn, lines = {}, {}, {}
         for k in within:
             term, place = self.model.groupings[k], self.target.order.index(k)
-            codes[k], keys = keys_of(frame, term.groups).factorize()
-            known = self._by_text[k].get_indexer(cast(pd.MultiIndex, keys))
+            keys = keys_of(frame, term.groups)
+            first, codes[k] = distinct_rows(map(pd.Series, keys.codes), len(keys))
+            keys = keys[first]
+            known = self._by_text[k].get_indexer(keys)
             effects = np.multiply(draws.effects[place][known], self._unit, dtype=np.float64)
             if (new := known < 0).any():
                 roots = term.root(self._theta[:, self.model.places[k]])
@@ -162,14 +182,14 @@ class GroupEffects:
             line = np.concatenate([draws.means[place], draws.responses[place]], axis=2)[known]
             lines[k] = self._unit * (line * ~new[:, None, None]).reshape(len(drawn[k]), -1)
 
-        def quantities(function: Callable[[Floats, Effects], Floats], link: Link) -> Quantities:
+        def quantities(function: OfEffects, link: Link, rough: OfEffects | None) -> Quantities:
             sandwich = self.posterior.sandwich
 
             def through_theta(theta: Floats) -> Floats:
                 moves = np.linalg.solve(self.target.slope, (theta - sandwich.centre).T)[:count]
                 return function(theta, {k: v[:, :1] + v[:, 1:] @ moves for k, v in lines.items()})
 
-            values = function(self._theta, drawn)
+            values = (rough or function)(self._theta, drawn)
             given = Quantities.of(values[0], sandwich.gradients(through_theta), sandwich, link)
             return from_draws(given, values, self._is_adjusted)
 
@@ -215,4 +235,10 @@ class GroupEffects:
 
 def keys_of(frame: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
     """Give each row's values of some columns as text, so that their types do not matter."""
-    return pd.MultiIndex.from_arrays([as_text(frame[name]).to_numpy() for name in columns])
+    levels, codes = [], []
+    for name in columns:  # only the distinct values are written out
+        places, values = frame[name].factorize()
+        texts, level = as_text(pd.Series(values)).factorize()
+        levels.append(level)
+        codes.append(texts[places])
+    return pd.MultiIndex(levels, codes)

@@ -8,6 +8,7 @@ import pandas as pd
 from svybayes.adjust import Quantities
 from svybayes.answers.population import Cells, Seen, realised
 from svybayes.estimators.mixed.effects import GroupEffects, keys_of
+from svybayes.frames.distinct import distinct_rows
 from svybayes.models.columns import is_factor
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -66,9 +67,7 @@ def _less(cells: Cells, rows: pd.DataFrame, areas: Ints, counts: Floats) -> Cell
     """Take units out of some cells, by adding them with negative counts."""
     if not len(rows):
         return cells
-    keys = [areas, *(rows[name].factorize()[0] for name in rows)]
-    codes = pd.Series(counts).groupby(keys).ngroup().to_numpy()
-    first = np.unique(codes, return_index=True)[1]
+    first, codes = distinct_rows([pd.Series(areas), *(rows[name] for name in rows)], len(rows))
     return replace(
         cells,
         rows=pd.concat([cells.rows, rows.iloc[first]], ignore_index=True),

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from svybayes.estimators.mixed.target import Multilevel
 
 _NODES = 21  # an averaged probability is then right to 0.0005 while the effects' sd is below 3
+_NODES_PER_SD = 6.5  # with two more, they are as right for a smaller sd
 _LARGEST_LOG = 100.0  # a t tail can overflow
 # How far an earlier release's mode may be from today's: in standard errors, or standard deviations.
 _NEAR, _NEAR_IN_STANDARD_UNITS = 2.0, 0.5
@@ -194,7 +195,11 @@ class MultilevelModel(Model):
             return self.family.response(eta, aux)
         sd = self.effects_sd(theta, varying)
         sd = sd if rows is None or sd.shape[1] == 1 else sd[:, rows]
-        nodes = zip(*normal_rule(_NODES), strict=True)
+        count = _NODES
+        if eta.dtype == np.float32:  # as draws are, whose error need not be smooth in θ
+            count = int(np.fmin(np.ceil(2 + _NODES_PER_SD * sd.max()), _NODES))
+        sd, *rule = (each.astype(eta.dtype) for each in (sd, *normal_rule(count)))
+        nodes = zip(*rule, strict=True)
         return np.asarray(sum(w * self.family.response(eta + z * sd, aux) for z, w in nodes))
 
     def solved(self, sample: Sample) -> "Multilevel":
