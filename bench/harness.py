@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 _RUNS, _ENOUGH = 4, 1.5  # a job is run again until it has had this many runs, or seconds
+_LONG = 6.0  # seconds. Any quicker job runs twice, since a first call also pays for fresh memory
 
 _OPENING = {
     "svybayes": """
@@ -41,7 +42,7 @@ def _cpu_seconds() -> float:
 
 def _time(job: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
     times: list[float] = []
-    while len(times) < _RUNS and sum(times) < _ENOUGH:
+    while len(times) < _RUNS and sum(times) < (_ENOUGH if len(times) > 1 else _LONG):
         own = dict(names)
         try:
             exec(job["setup"], own)

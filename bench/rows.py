@@ -72,13 +72,50 @@ def _command(work: str, file: str, options: str, r_code: str) -> Row:
     return Row(work, command, (replace(script, name="R"),) if r_code else ())
 
 
-_REPLICATES = "on=sb.Design(d, 'weight', replicates=r'rep\\d+', replicate_type='bootstrap')"
-_REPLICATED = ours("replicates_80", f"y ~ {X10}", more=_REPLICATES)
+def _with_replicates(frame: str = "d") -> str:
+    return f"sb.Design({frame}, 'weight', replicates=r'rep\\d+', replicate_type='bootstrap')"
+
+
+def _beside_svy(work: str, data: str, predictors: str) -> Row:
+    return Row(work, ours(data, f"y ~ {predictors}"), (svy(data, "y", predictors),), memory=True)
+
+
+_REPLICATED = ours("replicates_80", f"y ~ {X10}", more=f"on={_with_replicates()}")
+_GROUPS = Job("svybayes", "groups_3000", "sb.mean('x0', design(), by='group').summary()")
+_POOLED = Job(
+    "svybayes",
+    "cycles_20",
+    "sb.mean('x0', sb.pool_cycles(cycles, strata='distinct')).summary()",
+    "cycles = [d[first : first + 25_000] for first in range(0, len(d), 25_000)]; "
+    f"cycles = [{_with_replicates('each')} for each in cycles]",
+)
+_SVY_REPLICATES = "svy.RepWeights(method='bootstrap', prefix='rep', n_reps=80)"
 _NHANES, _NHANES_PEERS = _logistic("nhanes", X14)
 _MILLION = ours("rows_1000000", f"y ~ {X20}")
 
 CHIEF = [
-    Row("Logistic, 1,000,000 rows × 20", _MILLION, (svy(_MILLION.data, "y", X20),), memory=True),
+    _beside_svy("Logistic, 1,000,000 rows × 20", _MILLION.data, X20),
+    _beside_svy("Logistic, 100,000 rows × 20", "rows_100000", X20),
+    _beside_svy("Logistic, 600,000 rows × 14 skewed predictors", "skewed", X14),
+    Row(
+        "A mean with 80 replicate weights, 1,000,000 rows",
+        Job("svybayes", "replicated_1000000", f"sb.mean('x0', {_with_replicates()}).summary()"),
+        (
+            Job(
+                "svy",
+                "replicated_1000000",
+                f"svy.Sample(d, svy.Design(wgt='weight', rep_wgts={_SVY_REPLICATES}))"
+                ".estimation.mean('x0', method='replication')",
+                name="`svy`",
+            ),
+        ),
+        memory=True,
+    ),
+    Row(
+        "Means of 3,000 groups, 40,000 rows",
+        _GROUPS,
+        (Job("svy", _GROUPS.data, "design().estimation.mean('x0', by='group')", name="`svy`"),),
+    ),
     Row("NHANES, 15 coefficients, a rare outcome", _NHANES, _NHANES_PEERS[:1]),
     Row("The same, beside R", _NHANES, _NHANES_PEERS[1:]),
     Row(
@@ -115,6 +152,8 @@ CHIEF = [
     _growth("1,000,000 rows", _MILLION, "rows_100000"),
     _growth("20,000 PSUs", replace(_MILLION, data="psus_20000"), "psus_2000"),
     _growth("800 replicate weights", replace(_REPLICATED, data="replicates_800"), "replicates_80"),
+    _growth("3,000 groups", _GROUPS, "groups_300"),
+    _growth("Pooling 20 cycles of 25,000 rows with 80 replicate weights", _POOLED, "cycles_2"),
 ]
 
 
@@ -195,13 +234,14 @@ _PROGRAM = (
 def _measures(rows: int) -> Iterator[Row]:
     """Time the named measures, and a function of the user's.
 
-    R's survey package has an error for most of them only by replicates: here, Fay's 128.
+    R's survey package has an error for most of them only by replicates: here, Fay's 128. Those are
+    slow, so R is left out of the larger size.
     """
     data = f"wide_{rows}"
 
     def row(work: str, code: str, in_r: str, in_svy: str = "") -> Iterator[Row]:
         job, work = Job("svybayes", data, f"{code}.summary()"), f"{work}, {rows:,} rows"
-        yield Row(work, job, (r(data, in_r),))
+        yield Row(work, job, (r(data, in_r),) * (rows <= 10_000))
         if in_svy:
             peer = Job("svy", data, f"design().estimation.{in_svy}", name="`svy`")
             yield Row("The same, beside `svy`", job, (peer,))
@@ -243,12 +283,14 @@ def _estimated_weights(rows: int) -> Iterator[Row]:
     """Time each weighting step with a mean after it.
 
     R allows for a weights' model only by fitting it again in each replicate, here 200 of them.
+    That is slow, so R is left out of the larger size.
     """
     data, right = f"wide_{rows}", "x0 + x1 + x2"
 
     def row(work: str, code: str, in_r: str, name: str) -> Row:
         peer = replace(r(data, in_r), setup="", name=f"`{name}`")
-        return Row(f"{work}, {rows:,} rows", Job("svybayes", data, f"{code}.summary()"), (peer,))
+        job = Job("svybayes", data, f"{code}.summary()")
+        return Row(f"{work}, {rows:,} rows", job, (peer,) * (rows <= 1000))
 
     def replicated(estimate: str) -> str:
         model = f"glm.fit(model.matrix(~ {right}, d), d$y, w / mean(w), family = quasibinomial())"
@@ -327,7 +369,7 @@ OTHERS = [
     *_measures(10_000),
     *_measures(100_000),
     *_estimated_weights(1000),
-    *_estimated_weights(10_000),
+    *_estimated_weights(100_000),
     Row(
         "80 replicate weights, 20,000 rows",
         _REPLICATED,

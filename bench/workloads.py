@@ -59,8 +59,27 @@ def logistic(rows: int, columns: int = 20, psus: int = 200, replicates: int = 0)
     return pd.DataFrame(
         {"y": rng.random(rows) < expit(eta), "weight": weight, "stratum": psu // 2, "psu": psu}
         | {f"x{j}": column for j, column in enumerate(X.T)}
-        | {f"rep{r + 1}": 2 * weight * (c[psu // 2] == psu % 2) for r, c in enumerate(chosen)}
+        | {f"rep{r + 1}": 2 * weight * (c[psu // 2] == psu % 2) for r, c in enumerate(chosen)},
+        copy=False,
     )
+
+
+def skewed() -> pd.DataFrame:
+    """Generate 600,000 rows in 120 PSUs, with 14 lognormal predictors."""
+    rng, frame = np.random.default_rng(3), logistic(600_000, 14, psus=120)
+    X = np.exp(frame.filter(regex="^x"))
+    eta = X @ np.linspace(-0.1, 0.1, 14) + rng.normal(-1.5, 0.3, 120)[frame["psu"]]
+    return frame.assign(**X, y=rng.random(len(frame)) < expit(eta))
+
+
+def grouped(groups: int) -> pd.DataFrame:
+    """Generate 40,000 rows in groups that cut across the PSUs."""
+    return logistic(40_000, 1).assign(group=np.random.default_rng(4).integers(groups, size=40_000))
+
+
+def cycles(count: int) -> pd.DataFrame:
+    """Generate cycles of 25,000 rows, one after another, with 80 replicate weights."""
+    return logistic(25_000 * count, 1, replicates=80)
 
 
 def wide(rows: int) -> pd.DataFrame:
@@ -93,6 +112,10 @@ WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
     **{f"rows_{rows}": partial(logistic, rows) for rows in (100_000, 1_000_000)},
     **{f"psus_{psus}": partial(logistic, 100_000, psus=psus) for psus in (2000, 20_000)},
     **{f"replicates_{n}": partial(logistic, 20_000, 10, replicates=n) for n in (80, 800)},
+    "skewed": skewed,
+    "replicated_1000000": partial(logistic, 1_000_000, 1, replicates=80),
+    **{f"groups_{count}": partial(grouped, count) for count in (300, 3000)},
+    **{f"cycles_{count}": partial(cycles, count) for count in (2, 20)},
 }
 
 

@@ -72,24 +72,28 @@ def read_numbers(frame: pd.DataFrame, name: str, role: str, if_missing: str) -> 
     return numbers
 
 
-def read_finite(frame: pd.DataFrame, name: str, role: str) -> Floats:
-    """Read a column of finite weights of either sign. It may share the frame's memory."""
+def read_finite(frame: pd.DataFrame, name: str, role: str) -> tuple[pd.Series, float]:
+    """Read a column of finite weights of either sign, and their total.
+
+    If it holds plain numbers, they are not copied.
+    """
     values = column(frame, name, role)
     if _is_plain_numbers(values):
-        numbers = values.to_numpy(dtype=np.float64)
-        if np.isfinite(numbers).all():
-            return numbers
+        total = float(np.einsum("i->", values.to_numpy(), dtype=np.float64, casting="same_kind"))
+        if np.isfinite(total):  # and so is every term
+            return values, total
     numbers = read_numbers(frame, name, role, _ZERO_WEIGHT)
     remedy = "Correct it; it usually comes from dividing by a probability of zero."
     refuse_rows(np.isinf(numbers), frame[name], role, "an infinite value", remedy)
-    return numbers
+    return pd.Series(numbers, name=name, copy=False), float(numbers.sum())
 
 
 def read_weights(frame: pd.DataFrame, name: str) -> Floats:
     """Read sampling weights: finite, not negative, and not all zero."""
-    weights = read_finite(frame, name, "weight").copy()
+    values, _ = read_finite(frame, name, "weight")
+    weights = values.to_numpy(dtype=np.float64, copy=True)
     remedy = f"It may be a code for a missing value. {_ZERO_WEIGHT}"
-    refuse_rows(weights < 0, frame[name], "weight", "a negative value", remedy)
+    refuse_rows(weights < 0, values, "weight", "a negative value", remedy)
     if not weights.any():
         raise InputError(f"The weight column {name!r} is zero in every row. Name another column.")
     return weights

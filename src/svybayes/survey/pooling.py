@@ -214,7 +214,9 @@ def _pool_replicates(pooling: Pooling, *, shared: bool) -> Chain:
             "The cycles' replicates differ in number or in multiplier, so they cannot be "
             "shared. If the cycles are independent samples, pass strata='distinct'."
         )
-    replicates = np.vstack([each.replicates for each in starts])
+    replicates = np.empty((len(pooling.before), len(multipliers)), order="F")
+    for column, *parts in zip(replicates.T, *(cycle.each() for cycle in starts), strict=True):
+        np.concatenate(parts, out=column)
     return Chain.of(
         Replication(replicates, pooling.before, multipliers, starts[0].label), [pooling]
     )

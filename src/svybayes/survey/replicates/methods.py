@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import ClassVar
 
@@ -20,13 +21,14 @@ from svybayes.survey.replicates.patterns import (
     shortfall,
     spread,
 )
+from svybayes.survey.replicates.storage import Stored
 
 
 @dataclass(frozen=True)
 class Method(ABC):
     """A way of making replicates, with the weights that are said to have been made that way."""
 
-    replicates: Floats
+    replicates: Stored
     weights: Floats
     strata: Ints | None
     rho: float | None
@@ -37,6 +39,11 @@ class Method(ABC):
     def count(self) -> int:
         """The number of replicates, R."""
         return int(self.replicates.shape[1])
+
+    @cached_property
+    def factors(self) -> Floats:
+        """The replicate weights over the main weight, in a sample of the rows."""
+        return sample_factors(self.replicates, self.weights)
 
     @abstractmethod
     def multiplier(self) -> float | Floats:
@@ -66,7 +73,7 @@ class Fay(Method):
     def multiplier(self) -> float:
         """Return 1/(R (1 − ρ)²)."""
         if self.rho is None:
-            halves = find_halves(sample_factors(self.replicates, self.weights))
+            halves = find_halves(self.factors)
             hint = "" if halves is None else f" These look like {round(halves.rho, 2):g}."
             raise InputError(
                 f"Fay replicates need {argument_and_flag('fay_rho')}, from the survey's "
@@ -103,7 +110,7 @@ class JK2(Method):
     def multiplier(self) -> float:
         """Return 1, or 1/2 if each pair has two replicates."""
         # The margins allow for weights that were adjusted again in each replicate.
-        factors = sample_factors(self.replicates, self.weights)
+        factors = self.factors
         deleted, doubled = factors.min(axis=1) < 0.1, factors.max(axis=1) > 1.7
         # One replicate to a pair deletes about half of the rows, or two thirds of a triple's.
         if deleted.mean() < 0.9:
@@ -159,7 +166,7 @@ class Bootstrap(Method):
         Rao and Wu's bootstrap draws n − 1 and has that correction inside its factors. The default
         one of R's `survey` has it in the multiplier, with the harmonic mean of the strata's n.
         """
-        n = resampled_psus(self.replicates, self.weights)
+        n = resampled_psus(self.replicates, self.weights, self.factors)
         return (1 if n is None else n / (n - 1)) / (self.count - 1)
 
 
@@ -240,7 +247,7 @@ def _check_against_weights(method: Method, implied: Floats) -> None:
 
     A wrong name with the right multiplier passes, as when the ACS is declared Fay with ρ = 0.5.
     """
-    factors = sample_factors(method.replicates, method.weights)
+    factors = method.factors
     if halves := find_halves(factors):
         ratio = implied.sum() * (1 - halves.rho) ** 2
         # The bootstrap's R − 1, or a finite-population correction inside its factors, is no error.

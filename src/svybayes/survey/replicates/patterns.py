@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey.replicates.storage import Stored
 
 # Factors closer than this differ only by the precision to which the weights were stored.
 ROUNDING = 1e-4
@@ -12,13 +13,15 @@ ROUNDING = 1e-4
 _SAMPLE = 5_000
 
 
-def sample_factors(replicates: Floats, weights: Floats) -> Floats:
+def sample_factors(replicates: Stored, weights: Floats) -> Floats:
     """Return the factors of evenly spaced rows, among those whose weight the replicates change."""
     # A large file is searched whole only if few rows move, as when most were certain to be taken.
     for step in (len(weights) // _SAMPLE + 1, 1):
-        some, main = replicates[::step], weights[::step]
-        reach = np.maximum(some.max(axis=1) - main, main - some.min(axis=1))
-        rows = step * np.flatnonzero((main > 0) & (reach > ROUNDING * main))
+        main = weights[::step]
+        moves = np.zeros(len(main), dtype=bool)
+        for column in replicates.T:
+            moves |= np.abs(column[::step] - main) > ROUNDING * main
+        rows = step * np.flatnonzero((main > 0) & moves)
         if step == 1 or len(rows) > _SAMPLE / 10:
             break
     rows = rows[:: len(rows) // _SAMPLE + 1]
@@ -72,13 +75,13 @@ def _mean_spread(factors: Floats, multipliers: Floats) -> tuple[float, float]:
     return float(terms.sum()), float(terms.std() * np.sqrt(len(terms)))
 
 
-def resampled_psus(replicates: Floats, weights: Floats) -> float | None:
+def resampled_psus(replicates: Stored, weights: Floats, sample: Floats) -> float | None:
     """Recognise a bootstrap that draws n of a stratum's n PSUs, and return their harmonic mean.
 
     Its factors count how often each PSU was drawn, so a stratum's sum to n in every replicate.
-    None means that these are other factors, or that they do not show the strata.
+    `sample` holds its `sample_factors`. None means that these are other factors, or that they do
+    not show the strata.
     """
-    sample = sample_factors(replicates, weights)
     if np.mean(np.abs(sample - sample.round()) < 0.005) < 0.99 or not (sample.round() == 1).any():
         return None
     rows = np.flatnonzero(weights > 0)
@@ -116,22 +119,23 @@ def _shares_of_stratum(excess: Floats) -> Floats | None:
     return np.full(psus, 1 / psus) if abs(mean - (1 - 1 / psus)) < 4 * error else None
 
 
-def jackknife_strata(replicates: Floats, weights: Floats, strata: Ints | None) -> Ints | None:
+def jackknife_strata(replicates: Stored, weights: Floats, strata: Ints | None) -> Ints | None:
     """Find the stratum in which each replicate deletes a PSU, or None if that is not evident.
 
     Without `strata`, two replicates share a stratum when each raises the weight of the PSU that
     the other deletes, and leaves every other stratum alone. Calibration hides this.
     """
-    deleted = (replicates == 0) & (weights > 0)[:, None]
-    if (deleted.sum(axis=1) > 1).any():
-        return None
-    count = replicates.shape[1]
+    count, undeleted = replicates.shape[1], weights > 0
     labels = -1 - np.arange(count)  # a replicate that changes nothing stands alone
     psu_factors = np.ones((count, count))
-    for r, mask in enumerate(deleted.T):
-        rows = np.flatnonzero(mask)
+    for r, column in enumerate(replicates.T):
+        rows = np.flatnonzero(column == 0)
+        rows = rows[weights[rows] > 0]
+        if not undeleted[rows].all():  # a jackknife deletes no row twice
+            return None
+        undeleted[rows] = False
         if len(rows) == 0:
-            if not np.allclose(replicates[:, r], weights, rtol=ROUNDING, atol=0):
+            if not np.allclose(column, weights, rtol=ROUNDING, atol=0):
                 return None
         elif strata is None:
             psu_factors[r] = replicates[rows].sum(axis=0) / weights[rows].sum()

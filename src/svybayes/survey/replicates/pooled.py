@@ -7,7 +7,7 @@ from typing import override
 import numpy as np
 
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey.grouping import Matrix
+from svybayes.survey.grouping import Values
 from svybayes.survey.replicates.variance import Replicates
 
 
@@ -28,8 +28,8 @@ class PooledReplicates(Replicates):
         return any(cycle.has_fpc for cycle in self._cycles)
 
     @cached_property
-    def replicates(self) -> Floats:  # type: ignore[override]
-        """Every replicate's weights in full, which are built only for those who ask."""
+    @override
+    def replicates(self) -> Floats:
         replicates = np.empty((len(self.weights), len(self.multipliers)), order="F")
         for r, weights in enumerate(self.each()):
             replicates[:, r] = weights
@@ -44,7 +44,7 @@ class PooledReplicates(Replicates):
                 yield weights
 
     @override
-    def deviations(self, values: Matrix, rows: Ints) -> Floats:
+    def deviations(self, values: Values, rows: Ints) -> Floats:
         parts = zip(self._split(rows), self._shares, strict=True)
         return np.vstack(
             [share * cycle.deviations(values[places], own) for (cycle, places, own), share in parts]

@@ -7,16 +7,20 @@ from functools import cached_property
 from typing import override
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.survey.grouping import Matrix, blocks
+from svybayes.numerics.blocks import row_blocks
+from svybayes.survey.grouping import Values, blocks
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.patterns import sample_factors, spread
+from svybayes.survey.replicates.storage import Stored
 from svybayes.survey.replicates.units import moving_together
 from svybayes.survey.weighting.step import Weighting
 
 # This many rows of 80 replicates stay in the processor's cache.
 _BLOCK = 2_048
+_LONG_BLOCK = 8_192  # of rows, when the replicates are taken a few at a time
 
 
 class Replicates(ABC):
@@ -24,16 +28,20 @@ class Replicates(ABC):
 
     Attributes
     ----------
-    replicates, weights
-        The replicate weights, a column each, and the full sample's.
+    weights
+        The full sample's weights.
     multipliers, label
         Each replicate's multiplier, and their name.
     """
 
-    replicates: Floats
     weights: Floats
     multipliers: Floats
     label: str
+
+    @property
+    @abstractmethod
+    def replicates(self) -> Floats:
+        """The replicate weights as one matrix, which is built only for those who ask."""
 
     @property
     @abstractmethod
@@ -45,7 +53,7 @@ class Replicates(ABC):
         """Give each replicate's weights in turn."""
 
     @abstractmethod
-    def deviations(self, values: Matrix, rows: Ints) -> Floats:
+    def deviations(self, values: Values, rows: Ints) -> Floats:
         """Return tᵣ − t, with a row for each replicate."""
 
     @abstractmethod
@@ -64,12 +72,12 @@ class Replicates(ABC):
             replicates[:, r] = step.repeat(before, first * per_weight, r)
         return Replication(replicates, step.after, self.multipliers, self.label, self._plainest())
 
-    def total_variance(self, values: Matrix, rows: Ints) -> Floats:
+    def total_variance(self, values: Values, rows: Ints) -> Floats:
         """Sum cᵣ (tᵣ − t)(tᵣ − t)′ over replicates."""
         root = self.variance_root(values, rows)
         return root.T @ root
 
-    def variance_root(self, values: Matrix, rows: Ints) -> Floats:
+    def variance_root(self, values: Values, rows: Ints) -> Floats:
         """Return √cᵣ (tᵣ − t), with a row for each replicate."""
         return self.deviations(values, rows) * np.sqrt(self.multipliers)[:, None]
 
@@ -90,20 +98,27 @@ class Replicates(ABC):
 
 @dataclass(frozen=True)
 class Replication(Replicates):
-    """Replicate weights that are held in one matrix.
+    """Replicate weights that are held in full.
 
     Attributes
     ----------
+    stored
+        The weights, with a column for each replicate.
     origin
         The design from which these replicates were made or adjusted, if any. It shows the
         variance units and the degrees of freedom plainly, which these weights may not.
     """
 
-    replicates: Floats
+    stored: Stored
     weights: Floats
     multipliers: Floats
     label: str
     origin: Linearisation | Replicates | None = None
+
+    @cached_property
+    @override
+    def replicates(self) -> Floats:
+        return self.stored[:]
 
     @property
     @override
@@ -114,20 +129,26 @@ class Replication(Replicates):
 
     @override
     def each(self) -> Iterator[Floats]:
-        return iter(self.replicates.T)
+        return (np.asarray(column, dtype=np.float64) for column in self.stored.T)
 
     @override
-    def deviations(self, values: Matrix, rows: Ints) -> Floats:
+    def deviations(self, values: Values, rows: Ints) -> Floats:
         deviations = np.zeros((len(self.multipliers), values.shape[1]))
-        if isinstance(values, np.ndarray):
-            for block in blocks(len(rows), _BLOCK):
-                changes = self._of(rows[block]) - self.weights[rows[block]]
-                deviations += changes @ values[block]
-        else:
+        if isinstance(values, csr_array):
             chosen, by_group = _run(rows), values.T
             weights = self.weights[chosen]
-            for deviation, replicate in zip(deviations, self.replicates.T, strict=True):
+            for deviation, replicate in zip(deviations, self.stored.T, strict=True):
                 deviation[:] = by_group @ (replicate[chosen] - weights)
+            return deviations
+        for block in blocks(len(rows), _LONG_BLOCK):
+            chosen, own = _run(rows[block]), values[block]
+            weights = self.weights[chosen]
+            for some in row_blocks(len(deviations), len(own)):
+                replicates = self.stored.T[some]
+                changes = np.empty((len(replicates), len(own)))
+                for change, replicate in zip(changes, replicates, strict=True):
+                    np.subtract(replicate[chosen], weights, out=change)
+                deviations[some] += changes @ own
         return deviations
 
     @override
@@ -170,7 +191,7 @@ class Replication(Replicates):
 
     @cached_property
     def _least_spread(self) -> float:
-        usual = spread(sample_factors(self.replicates, self.weights), self.multipliers)
+        usual = spread(sample_factors(self.stored, self.weights), self.multipliers)
         return float(0.02 * np.quantile(usual, 0.9))
 
     def _rank(self, rows: Ints) -> int:
@@ -204,15 +225,10 @@ class Replication(Replicates):
                 break
         return min(rank, units)
 
-    def _of(self, rows: Ints) -> Floats:
-        """Return the rows' replicate weights, a row for each replicate."""
-        chosen = _run(rows)
-        if isinstance(chosen, slice) or not self.replicates.flags.f_contiguous:
-            return self.replicates[chosen].T
-        return self.replicates.T.take(rows, axis=1)
-
     def _factors(self, rows: Ints) -> Floats:
-        return self._of(rows) / self.weights[rows]
+        """Return the rows' replicate weights over their main ones, a row for each replicate."""
+        chosen = _run(rows)
+        return np.array([replicate[chosen] for replicate in self.stored.T]) / self.weights[chosen]
 
 
 def _run(rows: Ints) -> Ints | slice:

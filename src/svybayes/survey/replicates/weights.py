@@ -12,6 +12,7 @@ from svybayes.errors.messages import argument_and_flag, listed, suggestion
 from svybayes.numerics.arrays import Floats
 from svybayes.survey.columns import names, read_finite
 from svybayes.survey.replicates.patterns import sample_factors
+from svybayes.survey.replicates.storage import SeparateColumns
 
 
 def find_columns(frame: pd.DataFrame, replicates: str | Sequence[str], main: str) -> list[str]:
@@ -64,20 +65,22 @@ def _matching(candidates: list[str], regex: str) -> list[str]:
     return columns
 
 
-def read_replicates(frame: pd.DataFrame, columns: list[str], weights: Floats, main: str) -> Floats:
+def read_replicates(
+    frame: pd.DataFrame, columns: list[str], weights: Floats, main: str
+) -> SeparateColumns:
     """Read the replicate weights, a column each, refusing any that cannot belong to `weights`."""
-    replicates = np.empty((len(frame), len(columns)), order="F")
-    for target, name in zip(replicates.T, columns, strict=True):
-        target[:] = read_finite(frame, name, "replicate weight")
+    read = [read_finite(frame, name, "replicate weight") for name in columns]
+    replicates = SeparateColumns([values for values, _ in read])
+    totals = np.array([total for _, total in read])
     factors = sample_factors(replicates, weights)
     if len(factors) == 0:
         raise InputError(
             f"Every replicate weight equals the main weight {main!r}, which would make every "
             f"variance zero. Check the columns given as {argument_and_flag('replicates')}."
         )
-    ratios = replicates.sum(axis=0) / weights.sum()
+    ratios = totals / weights.sum()
     _check_each_total(ratios, columns, main)
-    _check_scale(ratios, factors, main, replicates.mean())
+    _check_scale(ratios, factors, main, totals.mean() / len(weights))
     _check_rows(factors, main)
     return replicates
 
