@@ -149,7 +149,7 @@ class JointModel(Model):
         ]
         Z = replace(
             matrix,
-            values=np.column_stack([matrix.values, *added, y]),
+            columns=np.column_stack([matrix.values, *added, y]),
             names=[*matrix.names, *names, self.formula.outcome.text],
             penalised=np.pad(matrix.penalised, [(0, 0), (0, len(names) + 1)]),
         )
