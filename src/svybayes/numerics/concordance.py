@@ -1,7 +1,7 @@
 """Weighted concordance: how often a score puts two rows in the order of their outcomes.
 
 The area under an ROC curve and Harrell's C are both this. Pairs are counted by sorting, in time
-that grows as n log² n.
+that grows as n log n.
 """
 
 from dataclasses import dataclass
@@ -87,19 +87,29 @@ def _above(places: Ints, marks: Ints, strata: Ints, ranks: Ints, weights: Floats
     The first row of the result counts those of lower rank, and half of those of equal rank. The
     second counts them all.
     """
-    found, count = np.zeros((2, len(marks))), int(ranks.max()) + 1
-    most = int(max(places.max(), marks.max()))
-    # A place is above a mark if they agree down to some bit, where the place alone has a 1.
-    for bit in range(most.bit_length()):
-        held, asking = (places >> bit) % 2 == 1, (marks >> bit) % 2 == 0
-        blocks = (most >> bit + 1) + 1
-        keys = ((strata * blocks + (places >> bit + 1)) * count + ranks)[held]
-        order = np.argsort(keys)
-        keys, running = keys[order], np.cumulative_sum(weights[held][order], include_initial=True)
-        start = ((strata * blocks + (marks >> bit + 1)) * count)[asking]
-        own = start + ranks[asking]
-        first, lower, tied, last = (
-            running[np.searchsorted(keys, each)] for each in (start, own, own + 1, start + count)
-        )
-        found[:, asking] += [(lower + tied) / 2 - first, last - first]
+    count = int(ranks.max()) + 1
+    order = np.argsort(strata * count + ranks)
+    places, marks, weights, starts = (
+        places[order],
+        marks[order],
+        weights[order],
+        strata[order] * count,
+    )
+    keys = starts + ranks[order]
+    # Each row follows four positions: the ends of its stratum, and of the rows tied with it.
+    ends = np.searchsorted(keys, [starts, keys, keys + 1, starts + count])
+    before = np.zeros(ends.shape)
+    # A place is above a mark if they agree down to some bit, where the place alone has a 1. So the
+    # places are split by each bit in turn, keeping their order, as in a wavelet matrix.
+    for bit in reversed(range(int(max(places.max(), marks.max())).bit_length())):
+        is_set, is_asking = (places >> bit) & 1 == 1, (marks >> bit) & 1 == 0
+        before += is_asking * np.cumulative_sum(weights * is_set, include_initial=True).take(ends)
+        if bit:
+            clear = np.cumulative_sum(~is_set, include_initial=True)
+            among_clear = clear.take(ends)
+            ends = np.where(is_asking, among_clear, clear[-1] + ends - among_clear)
+            split = np.argsort(is_set, kind="stable")
+            places, weights = places[split], weights[split]
+    (first, lower, tied, last), found = before, np.empty((2, len(marks)))
+    found[:, order] = (lower + tied) / 2 - first, last - first
     return found
