@@ -136,6 +136,8 @@ class Shape:
 
     def faded(self, shares: Floats) -> Self:
         """Keep only a share of each map's departure from a straight line."""
+        if (shares >= 1).all():
+            return self
         linear = self.scores * np.sqrt(self.variance)
         return replace(
             self, errors=np.where(shares < 1, linear + shares * (self.errors - linear), self.errors)
@@ -194,12 +196,13 @@ def t_quantile(df: Floats, probability: float | Floats) -> Floats:
 
 def _matched(values: Floats, masses: Floats, others: Floats) -> tuple[Floats, Floats]:
     """Sort values that have masses, and give the same quantiles of as many sorted others."""
-    order, columns = np.argsort(np.ascontiguousarray(values.T)).T, np.arange(values.shape[1])
-    below = np.cumsum(masses[order], axis=0) - masses[order] / 2
-    place = np.clip(below * len(masses) - 0.5, 0, len(masses) - 1)
-    cell = np.minimum(place.astype(np.intp), len(masses) - 2)
-    low, high = others[cell, columns], others[cell + 1, columns]
-    return values[order, columns], low + (high - low) * (place - cell)
+    values, others = np.ascontiguousarray(values.T), others.T.ravel()  # far quicker along rows
+    count, order = len(masses), np.argsort(values)
+    starts, own = count * np.arange(len(values))[:, None], (count * masses).take(order)
+    place = np.clip(np.cumsum(own, axis=1) - (own + 1) / 2, 0, count - 1)
+    cell = np.minimum(place.astype(np.intp), count - 2)
+    low, high = others.take(cell + starts), others.take(cell + starts + 1)
+    return values.take(order + starts).T, (low + (high - low) * (place - cell)).T
 
 
 def _sorted(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ sample. Both parts are counted, with their covariance (Graubard and Korn's linea
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import override
@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
 from svybayes.adjust import Function, Quantities, Unsupported, sums
-from svybayes.adjust.means import CellMeans
+from svybayes.adjust.means import CellMeans, correct_each
 from svybayes.adjust.sums import Part
 from svybayes.answers.terms import (
     ENDLESS_DF,
@@ -29,7 +29,7 @@ from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
-from svybayes.survey.grouping import dense
+from svybayes.survey.grouping import dense, members
 
 _AT_ONCE = 32  # columns of rows' influences, which bounds the memory
 _CANCELLED = 1e-6  # of the variance that comes through θ
@@ -41,7 +41,6 @@ class Averaging:
 
     posterior: Posterior
     codes: Ints
-    _corrections: dict[int, tuple[float, float]] = field(default_factory=dict)
 
     @cached_property
     def moves(self) -> Floats:
@@ -49,11 +48,16 @@ class Averaging:
         return self.posterior.moves()
 
     @cached_property
+    def sizes(self) -> Floats:
+        """Each group's total weight."""
+        return np.bincount(self.codes + 1, self.posterior.sample.weights)[1:].astype(np.float64)
+
+    @cached_property
     def shares(self) -> csr_array:
         """Each row's share of each group's weight, with a row for each group."""
         inside, weights = np.flatnonzero(self.codes >= 0), self.posterior.sample.weights
         own, shape = self.codes[inside], (self.codes.max() + 1, len(self.codes))
-        shares = weights[inside] / np.bincount(own, weights[inside])[own]
+        shares = weights[inside] / self.sizes[own]
         return csr_array((shares, (own, inside)), shape)
 
     @cached_property
@@ -66,26 +70,30 @@ class Averaging:
         means = (self.shares @ values).ravel()
         return means, gradients.reshape(len(means), -1) @ self.posterior.sandwich.root
 
-    def few_psus(self, group: int) -> tuple[float, float]:
-        """Give the correction for few PSUs of a mean over one group's predictors.
+    @cached_property
+    def few_psus(self) -> list[tuple[float, float]]:
+        """Each group's factor and degrees of freedom for few PSUs, in a mean over its predictors.
 
-        The linear predictor stands for whatever is averaged, so that it is found only once.
+        The linear predictor stands for whatever is averaged, so that they are found only once.
         """
-        if group not in self._corrections:
-            sample, members = self.posterior.sample, np.flatnonzero(self.codes == group)
-            values, weights = self._predictor[members], sample.weights[members]
-            values = values if np.ptp(values) else np.cos(members)
-            correction = 1.0, 1.0
-            if len(members) > 1:
-                residuals, ones = values - weights @ values / weights.sum(), np.ones(len(members))
-                model = CellMeans(sample.rows[members], 0 * members, residuals, ones)
-                correction = 1.0, sample.design.degrees_of_freedom(model.rows)
-                if not model.is_negligible(sample.design, correction[1]):
-                    sandwich, gradient = model.sandwich(sample.design, sample.df)
-                    factor, df = sandwich.few_psus(gradient)
-                    correction = factor.item(), df.item()
-            self._corrections[group] = correction
-        return self._corrections[group]
+        sample, count = self.posterior.sample, int(self.codes.max()) + 1
+        found, models = [(1.0, 1.0)] * count, {}
+        for group, own in enumerate(members(self.codes + 1, count + 1)[1:]):
+            if len(own) < 2:
+                continue
+            values, weights = self._predictor[own], sample.weights[own]
+            values = values if np.ptp(values) else np.cos(own)
+            residuals = values - weights @ values / weights.sum()
+            model = CellMeans(sample.rows[own], 0 * own, residuals, np.ones(len(own)))
+            found[group] = 1.0, (df := sample.design.degrees_of_freedom(model.rows))
+            if not model.is_negligible(sample.design, df):
+                models[group] = model
+        if models:
+            slopes = [np.ones(1)] * len(models)
+            corrections = correct_each(list(models.values()), slopes, sample.design, sample.df)
+            for group, correction in zip(models, corrections, strict=True):
+                found[group] = correction.factor, correction.df
+        return found
 
     @cached_property
     def _predictor(self) -> Floats:
@@ -128,19 +136,25 @@ class Averages(Terms):
         cls, averaging: Averaging, values: Floats, gradients: Floats, at: Function | None = None
     ) -> "Averages":
         """Average each column of the rows' values by group, given the means' gradients by θ."""
-        codes, posterior, width = averaging.codes, averaging.posterior, values.shape[1]
+        width = values.shape[1]
         means, gradients = averaging.means(values, gradients)
-        means, inside = means.reshape(-1, width), np.flatnonzero(codes >= 0)
-        own = codes[inside]
-        sizes = np.bincount(own, posterior.sample.weights[inside])[own]
-        deviations = (values[inside] - means[own]) / sizes[:, None]
-        places = np.repeat(inside, width), (own[:, None] * width + np.arange(width)).ravel()
+        means, shares = means.reshape(-1, width), averaging.shares
+        # A row moves its own group's mean by its deviation, over the group's total weight.
+        rows, counts = shares.indices, np.diff(shares.indptr)
+        deviations = values[rows] - np.repeat(means, counts, axis=0)
+        deviations /= np.repeat(averaging.sizes, counts)[:, None]
+        by_category = [
+            csc_array((each, rows, shares.indptr), (len(values), len(means)))
+            for each in deviations.T
+        ]
+        order = np.arange(means.size).reshape(width, -1).T.ravel()
+        direct = hstack(by_category, format="csc")[:, order] if width > 1 else by_category[0]
         return cls(
             averaging=averaging,
             groups=np.repeat(np.arange(len(means)), width),
             values=means.ravel(),
             gradients=gradients,
-            direct=csc_array((deviations.ravel(), places), (len(codes), means.size)),
+            direct=direct,
             at=at,
             reasons=[None] * means.size,
         )
@@ -221,7 +235,7 @@ class Averages(Terms):
         for group in np.unique(self.groups[used]):
             own = self.groups[used] == group
             if (values := dense(self.direct[:, used[own]]) @ weights[:, own].T).any():
-                factor, df = averaging.few_psus(group)
+                factor, df = averaging.few_psus[group]
                 part = Part(
                     design=first.design, rows=first.rows, values=values, jacobian=first.jacobian
                 )

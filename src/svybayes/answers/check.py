@@ -26,13 +26,20 @@ _MOST_GROUPS = 500
 
 
 def _mean(y: Floats, weights: Floats) -> float:
-    return float(np.average(y, weights=weights))
+    return float(weights @ y / weights.sum())
+
+
+def _median(y: Floats, weights: Floats) -> float:
+    """Give NumPy's weighted ``inverted_cdf`` quantile, without its cost for each call."""
+    order = y.argsort()
+    below = weights[order].cumsum()
+    return float(y[order[(below / below[-1]).searchsorted(0.5)]])
 
 
 _NAMED: dict[str, OfOutcomes] = {
     "mean": _mean,
     "sd": lambda y, weights: np.sqrt(_mean((y - _mean(y, weights)) ** 2, weights)),
-    "median": lambda y, weights: np.quantile(y, 0.5, weights=weights, method="inverted_cdf"),
+    "median": _median,
     "min": lambda y, _: y.min(),
     "max": lambda y, _: y.max(),
     "zeros": lambda y, weights: _mean(1.0 * (y == 0), weights),

@@ -211,6 +211,6 @@ def _typical(model: Model, values: pd.Series, weights: Floats) -> Any:
     if has_levels(model, values):
         return pd.Series(weights).groupby(values).sum().idxmax()
     known = values.notna().to_numpy()  # a column that is read beside is.na may have gaps
-    ordered = np.argsort(values[known].to_numpy(), kind="stable")
+    ordered = np.argsort(values[known].to_numpy())
     shares = np.cumsum(weights[known][ordered])
     return values[known].iloc[ordered[np.searchsorted(shares, shares[-1] / 2)]]

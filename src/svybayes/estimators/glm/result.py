@@ -313,10 +313,10 @@ class RegressionFit(FormulaFit):
         check_count(count, "count")
         index = predictions.own_rows(self.components)[0].index
         outcomes = [y for _, y in simulated(self.components, count, self._prior_sampler(prior))]
-        frame = pd.DataFrame(np.column_stack(outcomes), index=index)
+        values = np.column_stack(outcomes)
         if levels := self.model.family.outcomes:
-            return frame.map(lambda code: levels[int(code)])
-        return frame
+            values = pd.Index(levels).to_numpy()[values.astype(np.intp)]
+        return pd.DataFrame(values, index=index)
 
     def predictive_check(
         self,
