@@ -68,14 +68,14 @@ def test_a_square_is_kept_in_every_family(family):
     outcome = "y" if "y" in full else "Surv(time, event)"
     formula, score = f"{outcome} ~ x + I(x**2) + z", full["y" if "y" in full else "event"] * 1.0
     gaps = design(masked(rng, full, ["x"], score))
-    completed = sb.impute(gaps, m=5, formula=formula, family=family)
+    completed = sb.impute(gaps, m=10, formula=formula, family=family)
     assert distances(formula, full, completed, family=family).max() < 2.5
 
 
 def test_without_the_formula_the_square_shrinks_and_the_fit_says_so(capsys, tmp_path):
     rng, frame = people(1)
     full = frame.assign(y=0.5 * frame["x"] ** 2 + rng.normal(size=N))
-    completed = sb.impute(design(masked(rng, full, ["x"], full["y"])), ["y", "x", "z"], 3)
+    completed = sb.impute(design(masked(rng, full, ["x"], full["y"])), ["y", "x", "z"], 10)
     fit = sb.fit("y ~ x + I(x**2)", completed)
     assert fit.summary()["upper"][2] < 0.45
     fit.save(tmp_path / "fit.zip")
@@ -214,3 +214,54 @@ def test_a_household_shares_one_value(formula):
     assert incomes[was_told].equals(full["income"][was_told])
     assert distances(formula or "y ~ income + x", full, completed).max() < 2.5
     assert "income:x (imputed for whole groups)" in sb.fit("y ~ income * x", completed).notes[0]
+
+
+@pytest.mark.parametrize("size", [np.exp, lambda effect: 0.3 + effect**2])
+def test_groups_drawn_by_their_effects_keep_the_populations_variance(size):
+    rng, groups = np.random.default_rng(12), 4000
+    effects = rng.normal(size=100_000)
+    chances = size(0.7 * effects) / size(0.7 * effects).sum()
+    drawn = rng.choice(len(effects), groups, p=chances)
+    y = effects[drawn, None] + rng.normal(size=(groups, 4))
+    frame = pd.DataFrame(
+        {"g": np.repeat(np.arange(groups), 4), "w": np.repeat(1 / chances[drawn], 4)}
+    )
+    frame = frame.assign(y=np.where(rng.random(y.size) < 0.4, np.nan, y.ravel()))
+    completed = sb.impute(sb.Design(frame, "w", psu="g"), m=5, formula="y ~ 1 + (1 | g)")
+
+    def variances(values):
+        within = values.var(axis=1, ddof=1)
+        between = values.mean(axis=1) ** 2 - within / 4
+        return np.average([between, within], axis=1, weights=1 / chances[drawn])
+
+    found = np.mean([variances(each.frame["y"].to_numpy().reshape(-1, 4)) for each in completed], 0)
+    # Masking alone moves each by about 0.025.
+    np.testing.assert_allclose(found, variances(y), atol=0.07)
+
+
+def test_the_cores_change_no_answer(monkeypatch, capsys):
+    monkeypatch.setattr("svybayes.engine.threads._LEAST_ROWS", 0)
+    monkeypatch.setattr("svybayes.engine.progress._FIRST_REPORT", 1e-3)
+    rng, frame = people(13)
+    frame = frame.assign(y=frame["x"] + rng.normal(size=N), half=np.arange(N) // 200 % 2)
+    gaps, tables = design(masked(rng, frame, ["x"], frame["z"])), []
+    for cores in (1, 3):
+        options = {"cores": cores, "progress": cores > 1}
+        fit = sb.fit("y ~ x", sb.impute(gaps, m=3, formula="y ~ x * half", **options), **options)
+        tables.append(sb.subgroups(fit, "x", "half", **options).data)
+        said = {line.partition(":")[0] for line in capsys.readouterr().err.splitlines()}
+        assert said == ({"Imputing", "Fitting", "Fitting subgroups"} if cores > 1 else set())
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_a_predictor_keeps_a_spread_that_differs_between_groups_of_one_mean():
+    rng, frame = people(14)
+    spread = frame["g"].map({"a": 0.5, "b": 1, "c": 2})
+    full = frame.assign(x=frame["z"] + spread * rng.normal(size=N))
+    full["y"] = 0.2 * full["x"] + rng.normal(size=N)
+    gaps = masked(rng, full, ["x"], full["y"])
+    completed = sb.impute(design(gaps), m=3, formula="y ~ x + z + g")
+    drawn = pd.concat([each.frame[gaps["x"].isna()] for each in completed])
+    found = (drawn["x"] - drawn["z"]).groupby(drawn["g"]).std()
+    # Matching on the mean alone gives 1.3 in each. Four bands straddle the three groups a little.
+    np.testing.assert_allclose(found, [0.5, 1, 2], atol=0.2)

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import svybayes as sb
+from svybayes.imputation.clusters import Clusters
 from svybayes.imputation.regression import Regressions
 
 
@@ -125,8 +126,9 @@ def test_a_factor_keeps_its_shares_in_each_group():
 def test_a_regression_from_running_sums_is_least_squares():
     rng, n = np.random.default_rng(8), 500
     values = np.column_stack([np.ones(n), rng.normal(size=(n, 3))])
-    regressions = Regressions(values.copy(), np.zeros(n), np.zeros(n, dtype=int))
-    changed, left_out = np.arange(0, n, 3), np.arange(100)
+    together = Clusters.of(np.zeros(n, dtype=int), np.ones(n))
+    regressions = Regressions(values.copy(), np.zeros(n), together)
+    changed, left_out = np.arange(0, n, 3), regressions.marked(np.arange(100))
     values[changed, 1:3] = rng.normal(size=(len(changed), 2)) + values[changed, 3:]
     regressions.assign(changed, np.array([1, 2]), values[changed, 1:3])
     predictors = np.array([0, 2, 3])

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 
 import numpy as np
 from scipy.special import stdtrit
 
+from svybayes.engine.threads import in_threads
 from svybayes.imputation.chained import Equations, Rows
 from svybayes.imputation.moves import Move, followers, in_order, is_monotone, plan_sweep
 from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
@@ -69,35 +71,41 @@ class Chains:
             if x.leaders is not None
         ]
         self._has_sweeps = bool(ordered) and not (model is None and is_monotone(ordered))
-        # The variable that each column of the equations codes, after their constant.
+        # The variable that each column of the equations codes, between the constant and the weight.
         owners = [x for x in predictors for _ in x.coded.T]
-        self._changing = np.array([False, *(x in ordered for x in owners)])
+        self._changing = np.array([False, *(x in ordered for x in owners), False])
         self._watched = [x for x in owners if x in ordered]
 
     def run(
-        self, m: int, most_sweeps: int, rng: np.random.Generator, report: Callable[[str], None]
+        self,
+        m: int,
+        most_sweeps: int,
+        rng: np.random.Generator,
+        threads: int,
+        report: Callable[[str], None],
     ) -> Completed:
         """Make `m` imputations, and `report` how far they have come."""
-        chains, unsettled, sweeps = [], list[str](), 0
-        for number, own in enumerate(rng.spawn(m)):
-            report(f"{number} of {m} imputations started")
-            chains.append(self._start(own))
+        chains, unsettled, sweeps = [Chain({}, own) for own in rng.spawn(m)], list[str](), 0
+
+        def in_every_chain(step: Callable[[Chain], None], done: str) -> None:
+            report(f"0 of {m} imputations {done}")
+            for number, _ in enumerate(in_threads(step, chains, threads), start=1):
+                report(f"{number} of {m} imputations {done}")
+
+        in_every_chain(self._start, "started")
         while self._has_sweeps and sweeps < most_sweeps and (unsettled or not sweeps):
             sweeps = min(max(LEAST_SWEEPS, 2 * sweeps), most_sweeps)
-            for number, chain in enumerate(chains):
-                report(f"{number} of {m} imputations at {sweeps} sweeps")
-                self._advance(chain, sweeps)
+            in_every_chain(partial(self._advance, sweeps=sweeps), f"at {sweeps} sweeps")
             unsettled = self._drifting(chains)
-        for chain in chains:
-            self._draw_outcomes(chain)
+        in_every_chain(self._draw_outcomes, "finished")
         return Completed([chain.sources for chain in chains], max(sweeps, 1), unsettled)
 
-    def _start(self, rng: np.random.Generator) -> Chain:
+    def _start(self, chain: Chain) -> None:
         """Fill each column from the complete ones and those already filled, the outcome too."""
-        sources = {variable.name: self._every_row.copy() for variable in self._incomplete}
-        equations = Equations([*self._predictors, *self._outcomes], self._rows, sources, rng)
+        chain.sources = {variable.name: self._every_row.copy() for variable in self._incomplete}
+        variables = [*self._predictors, *self._outcomes]
+        equations = Equations(variables, self._rows, chain.sources, chain.rng)
         equations.match(Move(self._incomplete, self._every_row))
-        return Chain(sources, rng)
 
     def _advance(self, chain: Chain, sweeps: int) -> None:
         equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
@@ -141,7 +149,7 @@ class Chains:
         """Name the columns whose means or products with others still drift, and any model."""
         traces = np.array([chain.trace for chain in chains])
         squares = [np.mean(x.coded[x.answered] ** 2, axis=0) for x in self._predictors]
-        sizes = np.sqrt(np.concatenate([[1], *squares]))
+        sizes = np.sqrt(np.concatenate([[1], *squares, [1]]))
         errors = np.outer(sizes[self._changing], sizes) / np.sqrt(len(self._every_row))
         products, coefficients = np.split(traces, [errors.size], axis=2)
         drifts = drifting(products, errors.ravel()).reshape(errors.shape).any(axis=1)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from svybayes.engine import Sampler, one_blas_thread
 from svybayes.engine.progress import watching
+from svybayes.engine.threads import threads_for
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_count
 from svybayes.errors.messages import listed
@@ -24,7 +25,7 @@ from svybayes.imputation.regression import ROWS_PER_PREDICTOR
 from svybayes.imputation.result import Imputations
 from svybayes.imputation.skips import Skip, refuse_undeclared_skip
 from svybayes.imputation.terms import Terms
-from svybayes.imputation.variables import Sources, Variable, column_names, standardised
+from svybayes.imputation.variables import Sources, Variable, column_names
 from svybayes.models import Formula
 from svybayes.models.columns import read_columns
 from svybayes.numerics.arrays import Ints
@@ -44,6 +45,7 @@ def impute(
     asked: Mapping[str, str] | None = None,
     sweeps: int = 40,
     seed: int = 1,
+    cores: int | None = None,
     progress: bool = True,
 ) -> Imputations:
     """Fill in missing values several times over, for `fit` to pool by Rubin's rules.
@@ -74,7 +76,9 @@ def impute(
     sweeps
         The most sweeps over the columns. The chains stop at 10, 20, 40 and so on, once settled.
     seed
-        The same seed gives the same imputations.
+        The same seed gives the same imputations, on any number of cores.
+    cores
+        The most cores to use; by default, all that the process may run on.
     progress
         Whether to report on standard error if the work is long, or the chains do not settle.
 
@@ -94,6 +98,7 @@ def impute(
     check_count(m, "m", least=2)
     check_count(sweeps, "sweeps", least=LEAST_SWEEPS)
     check_count(seed, "The seed", least=0)
+    announce = Sampler(cores=cores, progress=progress).announce
     formulas, likelihood = read_formulas(formula), family_named(family, link=link)
     if not formulas and (family, link) != ("gaussian", None):
         raise InputError("The family and link are those of a model. Give its formula too.")
@@ -111,19 +116,20 @@ def impute(
     groups, clusters = _clusters(design, positions, formulas)
     variables = [each.shared_within(clusters) for each in variables]
     weights = design.weights[positions]
-    rows = Rows(frame, standardised(weights[:, None])[:, 0], clusters)
+    rows = Rows.of(frame, weights, clusters)
     outcome_names = formulas[0].outcome.columns if formulas else []
     outcomes = [each for each in variables if each.name in outcome_names]
     predictors = [each for each in variables if each.name not in outcome_names]
 
-    announce, state = Sampler(progress=progress).announce, ["reading the columns"]
+    state, threads = ["reading the columns"], threads_for(len(frame), cores)
     with one_blas_thread(), watching(lambda: state[-1], announce, "Imputing"):
         model = None
         if formulas:
             terms = Terms(predictors, formulas, frame, _any_completion(variables))
             model = OutcomeModel(formulas[0], likelihood, frame, terms, weights, clusters)
         rng = generator(seed, [weights, *(each.coded[:, 0] for each in variables)])
-        found = Chains(predictors, outcomes, rows, model).run(m, sweeps, rng, state.append)
+        chains = Chains(predictors, outcomes, rows, model)
+        found = chains.run(m, sweeps, rng, threads, state.append)
 
     record: dict[str, Any] = {
         "columns": {each.name: "factor" if each.is_factor else "number" for each in variables},

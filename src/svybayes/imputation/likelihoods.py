@@ -12,77 +12,12 @@ from typing import Self, override
 import numpy as np
 
 from svybayes.estimators.families import family_named
-from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.survival.cox import PartialPosterior
+from svybayes.imputation.parameters import Outcome, Regression
 from svybayes.imputation.residuals import ResidualShape
 from svybayes.imputation.variables import standardised
 from svybayes.models import Family
-from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.newton import find_mode
-
-_PRIOR_SD = 5.0  # of each standardised coefficient: it matters only under separation
-_SPREAD_PRIOR_SD = 0.25  # of each in the logarithm of the residuals' spread
-_RIDGE = 1e-6  # of a column's variance, for terms that come to repeat one another
-_TOLERANCE = 0.01  # a squared distance from the mode, in standard errors
-
-
-@dataclass(frozen=True, eq=False)
-class Regression:
-    """A weighted regression, and one draw of its parameters.
-
-    Attributes
-    ----------
-    mode, errors
-        The estimate, and roughly its standard errors.
-    betas, aux
-        The drawn coefficients, a column for each linear predictor, and positive parameters.
-    """
-
-    mode: Floats
-    errors: Floats
-    betas: Floats
-    aux: Floats
-
-    @classmethod
-    def drawn(cls, density: PseudoPosterior, last: Self | None, rng: np.random.Generator) -> Self:
-        """Find the mode, starting from the `last` one, and draw about it."""
-        start = np.pad(density.prior.location, (0, density.family.n_auxiliary))
-        mode = find_mode(density, start if last is None else last.mode, _TOLERANCE)
-        # One Newton step with randomly perturbed weights has the sandwich for its variance.
-        covariance = np.linalg.inv(mode.curvature)
-        perturbation = density.weights * rng.standard_normal(len(density.weights))
-        theta = mode.theta + covariance @ (perturbation @ density.scores(mode.theta))
-        betas, aux = density.split(theta)
-        return cls(mode.theta, np.sqrt(np.abs(np.diag(covariance))), np.column_stack(betas), aux)
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """An outcome as its family reads it, and the rows' weights, which average 1."""
-
-    family: Family
-    y: Floats
-    weights: Floats
-
-    def density(self, X: Floats, prior_sd: float = _PRIOR_SD) -> PseudoPosterior:
-        """Give the pseudo-posterior, under a prior that does not depend on the terms' coding.
-
-        The matrix has any intercept first, and last the clusters' effects on each linear predictor.
-        """
-        family, count, size = self.family, len(self.family.labels), X.shape[1]
-        products = X.T @ X / len(X)
-        ridge = np.where(np.diag(products) > 0, _RIDGE * np.diag(products), 1.0)
-        # A cluster's effect needs a coefficient near 1. A huge one could turn the mean of the other
-        # rows' residuals into the row's own, where the terms already tell the clusters apart.
-        ridge[-count:] = 1.0
-        precision = np.kron(np.eye(count), products / prior_sd**2 + np.diag(ridge))
-        location = np.zeros((count, size))
-        if family.has_intercept:
-            location[:, 0] = family.baseline(self.y, np.zeros(len(X)), self.weights)
-        prior = Prior(location.ravel(), precision, (), np.empty(0), np.empty((0, count * size)))
-        kind = PseudoPosterior if family.has_intercept else PartialPosterior
-        return kind(family, prior, (X,) * count, self.y, np.zeros((len(X), count)), self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,16 +108,8 @@ class LocationAndSpread(Likelihood):
     def drawn(
         cls, outcome: Outcome, X: Floats, last: Self | None, rng: np.random.Generator
     ) -> Self:
-        mean = Regression.drawn(outcome.density(X), last.regression if last else None, rng)
-        residuals = outcome.y - X @ mean.mode[: X.shape[1]]
-        # Poisson's quasi-likelihood is a log-linear model of the mean size, here in units of it.
-        unit = np.average(np.abs(residuals), weights=outcome.weights)
-        sizes = Outcome(family_named("poisson"), np.abs(residuals) / unit, outcome.weights)
-        spread = Regression.drawn(
-            sizes.density(X, _SPREAD_PRIOR_SD), last.spread if last else None, rng
-        )
-        spread.betas[0] += np.log(unit)
-        scaled = residuals / (unit * np.exp(X @ spread.mode))
+        last_spread = last.spread if last else None
+        mean, spread, scaled = Regression.of_measurement(outcome, X, last_spread, rng)
         shape = ResidualShape.fitted(scaled, outcome.weights, last.shape if last else None)
         return cls(outcome, mean, spread, shape)
 

@@ -1,5 +1,6 @@
 """Predictive mean matching: find donors whose predictions are like the recipient's."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from svybayes.numerics.arrays import Floats, Ints
 
 _NEAREST = 10
 _JITTER = 1e-7  # puts equal predictions in a random order, or a few donors would give to them all
+_APART = 1e4  # between bands, so that no match crosses from one to the next
 _LEAST_CHANCE = 0.01  # a linear regression can predict that no level is left
 
 
@@ -20,26 +22,42 @@ class Donors:
     rows
         Their positions.
     means, values
-        Their predictions and their coded values, with a column for a number, or for each level
+        Every row's predictions and coded values, with a column for a number, or for each level
         but the last.
+    blur
+        The width of any noise to add to the predictions.
     """
 
     rows: Ints
     means: Floats
     values: Floats
+    blur: float
 
-    def match(self, wanted: Floats, count: int, rng: np.random.Generator) -> Ints:
+    def match(
+        self,
+        wanted: Floats,
+        count: int,
+        rng: np.random.Generator,
+        bands: tuple[Ints, Ints] | None = None,
+    ) -> Ints:
         """Draw `count` donors for each recipient, given its predictions in the last axis.
 
         The second axis of `wanted` has length 1, or a prediction for each of the `count` draws.
+        Given the `bands` of every row and of the recipients, each gets donors from its own.
         """
         # The donors are a sample too. Resampling them (the approximate Bayesian bootstrap) carries
         # that uncertainty into the variance between imputations.
         copies = np.bincount(rng.integers(len(self.rows), size=len(self.rows)))
-        pool = np.flatnonzero(copies)
-        means, values = self.means.take(pool, axis=0), self.values.take(pool, axis=0)
-        copies, shape = copies[pool], (len(wanted), count)
-        chosen = pool[_near(means[:, 0], values[:, 0], copies, wanted[..., 0], shape, rng)]
+        drawn = (copies > 0).nonzero()[0]
+        pool, copies, shape = self.rows[drawn], copies[drawn], (len(wanted), count)
+        means, jitter = self.means.take(pool, axis=0), _JITTER + self.blur
+        reach = self._reach(pool, means[:, 0], 0) if count > 1 else 0
+        theirs, own = means[:, 0], wanted[..., 0]
+        if bands is not None:
+            theirs, own = theirs + _APART * bands[0][pool], own + _APART * bands[1][:, None]
+        chosen = pool[_near(theirs, copies, own, shape, reach, jitter, rng)]
+        if self.values.shape[1] == 1:
+            return chosen
 
         # A factor is settled a level at a time: the first or not, then the second or not, and so
         # on. Each step matches on that level's chance among the levels that remain.
@@ -49,14 +67,28 @@ class Donors:
             unsettled &= self.values[chosen, level - 1] == 0
             if not unsettled.any():
                 break
-            remain = np.flatnonzero(values[:, level - 1] == 0)
-            pool, copies = pool[remain], copies[remain]
-            means, values = means.take(remain, axis=0), values.take(remain, axis=0)
+            remain = np.flatnonzero(self.values[pool, level - 1] == 0)
+            pool, copies, means = pool[remain], copies[remain], means.take(remain, axis=0)
             own = _chance_among_rest(wanted[unsettled], level)[:, None]
             theirs = _chance_among_rest(means, level)
-            picks = _near(theirs, values[:, level], copies, own, own.shape, rng, wide=count > 1)
-            chosen[unsettled] = pool[picks[:, 0]]
-        return self.rows[chosen]
+            reach = self._reach(pool, theirs, level) if count > 1 else 0
+            chosen[unsettled] = pool[
+                _near(theirs, copies, own, own.shape, reach, jitter, rng)[:, 0]
+            ]
+        return chosen
+
+    def _reach(self, pool: Ints, means: Floats, column: int) -> float:
+        """Give the scale of the distances within which every donor is a candidate.
+
+        Candidates that are then weighed by a likelihood must span the whole distribution, which
+        the ten nearest cannot.
+        """
+        return min(_sd(means), _sd(self.values[pool, column] - means))
+
+
+def _sd(values: Floats) -> float:
+    centred = values - values.sum() / len(values)
+    return math.sqrt(centred @ centred / len(values))
 
 
 def _chance_among_rest(chances: Floats, level: int) -> Floats:
@@ -66,30 +98,29 @@ def _chance_among_rest(chances: Floats, level: int) -> Floats:
 
 def _near(
     means: Floats,
-    values: Floats,
     copies: Ints,
     wanted: Floats,
     shape: tuple[int, ...],
+    reach: float,
+    jitter: float,
     rng: np.random.Generator,
-    wide: bool = False,
 ) -> Ints:
     """Pick at random among the donors whose `means` are nearest to each that is `wanted`."""
-    means = means + _JITTER * rng.random(len(means))
-    sought = wanted.ravel() + _JITTER * rng.random(wanted.size)
-    order, sequence = np.argsort(means), np.argsort(sought)
+    means = means + jitter * rng.random(len(means))
+    sought = wanted.ravel() + jitter * rng.random(wanted.size)
+    order, sequence = means.argsort(), sought.argsort()
     sought = sought[sequence]  # a search is several times quicker in order
-    order = np.repeat(order, copies[order])
+    order = order.repeat(copies[order])
     ranked = means[order]
     nearest = min(max(len(order) // 5, 2), _NEAREST, len(order))
     # The nearest lie in a run, which moves up by one when its far end is nearer than its first.
-    first = np.searchsorted((ranked[:-nearest] + ranked[nearest:]) / 2, sought)
+    first = (ranked[:-nearest] + ranked[nearest:]).searchsorted(2 * sought)
     stop = first + nearest
-    if wide or shape[1] > 1:
-        # Candidates that are then weighed by a likelihood must span the whole distribution, which
-        # ten cannot. The bias from this reach is of the order of its square, and so of 1/√n.
-        reach = min(means.std(), (values - means).std()) / len(order) ** 0.25
-        first = np.minimum(first, np.searchsorted(ranked, sought - reach))
-        stop = np.maximum(stop, np.searchsorted(ranked, sought + reach))
-    starts, lengths = np.empty((2, *wanted.shape), dtype=np.intp)
-    starts.flat[sequence], lengths.flat[sequence] = first, stop - first
-    return order[starts + (rng.random(shape) * lengths).astype(np.intp)]
+    if reach:
+        reach /= len(order) ** 0.25  # the bias is of the order of its square, and so of 1/√n
+        first = np.minimum(first, ranked.searchsorted(sought - reach))
+        stop = np.maximum(stop, ranked.searchsorted(sought + reach))
+    offsets = rng.random((len(sought), math.prod(shape) // max(len(sought), 1)))
+    picks = np.empty(offsets.shape, dtype=np.intp)
+    picks[sequence] = order[first[:, None] + (offsets * (stop - first)[:, None]).astype(np.intp)]
+    return picks.reshape(shape)

@@ -13,8 +13,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from svybayes.estimators.families import family_named
-from svybayes.imputation.likelihoods import Likelihood, Regression, stand_in
-from svybayes.imputation.regression import variance_ratio
+from svybayes.imputation.clusters import Clusters
+from svybayes.imputation.likelihoods import Likelihood, stand_in
+from svybayes.imputation.parameters import rough_mode
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Sources, has_value, standardised
 from svybayes.models import Family, Formula
@@ -73,7 +74,7 @@ class OutcomeModel:
         if (scores := _scores_behind_bands(formula, frame[known], y)) is not None:
             family, y = family_named("gaussian"), scores
         self._kind, self._outcome = stand_in(family, y, weights)
-        self._clusters = clusters[known]
+        self._clusters = Clusters.of(clusters[known], weights)
         self._log_weights = standardised(np.log(weights)[:, None])
 
     def draw(
@@ -94,10 +95,10 @@ class OutcomeModel:
         constant = np.ones((len(columns), int(family.has_intercept)))
         fixed = [constant, columns - columns.mean(axis=0), self._log_weights]
         if last is None or clusters_changed:
-            effects = self._cluster_effects(fixed, rng)
+            effects = self._cluster_effects(fixed)
         else:
             effects = last.cluster_effects
-        X = np.hstack([*fixed, effects])
+        X = np.vstack([each.T for each in (*fixed, effects)]).T  # stored column by column
         likelihood = self._kind.drawn(self._outcome, X, last.likelihood if last else None, rng)
         eta = np.zeros((len(self._position), likelihood.betas.shape[1]))
         eta[self._rows] = X @ likelihood.betas
@@ -135,20 +136,21 @@ class OutcomeModel:
         draw.eta[rows] = eta[np.arange(len(rows)), chosen]
         return np.asarray(chosen)
 
-    def _cluster_effects(self, fixed: list[Floats], rng: np.random.Generator) -> Floats:
+    def _cluster_effects(self, fixed: list[Floats]) -> Floats:
         """Predict each row's cluster effect from the other rows' residuals, on the link's scale.
 
         As a predictor this does the work of a random intercept, in any family. The residuals are
         those of a fit without it, or it would slowly trade places with the terms.
         """
-        clusters, count = self._clusters, len(self._outcome.family.labels)
+        clusters, count = self._clusters.codes, len(self._outcome.family.labels)
         effects = np.zeros((len(clusters), count))
         density = self._outcome.density(np.hstack([*fixed, effects]))
-        scores = density.derivatives(Regression.drawn(density, None, rng).mode)[:, :count]
+        scores = density.derivatives(rough_mode(density))[:, :count]
         sizes = np.bincount(clusters).astype(float)
         for effect, score in zip(effects.T, (scores - scores.mean(axis=0)).T, strict=True):
             totals, squares = np.bincount(clusters, score), float(score @ score)
-            ratio = variance_ratio(squares, (totals / np.maximum(sizes, 1))[:, None], sizes, 0)
+            means = totals / np.maximum(sizes, 1)
+            ratio = self._clusters.variance_ratios(squares, means[:, None], sizes, 0)[clusters]
             others = (totals[clusters] - score) * ratio / (1 + (sizes[clusters] - 1) * ratio)
             effect[:] = others * len(score) / squares
         return effects

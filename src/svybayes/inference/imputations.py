@@ -51,6 +51,8 @@ def build_models(
 
 def _common(first: Part, frames: list[pd.DataFrame]) -> Part:
     formula = first.predictors.formula
+    if not first.predictors.splines and not any(first.predictors.transforms.values()):
+        return first  # it has no centre, knot or range to learn
     stacked = Predictors.learn(formula, pd.concat(frames, ignore_index=True))
     # Stacking copies would change the scale of poly(), so what was not imputed is learnt once.
     transforms = dict(first.predictors.transforms)

@@ -8,6 +8,8 @@ import numpy as np
 
 from svybayes.adjust import design_sandwich
 from svybayes.engine import Sampler, one_blas_thread
+from svybayes.engine.progress import watching
+from svybayes.engine.threads import in_threads, threads_for
 from svybayes.inference.posterior import Posterior, PseudoDraws, refuse_zero_df
 from svybayes.inference.sample import Sample
 from svybayes.inference.settings import Settings
@@ -24,22 +26,31 @@ def run(
 ) -> tuple[Posterior, ...]:
     """Fit each imputation's sample, given a function from its position and rows to its target."""
     check_df(settings, samples)
-    posteriors = []
-    for number, sample in enumerate(samples):
+
+    def fitted(number: int) -> Posterior:
+        sample = samples[number]
         with one_blas_thread():
             target = build(number, sample)
             label = f"{number}: {_model_of(settings, sample)}"
             rng = generator(settings.seed, target.data_for_seed(sample), label)
-            posterior = estimate(target, sample, sampler, rng)
-            if posterior.sampled and len(samples) > 1:
-                sampler.announce(f"Fitted imputation {number + 1} of {len(samples)}.")
-            posterior = posterior.readjusted(settings.adjustment)
+            posterior = estimate(target, sample, sampler, rng).readjusted(settings.adjustment)
         if posterior.uses_sampler:
             _, method = posterior.pseudo.get()  # a fit is returned only if its chains converged
             if method == "nuts":
                 settings.record_cmdstan()
-        posteriors.append(posterior)
-    return tuple(posteriors)
+        return posterior
+
+    if len(samples) == 1:
+        return (fitted(0),)
+    done: list[Posterior] = []
+    with watching(
+        lambda: f"{len(done)} of {len(samples)} imputations", sampler.announce, "Fitting"
+    ):
+        done.append(fitted(0))
+        # A sampler uses the cores itself.
+        threads = 1 if done[0].uses_sampler else threads_for(len(samples[0].rows), sampler.cores)
+        done.extend(in_threads(fitted, range(1, len(samples)), threads))
+    return tuple(done)
 
 
 def _model_of(settings: Settings, sample: Sample) -> str:

@@ -1,7 +1,9 @@
 """``subgroups``: one effect within each level of some variables, with tests of interaction."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,18 @@ import pandas as pd
 from svybayes.answers.fit import Fit
 from svybayes.answers.groups import groups_of
 from svybayes.answers.summaries import check_level
+from svybayes.engine import Sampler
+from svybayes.engine.progress import watching
+from svybayes.engine.threads import in_threads, threads_for
 from svybayes.errors import InputError
-from svybayes.errors.arguments import as_names
+from svybayes.errors.arguments import as_names, check_flag
 from svybayes.errors.messages import suggestion
 from svybayes.expressions import Expression
 from svybayes.fitting.again import designs_of, refit
 from svybayes.inference.imputations import IGNORED_TERMS
 from svybayes.models.columns import levels_of, plain
 from svybayes.models.stated import assigned, by_key, prior_from_plain
-from svybayes.numerics.arrays import Bools
+from svybayes.numerics.arrays import Bools, Ints
 from svybayes.reports.lines import (
     Line,
     count_events,
@@ -33,6 +38,8 @@ from svybayes.reports.lines import (
     model_notes,
 )
 from svybayes.tables import Table, check_digits, fixed, p_value, with_interval
+
+type Refit = Callable[..., Fit]
 
 MAX_LEVELS = 60
 """The most subgroups that one variable may make."""
@@ -50,6 +57,8 @@ def subgroups(
     *,
     labels: Mapping[str, str] | None = None,
     digits: int | None = None,
+    cores: int | None = None,
+    progress: bool = True,
 ) -> Table:
     """Estimate one term's effect in each subgroup, and test whether the subgroups differ.
 
@@ -71,6 +80,8 @@ def subgroups(
         Labels for variables, in place of the design's own.
     digits
         The number of decimals. By default it suits the intervals' widths.
+    cores, progress
+        As in `fit`.
 
     Returns
     -------
@@ -84,6 +95,8 @@ def subgroups(
     designs_of(fit)  # for its checks
     check_level(level)
     check_digits(digits)
+    check_flag(progress, "progress")
+    announce = Sampler(cores=cores, progress=progress).announce
     labels, variables = labels_of(fit, labels), list(dict.fromkeys(as_names(by, "by")))
     exposure = _exposure(fit, term, labels)
     if not variables or set(variables) & {*exposure[0].columns, *fit.model.formula.outcome.columns}:
@@ -97,14 +110,28 @@ def subgroups(
                 "Make bands of a number with design.assign and cut."
             )
 
-    everyone = [np.ones(len(sample.rows), dtype=bool) for sample in samples]
-    parts = [_within(fit, exposure, everyone, level, labels).assign(variable="", level="Overall")]
+    # A sampler uses the cores itself. Otherwise the models share them, and each keeps to one.
+    threads = 1 if fit.components[0].uses_sampler else threads_for(fit.n, cores)
+    again = partial(refit, fit, cores=cores if threads == 1 else 1, progress=False)
+
+    def within(codes: Sequence[Ints], code: int) -> pd.DataFrame:
+        return _within(fit, again, exposure, [each == code for each in codes], level, labels)
+
+    jobs: dict[tuple[str, int | None], Callable[[], Any]] = {}
     for name, (levels, codes) in groupings.items():
-        p, doubt = _interaction(fit, exposure, name)
+        jobs[name, None] = partial(_interaction, fit, again, exposure, name)
+        jobs |= {(name, code): partial(within, codes, code) for code in range(len(levels))}
+    found: dict[tuple[str, int | None], Any] = {}
+    with watching(lambda: f"{len(found)} of {len(jobs)} models", announce, "Fitting subgroups"):
+        found.update(zip(jobs, in_threads(call, jobs.values(), threads), strict=True))
+
+    everyone = [np.zeros(len(sample.rows), dtype=np.intp) for sample in samples]
+    parts = [within(everyone, 0).assign(variable="", level="Overall")]
+    for name, (levels, _) in groupings.items():
+        p, doubt = found[name, None]
         for code, value in enumerate(levels_of(plain(levels[name]), name)):
-            found = _within(fit, exposure, [each == code for each in codes], level, labels)
-            parts.append(found.assign(variable=name, level=str(value), p_interaction=p))
-            parts[-1]["interaction_note"] = doubt
+            part = found[name, code].assign(variable=name, level=str(value), p_interaction=p)
+            parts.append(part.assign(interaction_note=doubt))
     return _laid_out(fit, exposure, parts, level, labels, digits)
 
 
@@ -132,7 +159,12 @@ def _exposure(fit: Fit, typed: str, labels: Mapping[str, str]) -> list[Line]:
 
 
 def _within(
-    fit: Fit, exposure: list[Line], marked: list[Bools], level: float, labels: Mapping[str, str]
+    fit: Fit,
+    again: Refit,
+    exposure: list[Line],
+    marked: list[Bools],
+    level: float,
+    labels: Mapping[str, str],
 ) -> pd.DataFrame:
     """Estimate the exposure's effect among the marked rows of each imputation."""
     names, is_ratio, term = [x.names[0] for x in exposure], has_ratios(fit), exposure[0].term
@@ -142,7 +174,7 @@ def _within(
         if term in constant:
             raise InputError("The exposure is the same in every row.")
         if not all(map(np.all, marked)):
-            own = _refitted(fit, marked, constant)
+            own = _refitted(fit, again, marked, constant)
         if _reference(own, term) != _reference(fit, term):
             raise InputError("No row has the exposure's reference level.")
         table = estimates(own, [name for name in names if name in own.terms], level, is_ratio)
@@ -174,7 +206,9 @@ def _steady_columns(fit: Fit, marked: Bools) -> set[str]:
     return set(np.array(matrix.names)[np.ptp(matrix.values, axis=0) == 0].tolist()) - {"Intercept"}
 
 
-def _refitted(fit: Fit, marked: list[Bools], constant: Mapping[str, Expression]) -> Fit:
+def _refitted(
+    fit: Fit, again: Refit, marked: list[Bools], constant: Mapping[str, Expression]
+) -> Fit:
     """Fit the model to some rows, with each term reduced to its factors that vary there."""
     model, formula, gone = fit.model, fit.settings.formula, _steady_columns(fit, marked[0])
     for factors in model.formula.terms:
@@ -199,10 +233,10 @@ def _refitted(fit: Fit, marked: list[Bools], constant: Mapping[str, Expression])
         mask = np.zeros(len(design.weights), dtype=bool)
         mask[posterior.sample.rows[own]] = True
         designs.append(design.subset(mask))
-    return refit(fit, designs, formula=formula, prior=prior)
+    return again(designs, formula=formula, prior=prior)
 
 
-def _interaction(fit: Fit, exposure: list[Line], name: str) -> tuple[float, str]:
+def _interaction(fit: Fit, again: Refit, exposure: list[Line], name: str) -> tuple[float, str]:
     """Test the exposure's products with a variable, and say why not, or why to doubt it."""
     model, formula = fit.model, fit.settings.formula
     factors = {factor.text: factor for factor in model.formula.factors}
@@ -215,7 +249,7 @@ def _interaction(fit: Fit, exposure: list[Line], name: str) -> tuple[float, str]
         formula += "".join(f" - {_typed(each[0])}" for each in own) + f" + {group}"
     product = f"{_typed(factors[exposure[0].term])}:{group}"
     try:
-        larger = refit(fit, formula=f"{formula} + {product}")
+        larger = again(formula=f"{formula} + {product}")
         tested = [
             member
             for member in larger.model.members(product)
