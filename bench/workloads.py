@@ -67,7 +67,7 @@ def logistic(rows: int, columns: int = 20, psus: int = 200, replicates: int = 0)
 def skewed() -> pd.DataFrame:
     """Generate 600,000 rows in 120 PSUs, with 14 lognormal predictors."""
     rng, frame = np.random.default_rng(3), logistic(600_000, 14, psus=120)
-    X = np.exp(frame.filter(regex="^x"))
+    X = frame.filter(regex="^x").apply(np.exp)
     eta = X @ np.linspace(-0.1, 0.1, 14) + rng.normal(-1.5, 0.3, 120)[frame["psu"]]
     return frame.assign(**X, y=rng.random(len(frame)) < expit(eta))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Bools, Floats
 
 _BLOCK = 2**16  # numbers in a temporary array that stays in a processor's cache
 
@@ -13,7 +13,7 @@ def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def block_diagonal(*matrices: Floats) -> Floats:
+def block_diagonal(*matrices: Floats | Bools) -> Floats:
     """Set matrices along a diagonal, as SciPy's ``block_diag`` does in ten times as long."""
     whole = np.zeros([sum(each.shape[axis] for each in matrices) for axis in (0, 1)])
     row = column = 0

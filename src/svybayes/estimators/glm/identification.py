@@ -11,7 +11,8 @@ from scipy.linalg import eigh, orth
 from svybayes.adjust import Information
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.models.priors import Prior
-from svybayes.numerics.arrays import Bools, Floats
+from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import weighted_product
 from svybayes.numerics.newton import Mode, find_mode
 from svybayes.numerics.scaled_rows import ScaledRows
@@ -19,6 +20,7 @@ from svybayes.numerics.scaled_rows import ScaledRows
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
 _AT_LIMIT = 0.05  # of the mean curvature, below which a separated row is at its limit
 _RIDGE = 1e-2
+_FEW_ROWS = 4096
 _FAR_SHORT = 0.3  # of their information, below which squared scores are made up towards it
 _EXACT = 1e-6  # a residual this small beside the others is rounding
 
@@ -134,12 +136,24 @@ def constant_directions(posterior: PseudoPosterior, theta: Floats, separated: Fl
     exact = np.abs(residuals) < _EXACT * np.sqrt(weights @ residuals**2 / weights.sum())
     # A t prior does not move the maximum, so its coefficient is as free there as the others.
     free = np.flatnonzero((posterior.prior.free | posterior.prior.heavy_tailed)[: X.shape[1]])
+    nothing = np.zeros((posterior.n_coefficients, 0))
     if not (exact.any() and free.size):
-        return np.zeros((posterior.n_coefficients, 0))
-    # These rows hold all of a direction where their share of its sum of squares is 1.
-    rows = X[:, free] * np.sqrt(weights[:, None] / weights.sum())
-    whole = rows.T @ rows + _EXACT**2 * np.eye(len(free))
-    shares, vectors = eigh(rows[exact].T @ rows[exact], whole)
+        return nothing
+
+    total = weights.sum()
+
+    def squares(rows: Ints) -> Floats:
+        blocks = (rows[each] for each in row_blocks(len(rows), X.shape[1], least=1024))
+        parts = ((X[some][:, free], weights[some] / total) for some in blocks)
+        return sum((weighted_product(x, x, w) for x, w in parts), np.zeros((len(free),) * 2))
+
+    # These rows hold all of a direction where their share of its sum of squares is 1. In a large
+    # sample some rows are exact by chance, and a few of the others show that they hold none.
+    own, others = squares(np.flatnonzero(exact)), np.flatnonzero(~exact)
+    for some in (others[:: 1 + len(others) // _FEW_ROWS], others):
+        shares, vectors = eigh(own, own + squares(some) + _EXACT**2 * np.eye(len(free)))
+        if not (shares > 1 - _EXACT).any():
+            return nothing
     vectors = np.linalg.qr(vectors[:, shares > 1 - _EXACT])[0]
     directions = np.eye(posterior.n_coefficients)[:, free] @ vectors
     left = directions - separated @ (separated.T @ directions)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self, override
 
 import numpy as np
@@ -25,12 +24,25 @@ _NO_INFORMATION = 1e-9  # for each event, in a standardised direction
 
 @dataclass(frozen=True, eq=False)
 class PartialPosterior(PseudoPosterior):
-    """The prior times the weighted partial likelihood, with Efron's rule for ties."""
+    """The prior times the weighted partial likelihood, with Efron's rule for ties.
 
-    @cached_property
+    Attributes
+    ----------
+    sorted_rows
+        An outcome and its risk sets. A copy with another prior inherits them, and need not sort.
+    """
+
+    sorted_rows: tuple[Floats, RiskSets] | None = None
+
+    @property
     def sets(self) -> RiskSets:
         """Who is at risk at each event."""
-        return RiskSets.of(self.y)
+        assert self.sorted_rows is not None
+        return self.sorted_rows[1]
+
+    def __post_init__(self) -> None:
+        if self.sorted_rows is None or self.sorted_rows[0] is not self.y:
+            object.__setattr__(self, "sorted_rows", (self.y, RiskSets.of(self.y)))
 
     def at(self, theta: Floats) -> PartialLikelihood:
         """Evaluate the partial likelihood."""
@@ -52,6 +64,10 @@ class PartialPosterior(PseudoPosterior):
     @override
     def merged(self) -> Self:
         return self  # Efron's rule counts the rows that are tied
+
+    @override
+    def condensed(self) -> Self:
+        return self
 
     @override
     def log_likelihoods(self, thetas: Floats) -> Floats:

@@ -12,7 +12,7 @@ from svybayes.errors import InputError
 from svybayes.expressions.order import refuse_no_order
 from svybayes.frames.codes import refuse_strays
 from svybayes.models.columns import Level, as_factor, levels_of
-from svybayes.models.families.base import Family
+from svybayes.models.families.base import Family, side_by_side
 from svybayes.models.links import LOGIT, Link, log1p_exp
 from svybayes.numerics.arrays import Floats
 
@@ -149,20 +149,20 @@ class Ordinal(_Categories):
     def derivatives(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
         edges, category = _edges(aux), y.astype(int)
         below, above = edges[category], edges[category + 1]
-        under, over = expit(below - eta[:, 0]), expit(eta[:, 0] - above)
+        under, over = LOGIT.inverse(below - eta[:, 0]), LOGIT.inverse(eta[:, 0] - above)
         # Widening an earlier category moves both edges; widening a row's own moves the upper one.
-        categories = np.arange(1, len(self.levels) - 1)
-        earlier = (categories < y[:, None]) * (over - under)[:, None]
-        own = (categories == y[:, None]) * (over[:, None] + 1 / np.expm1(aux))
-        return np.column_stack([under - over, (earlier + own) * aux])
+        categories, gaps = np.arange(1, len(self.levels) - 1)[:, None], aux[:, None]
+        earlier = (categories < category) * (over - under)
+        own = (categories == category) * (over + 1 / np.expm1(gaps))
+        return side_by_side(under - over, *(earlier + own) * gaps)
 
     @override
     def information(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
-        total = np.zeros((len(y), 1 + len(aux), 1 + len(aux)))
+        total = np.zeros((1 + len(aux), 1 + len(aux), len(y)))
         for category, chance in enumerate(self.response(eta, aux).T):
-            scores = self.derivatives(np.full(len(y), category), eta, aux)
-            total += (chance[:, None] * scores)[:, :, None] * scores[:, None]
-        return total
+            scores = self.derivatives(np.full(len(y), category), eta, aux).T
+            total += (chance * scores)[:, None] * scores
+        return total.T
 
     @override
     def baseline(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
@@ -189,7 +189,11 @@ class Ordinal(_Categories):
 
 
 def _with_reference(eta: Floats) -> Floats:
-    return np.insert(eta, 0, 0, axis=-1)
+    """Put the first category's log odds, which are 0, before the others'."""
+    # Each category's values lie together in memory, which makes sums over categories quick.
+    by_category = np.zeros((1 + eta.shape[-1], *eta.shape[:-1]))
+    by_category[1:] = np.moveaxis(eta, -1, 0)
+    return np.moveaxis(by_category, 0, -1)
 
 
 def _cutpoints(gaps: Floats) -> Floats:

@@ -4,6 +4,8 @@ Rows of one PSU have the same factors until calibration and rounding scatter the
 grouped by the direction of their deviations from 1 rather than by equality.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -19,20 +21,31 @@ type Singles = NDArray[np.float32]
 # successive-difference replication (cosine ½).
 _SAME_UNIT = 0.75
 _LEADERS_PER_ROUND = 256
-_BLOCK = 2_048
 
 
-def moving_together(factors: Singles, multipliers: Floats) -> Ints:
-    """Label the rows of `factors`, none of them constant at 1, by their variance unit."""
-    directions, roots = np.empty_like(factors), np.sqrt(multipliers, dtype=np.float32)
-    for block in blocks(len(factors), _BLOCK):
-        directions[block] = _normalised((factors[block] - 1) * roots)
-    labels = merged = _alike(factors, directions)
+def moving_together(blocks_of_factors: Iterable[Singles], multipliers: Floats) -> Ints:
+    """Label some rows, none of them with factors that are all 1, by their variance unit.
+
+    The factors come a block of rows at a time, with a line for each replicate. Only the sums of
+    rows that are alike are kept, so a file's replicates are never copied whole.
+    """
+    roots = np.sqrt(multipliers, dtype=np.float32)[:, None]
+    in_blocks, keys, sums, count = [], [], [], 0
+    for factors in blocks_of_factors:
+        directions = _normalised(((factors - 1) * roots).T)
+        own, distinct = pd.factorize(_keys(factors, directions.T))
+        in_blocks.append(own + count)
+        keys.append(distinct)
+        sums.append(_summed(directions, own))
+        count += len(distinct)
+    if not count:
+        return np.zeros(0, dtype=np.intp)
+    merged = pd.factorize(np.concatenate(keys), sort=True)[0]
+    labels, directions = merged[np.concatenate(in_blocks)], np.concatenate(sums)
+    sums.clear()
     # The second pass compares group means, and so mends a unit that a noisy leader split.
     for _ in range(2):
-        ones = np.ones(len(merged), dtype=np.float32)
-        adder = csc_array((ones, merged, np.arange(len(merged) + 1)))
-        directions = _normalised(adder @ directions)
+        directions = _normalised(_summed(directions, merged))
         merged = _follow_leaders(directions, np.bincount(labels))
         labels = merged[labels]
         if merged.max() + 1 == len(merged):
@@ -40,23 +53,25 @@ def moving_together(factors: Singles, multipliers: Floats) -> Ints:
     return labels
 
 
+def _summed(vectors: Singles, groups: Ints) -> Singles:
+    ones = np.ones(len(groups), dtype=np.float32)
+    return csc_array((ones, groups, np.arange(len(groups) + 1))) @ vectors
+
+
 def _normalised(vectors: Singles) -> Singles:
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors
 
 
-def _alike(factors: Singles, directions: Singles) -> Ints:
-    """Group, in linear time, rows that are deleted together or have the same rounded direction."""
-    count = factors.shape[1]
-    keys: list[bytes] = []
-    for block in blocks(len(factors), _BLOCK):
-        codes = np.rint(directions[block] * count**0.5).clip(-100, 100).astype(np.int8)
-        # Calibration leaves zeros alone, so many zeros (BRR, the bootstrap) spell out the PSU.
-        if (deleted := factors[block] == 0).any():
-            spelt = deleted.sum(axis=1) >= max(count / 5, 5)
-            codes[spelt] = np.where(deleted[spelt], np.int8(127), np.int8(0))
-        keys += codes.view(f"V{count}").ravel().tolist()
-    return pd.factorize(np.array(keys, dtype=object), sort=True)[0]
+def _keys(factors: Singles, directions: Singles) -> NDArray[np.object_]:
+    """Give one key to rows that are deleted together, or have the same rounded direction."""
+    count = len(factors)
+    codes = np.rint(directions * count**0.5).clip(-100, 100).astype(np.int8)
+    # Calibration leaves zeros alone, so many zeros (BRR, the bootstrap) spell out the PSU.
+    if (deleted := factors == 0).any():
+        spelt = deleted.sum(axis=0, dtype=np.int16) >= max(count / 5, 5)
+        codes = codes * ~spelt + (deleted & spelt) * np.int8(127)
+    return np.array(np.ascontiguousarray(codes.T).view(f"V{count}").ravel().tolist(), dtype=object)
 
 
 def _follow_leaders(centres: Singles, sizes: Ints) -> Ints:

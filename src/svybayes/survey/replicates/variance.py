@@ -1,10 +1,10 @@
 """The variance of a total from replicate weights."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import override
+from typing import Any, cast, override
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +15,7 @@ from svybayes.survey.grouping import Values, blocks
 from svybayes.survey.linearisation import Linearisation
 from svybayes.survey.replicates.patterns import sample_factors, spread
 from svybayes.survey.replicates.storage import Stored
-from svybayes.survey.replicates.units import moving_together
+from svybayes.survey.replicates.units import Singles, moving_together
 from svybayes.survey.weighting.step import Weighting
 
 # This many rows of 80 replicates stay in the processor's cache.
@@ -156,43 +156,50 @@ class Replication(Replicates):
         """Return the rank of the rows' replicate weights less 1, as R does."""
         if self.origin is not None:
             return min(self.origin.degrees_of_freedom(rows), len(self.multipliers) - 1)
-        key = rows.tobytes()  # a fit asks more than once
-        if key not in self._last_rank:
-            self._last_rank.clear()
-            self._last_rank[key] = self._rank(rows)
-        return max(self._last_rank[key] - 1, 0)
+        return max(int(self._remembered(self._rank, rows)) - 1, 0)
 
     @override
     def variance_units(self, rows: Ints) -> Ints:
         """Group rows whose factors move together; those that barely move are certainties."""
         if self.origin is not None:
             return self.origin.variance_units(rows)
-        moves = self.weights[rows] > 0
-        factors = np.empty((len(rows), len(self.multipliers)), dtype=np.float32)
-        multipliers, filled = self.multipliers.astype(np.float32), 0
-        for block in blocks(len(rows), _BLOCK):
-            weighted = block.start + np.flatnonzero(moves[block])
-            some = self._factors(rows[weighted]).astype(np.float32)
-            moves[weighted] = moving = multipliers @ np.square(some - 1) > self._least_spread
-            start, filled = filled, filled + int(moving.sum())
-            factors[start:filled] = some.T if moving.all() else some.T[moving]
-        labels = np.full(len(rows), -1, dtype=np.intp)
-        if filled:
-            labels[moves] = moving_together(factors[:filled], self.multipliers)
-        return labels
+        return np.array(self._remembered(self._units, rows))
 
     @override
     def _plainest(self) -> Linearisation | Replicates:
         return self.origin or self
 
     @cached_property
-    def _last_rank(self) -> dict[bytes, int]:
+    def _last(self) -> dict[str, tuple[Ints, Any]]:
         return {}
 
     @cached_property
     def _least_spread(self) -> float:
         usual = spread(sample_factors(self.stored, self.weights), self.multipliers)
         return float(0.02 * np.quantile(usual, 0.9))
+
+    def _remembered[T](self, method: Callable[[Ints], T], rows: Ints) -> T:
+        """Call a method, unless its last call was for these rows, as for each plausible value."""
+        last = self._last.get(method.__name__)
+        if last is None or not np.array_equal(last[0], rows):
+            last = self._last[method.__name__] = rows.copy(), method(rows)
+        return cast(T, last[1])
+
+    def _units(self, rows: Ints) -> Ints:
+        moves, multipliers = self.weights[rows] > 0, self.multipliers.astype(np.float32)
+
+        def moving_factors() -> Iterator[Singles]:
+            """Give the factors of the rows that move, and unmark the others."""
+            for block in blocks(len(rows), _BLOCK):
+                weighted = block.start + np.flatnonzero(moves[block])
+                some = self._factors(rows[weighted]).astype(np.float32)
+                moves[weighted] = moving = multipliers @ np.square(some - 1) > self._least_spread
+                if moving.any():
+                    yield some if moving.all() else some[:, moving]
+
+        found, labels = moving_together(moving_factors(), self.multipliers), np.full(len(rows), -1)
+        labels[moves] = found
+        return labels
 
     def _rank(self, rows: Ints) -> int:
         """Return the rank of the rows' replicate weights, capped at their number of units.
@@ -221,7 +228,7 @@ class Replication(Replicates):
             if sum(np.vdot(each, each) for each in reach) < 1e-12 * values[-1]:
                 break
         for some in (*samples, rows):
-            if (units := len(np.unique(self.variance_units(some)))) >= rank:
+            if (units := len(np.unique(self._units(some)))) >= rank:
                 break
         return min(rank, units)
 
