@@ -8,6 +8,10 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+# JupyterLab installs this parser of addresses. jsonschema then imports it, which takes as long as
+# all of a job's other imports, although no notebook needs it.
+sys.modules["rfc3987_syntax"] = None
+
 import jupytext
 import nbformat
 import papermill
@@ -20,10 +24,11 @@ from svybayes.studies.tutorials import readers_folder
 LEFT_OUT = "*A paragraph is left out, because this build's settings do not give its results.*"
 ROOT = Path.cwd()  # which a tutorial leaves, to run in a folder of its own
 WATCHING = ROOT / "workflow/scripts/watching.py"
-WATCH = """import json as _json, runpy as _runpy
+WATCH = """import gc as _gc, json as _json, runpy as _runpy
 _watcher = _runpy.run_path({script!r})["Watcher"]({root!r})"""
 REPORT = """with open({file!r}, "w") as _file:
-    _json.dump(_watcher.unlisted({listed!r}), _file)"""
+    _json.dump(_watcher.unlisted({listed!r}), _file)
+_gc.freeze()  # spares a search for garbage on the way out"""
 
 
 def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookNode:
