@@ -23,6 +23,7 @@ from svybayes.estimators.mixed.weights import kinds
 from svybayes.estimators.mixed.weights.clustering import Members
 from svybayes.estimators.mixed.weights.scaling import Varying, arrange
 from svybayes.estimators.mixed.weights.scheme import Scheme
+from svybayes.estimators.mixed.weights.waves import Waves, read_waves
 from svybayes.inference.sample import Sample
 from svybayes.models import Model, PriorChoice
 from svybayes.models.families import Family
@@ -44,6 +45,8 @@ def multilevel(model: Model, sample: Sample, prior: PriorChoice, scheme: Scheme)
         if reading.tolerance is not None:
             gap = problem.gap_to_other_reading(target, k, reading.skew)
             kinds.refuse_if_material(groupings[k].name, reading, gap, len(groupings) > 1)
+    if scheme.weighting == "auto" and target.solution.rows.terms[0].sampled:
+        target.solution.response.refuse_if_in_doubt(target.solution.pair_share)
     _SOLVED[sample] = target = problem.with_scale_priors(target)
     return target
 
@@ -111,6 +114,7 @@ class _Problem:
             likelihood=partial(likelihood_of, density.family, density.y),
             terms=[terms[k] for k in order],
             n_nested=n_nested,
+            waves=self._waves(terms[order[0]]),
         )
         fixed = FixedPrior(
             location=prior.location,
@@ -144,6 +148,12 @@ class _Problem:
         if not (scales := priors.of_scales(target)):
             return target
         return self.solve(self.terms, target.solution.pair_share, scales)
+
+    def _waves(self, inner: Varying) -> Waves | None:
+        """Look for a panel's waves, if its groups have lost rows and are weighted."""
+        if not (inner.sampled and np.ptp(np.bincount(inner.codes)) and np.ptp(self.sample.weights)):
+            return None
+        return read_waves(self.sample.columns[sorted(self.model.variables)], inner.codes)
 
     @cached_property
     def _outcome(self) -> Floats:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import override
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from svybayes.adjust import Expansion, Influence
 from svybayes.adjust.combine import Combination
@@ -21,6 +20,7 @@ from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
 from svybayes.models.penalties import penalty_diagonal
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.blocks import block_diagonal
 from svybayes.numerics.matrices import symmetric
 
 
@@ -57,7 +57,7 @@ class Multilevel(Target):
     def slope(self) -> Floats:
         """θ on the user's scale is ``shift + slope @ θ``."""
         own = np.eye(self.model.dimension - len(self.flat.scale.slope))
-        return np.asarray(block_diag(self.flat.scale.slope, own)[np.argsort(self.positions)])
+        return np.asarray(block_diagonal(self.flat.scale.slope, own)[np.argsort(self.positions)])
 
     @cached_property
     def shift(self) -> Floats:

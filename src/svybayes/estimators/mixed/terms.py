@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
@@ -23,6 +22,7 @@ from svybayes.models import Formula, PriorChoice
 from svybayes.models.model import Part
 from svybayes.models.stated import by_key
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.numerics.blocks import block_diagonal
 
 
 def learn_groupings(
@@ -55,7 +55,7 @@ def learn_groupings(
         term = GroupTerm(
             groups=groups,
             parts=tuple(parts),
-            basis=block_diag(*blocks),
+            basis=block_diagonal(*blocks),
             moments=np.eye(len(names)),
             covariance=Covariance(tuple(sizes)),
             count=int(own.max()) + 1,

@@ -13,8 +13,10 @@ from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.likelihood.quadrature import RowLikelihood
 from svybayes.estimators.mixed.weights import pairs
 from svybayes.estimators.mixed.weights.clustering import Members
+from svybayes.estimators.mixed.weights.response import Response
 from svybayes.estimators.mixed.weights.scaling import Varying, Weights, members_of, weigh
 from svybayes.estimators.mixed.weights.scheme import Weighting
+from svybayes.estimators.mixed.weights.waves import Waves
 from svybayes.estimators.mixed.weights.within import SelectionWithin
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -33,6 +35,8 @@ class Rows:
         Gives the likelihood of the rows at some positions.
     terms, n_nested
         The grouping terms, as `arrange` orders them.
+    waves
+        Each row's wave, if the innermost groups may be those of a panel with attrition.
     """
 
     X: Floats
@@ -42,6 +46,7 @@ class Rows:
     likelihood: Callable[[Ints], RowLikelihood]
     terms: Sequence[Varying]
     n_nested: int
+    waves: Waves | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,8 @@ class Solution:
     whole
         The mode of the likelihood of whole groups, which says what their effects are. It is `mode`
         unless that is pairwise.
+    response
+        What that mode shows of the rows that the innermost groups lost.
     blocks
         The pairs, if there are any.
     """
@@ -63,6 +70,7 @@ class Solution:
     weights: Weights
     mode: Mode
     whole: Mode
+    response: Response
     blocks: pairs.Blocks | None = None
 
     @property
@@ -114,7 +122,7 @@ def solve_mixed(
 
     `pair_share` repeats the choice of an earlier fit.
     """
-    terms, everyone = rows.terms, np.arange(len(rows.X))
+    terms, likelihood = rows.terms, rows.likelihood(np.arange(len(rows.X)))
     parts = [auxiliary]
     for term in terms:
         parts.append(np.zeros(term.covariance.n_parameters))
@@ -126,7 +134,7 @@ def solve_mixed(
             Grouping(term.codes, term.Z, term.covariance, own)
             for term, own in zip(terms, weights.groups, strict=True)
         ]
-        layout, likelihood = Layout(rows.X, groupings, rows.n_nested), rows.likelihood(everyone)
+        layout = Layout(rows.X, groupings, rows.n_nested)
         return MixedModel(layout, likelihood, weights.rows, rows.offset, len(auxiliary), prior)
 
     weights = weigh(terms, rows.n_nested, rows.weights, rows.psus)
@@ -139,11 +147,13 @@ def solve_mixed(
         weights = weigh(terms, rows.n_nested, rows.weights, rows.psus, residuals)
         model = weighted(weights)
     mode = Mode.found_from(model, start, sites)
-    whole, within = Solution(rows, weights, mode, mode), SelectionWithin(mode)
+    response = Response(mode, terms[0], rows.weights, weights.inherited, rows.waves)
+    whole, within = Solution(rows, weights, mode, mode, response), SelectionWithin(mode)
     if not terms[0].sampled:
         return whole
     if pair_share is None and weighting == "auto":
-        pair_share = within.pair_share(has_group_weights=terms[0].stated is not None)
+        by_outcomes = within.pair_share(has_group_weights=terms[0].stated is not None)
+        pair_share = max(by_outcomes, response.pair_share)
     elif pair_share is None:
         pair_share = float(weighting == "pairwise")
     return _pairwise(whole, within, pair_share) if pair_share else whole
@@ -163,7 +173,7 @@ def _residuals(rows: Rows, model: MixedModel, start: Floats, sites: Sites) -> li
 def _pairwise(whole: Solution, within: SelectionWithin, share: float) -> Solution:
     """Fit again, with a `share` of the likelihood from pairs of rows."""
     rows, mode, state = whole.rows, whole.mode, whole.mode.state
-    blocks = pairs.pair_up(rows.terms[0], rows.weights, whole.weights.inherited, within, share)
+    blocks = pairs.pair_up(within, whole.response, share)
     layout, weights = pairs.paired_layout(mode, blocks)
     at = blocks.fitted_rows(len(rows.X))
     model = MixedModel(

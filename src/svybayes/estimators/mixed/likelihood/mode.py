@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from svybayes.errors import ConvergenceError
 from svybayes.estimators.mixed.likelihood.marginal import MixedModel, Sites, State
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import block_diagonal
 from svybayes.numerics.newton import find_mode
 
 _STEP = 1e-3  # of the finite differences
@@ -89,7 +89,7 @@ class Mode:
             for products in (scaled[:, :, None] * scaled[:, None]).reshape(len(scaled), -1).T:
                 change = inner.total(third * products[:, None])
                 fixed -= change.T / (2 * inner.weights) @ change
-        return np.asarray(block_diag(fixed, self.hyper_curvature))
+        return block_diagonal(fixed, self.hyper_curvature)
 
     @cached_property
     def row_scores(self) -> Floats:

@@ -8,12 +8,12 @@ effect's share of the variance comes from the model, which is steady even with f
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from svybayes.estimators.mixed.likelihood.layout import members
 from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.weights.clustering import Members
 from svybayes.numerics.arrays import Bools, Floats, Ints
+from svybayes.numerics.blocks import block_diagonal
 
 
 def divide_scores(mode: Mode, modelled: Sequence[bool]) -> Floats:
@@ -60,7 +60,7 @@ def model_variance(mode: Mode, modelled: Sequence[bool], psus: Ints, scores: Flo
             leverages = curvature * np.sum(columns**2, axis=0) / term.weights[term.codes]
             hyper[auxiliary] += _absorbed_from_scales(by_scales, units, leverages)
     chosen, weights = _modelled_parameters(mode, modelled)
-    variance = block_diag(fixed, hyper + np.diag(_priors_share(mode) * ~chosen[len(fixed) :]))
+    variance = block_diagonal(fixed, hyper + np.diag(_priors_share(mode) * ~chosen[len(fixed) :]))
     if chosen.any():
         own = mode.curvature[np.ix_(chosen, chosen)]
         slope = np.linalg.solve(own, mode.curvature[chosen]) * np.sqrt(weights[chosen, None])

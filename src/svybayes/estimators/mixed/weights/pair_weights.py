@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from svybayes.estimators.mixed.weights.waves import Waves
 from svybayes.estimators.mixed.weights.within import SelectionWithin
 from svybayes.numerics.arrays import Floats, Ints
 
@@ -44,23 +45,34 @@ class PairWeights:
         """
         return self._product / self._level * self._per_partner, self.weights * self._is_alone
 
-    def conditional(self) -> tuple[Floats, Floats]:
+    def conditional(self, lost_rows: float) -> tuple[Floats, Floats]:
         """Give the weights that multiply the groups' own.
 
         The inverse of a pair's chance is right however rows were selected, but counts a group by
-        the square of its size. So as far as sizes differ, the level is divided out instead.
+        the square of its size. So as far as sizes differ, the level is divided out instead;
+        but not as far as it is known, from 0 to 1, to make up for `lost_rows`.
         """
         sizes, product = self._sizes[self._groups], self._product / self._joint_excess()
         by_chance = product * (sizes - 1) * self._per_partner
         by_level = product / self._level**2 * self._per_partner
         by_chance *= by_level.sum() / by_chance.sum()
-        differ = self._sizes_differ()
+        differ = self._sizes_differ() * (1 - lost_rows)
         # Rows alone are a biased sample by themselves, so by their chances every row stands alone.
         every_row = self.weights / self.weights.mean() / 2
         alone = np.exp(self._explained) * self._is_alone
-        return by_chance ** (1 - differ) * by_level**differ, (
-            1 - differ
-        ) * every_row + differ * alone
+        of_rows = (1 - differ) * every_row + differ * alone
+        return by_chance ** (1 - differ) * by_level**differ, of_rows
+
+    def in_sequence(self, waves: Waves) -> tuple[Floats, Floats]:
+        """Weight a panel with attrition, in which a pair's chance is that of its later row.
+
+        Each group's first row also stands alone, so that those who left at once are not lost.
+        """
+        is_later = waves.numbers[self.first] > waves.numbers[self.second]
+        later = self.weights[np.where(is_later, self.first, self.second)]
+        alone = self.weights.copy()
+        alone[waves.steps()[1]] = 0
+        return later * (self._sizes[self._groups] - 1) * self._per_partner, alone
 
     @cached_property
     def _sizes(self) -> Ints:

@@ -14,8 +14,8 @@ from svybayes.estimators.mixed.likelihood.layout import Grouping, Layout, member
 from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.weights.clustering import Members
 from svybayes.estimators.mixed.weights.pair_weights import PairWeights
-from svybayes.estimators.mixed.weights.scaling import Varying
-from svybayes.estimators.mixed.weights.within import SelectionWithin
+from svybayes.estimators.mixed.weights.response import Response
+from svybayes.estimators.mixed.weights.within import SelectionWithin, intraclass_correlation
 from svybayes.numerics.arrays import Floats, Ints
 
 _LAGS = 4  # a row has twice as many partners, or all of its group if that is fewer
@@ -45,24 +45,23 @@ class Blocks:
         return np.append(self.rows, np.arange(count if self.share < 1 else 0))
 
 
-def pair_up(
-    term: Varying, weights: Floats, inherited: Floats, within: SelectionWithin, share: float
-) -> Blocks:
-    """Pair each row with a few others of its group, and weight the pairs.
-
-    Parameters
-    ----------
-    term, weights
-        The innermost term, and the rows' survey weights.
-    inherited
-        The factor that each group's weight owes to the levels above it.
-    """
+def pair_up(within: SelectionWithin, response: Response, share: float) -> Blocks:
+    """Pair each row with a few others of its group, and weight the pairs."""
+    term, weights, inherited = response.term, response.weights, response.inherited
     codes, sizes, state = term.codes, np.bincount(term.codes), within.mode.state
     contents = np.round([weights / weights.mean(), state.eta, state.rows.score], 8)
     first, second = _partners(codes, np.lexsort(contents))
     own = np.ones(len(sizes)) if term.stated is None else term.stated
     weigher = PairWeights(codes, weights / own[codes], first, second, within)
-    of_pairs, of_rows = weigher.derived() if term.stated is None else weigher.conditional()
+    if term.stated is None:
+        of_pairs, of_rows = weigher.derived()
+    else:
+        of_pairs, of_rows = weigher.conditional(response.share_for_lost_rows)
+    if response.waves is not None and (attrition := response.attrition):
+        in_pairs, alone = weigher.in_sequence(response.waves)
+        scale = of_pairs.sum() / in_pairs.sum()
+        of_pairs = of_pairs ** (1 - attrition) * (scale * in_pairs) ** attrition
+        of_rows = (1 - attrition) * of_rows + attrition * scale * alone
     # A row in a pair says less about the mean than a row alone, which must not count for more.
     of_rows = of_rows / (1 + intraclass_correlation(within.mode))
     single, pairs, of_groups = np.flatnonzero(of_rows), np.arange(len(first)), own * inherited
@@ -131,14 +130,6 @@ def by_row(scores: Floats, blocks: Blocks, units: Members) -> Floats:
     surplus = members(units.codes, len(units.totals)) @ (twice - to_rows @ of_members)
     divided = np.asarray(twice - units.shares[:, None] * surplus[units.codes])
     return divided + of_whole_groups if len(of_whole_groups) else divided
-
-
-def intraclass_correlation(mode: Mode) -> float:
-    """Give the share of a typical row's variance, on the scale of η, that is its group's."""
-    state, inner = mode.state, mode.model.layout.terms[0]
-    between = np.sum(inner.Z @ np.linalg.inv(state.precisions[0]) * inner.Z, axis=1)
-    ratio = np.average(between * state.sites.curvature, weights=mode.model.weights)
-    return float(ratio / (1 + ratio))
 
 
 def overlap(whole: Mode, offsets: Floats) -> Floats:

@@ -26,8 +26,7 @@ class SelectionWithin:
 
         To first order, the bias of a weighted mean is minus the covariance of the shares of weight
         with the weighted residuals. It is estimated far more precisely than the parameters are, so
-        it is detected well before it matters. The share rises smoothly with its size and its
-        significance, so that no single row switches the method.
+        it is detected well before it matters.
         """
         mode, model, inner = self.mode, self.mode.model, self.mode.model.layout.terms[0]
         shares = model.weights / inner.total(model.weights)[inner.codes]
@@ -45,9 +44,7 @@ class SelectionWithin:
         if has_group_weights:
             # Every group then has the bias, but one of n rows shows only 1 − 1/n of it.
             size /= np.mean(1 - 1 / np.bincount(inner.codes))
-        chi_square = bias @ np.linalg.lstsq(noise, bias)[0]
-        by_significance = np.interp(chi_square, chdtri(count, _P_VALUES), (0, 1))
-        return float(np.interp(size, _BIAS, (0, 1)) * by_significance)
+        return by_degrees(size, bias @ np.linalg.lstsq(noise, bias)[0], count)
 
     def explained(self, logs: Floats) -> Floats:
         """Give the part of each row's log weight that its own residual explains.
@@ -74,3 +71,20 @@ class SelectionWithin:
         state, inner = self.mode.state, self.mode.model.layout.terms[0]
         even = replace(self.mode.model, weights=inner.weights[inner.codes], group_nodes=0)
         return even.solve(state.hyperparameters, state, 0.01).rows
+
+
+def by_degrees(bias: float, chi_square: float, df: int) -> float:
+    """Give the pairs' share for a bias in standard errors, given its test.
+
+    It rises smoothly with both, so that no single row switches the method.
+    """
+    by_significance = np.interp(chi_square, chdtri(df, _P_VALUES), (0, 1))
+    return float(np.interp(bias, _BIAS, (0, 1)) * by_significance)
+
+
+def intraclass_correlation(mode: Mode) -> float:
+    """Give the share of a typical row's variance, on the scale of η, that is its group's."""
+    state, inner = mode.state, mode.model.layout.terms[0]
+    between = np.sum(inner.Z @ np.linalg.inv(state.precisions[0]) * inner.Z, axis=1)
+    ratio = np.average(between * state.sites.curvature, weights=mode.model.weights)
+    return float(ratio / (1 + ratio))
