@@ -23,7 +23,7 @@ from svybayes.numerics.arrays import Floats
 # a correction for nonresponse, and to count wholly as one.
 _OFFSET = (0.2, 0.6)
 # A doubt is a reason to refuse beyond so many standard errors, and so many of its own.
-_MATERIAL, _CLEAR = 0.5, 3.5
+_MATERIAL, _CLEAR = 1.0, 3.5
 
 
 class Bias(NamedTuple):
