@@ -16,7 +16,7 @@ simulations:
   bands:
     batch_size: 100
   pairs:
-    batch_size: 40
+    batch_size: 50
   coverage:
     batch_size: 100
   one_stage:

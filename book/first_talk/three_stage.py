@@ -15,7 +15,7 @@ first_stage = "pps"  # or "equal", to give every PSU the same chance
 x2_slope = 0.5  # how strongly y depends on the size; at 0 the plan is not informative
 weight_cap = None  # or the most that a weight may be, as a multiple of the mean weight
 prior = "flat"  # or "default", the library's, or the standard deviation of a normal prior
-replications = {"tiny": 2, "quick": 50, "full": 200}  # or one number
+replications = {"tiny": 2, "quick": 30, "full": 200}  # or one number
 with_stan = "all"  # or how many of the first replications Stan fits
 psus_sampled = 40  # in the figure of deviations
 

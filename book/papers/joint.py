@@ -11,8 +11,8 @@ results = "../../results"
 # The study's settings. Changing one reruns what depends on it.
 scenarios = ["lognormal", "gamma", "interaction", "spline"]
 sizes = [500]  # units sampled, of 20,000
-replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
-with_stan = {"tiny": "all", "quick": 25, "full": 100}  # the first replications, or "all"
+replications = {"tiny": 2, "quick": 25, "full": 500}  # or one number
+with_stan = {"tiny": "all", "quick": "all", "full": 100}  # the first replications, or "all"
 
 # %%
 import pandas as pd

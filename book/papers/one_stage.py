@@ -159,7 +159,7 @@ publish(
 #
 # At $n$ = {glue:text}`last:,d`, the bias in the mean log rate of hires is
 # {glue:text}`equal_mean:.3f` with equal weights, and {glue:text}`weighted_mean:.3f` with the paper's
-# weighting. That weights remove this bias is the paper's finding.
+# weighting. That weights remove most of this bias is the paper's finding.
 #
 # Its weighting has a bias of {glue:text}`weighted_sd:.3f` in the SD. Our counts are small, so they
 # say little about each rate, and a power inside the integral is then not the same as one outside.

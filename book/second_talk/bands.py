@@ -117,7 +117,9 @@ publish(
     + p9.facet_wrap("quantile")
     + p9.scale_y_continuous(labels=label_percent())
     + p9.labs(x="Predictor x", y="Coverage of the 90% band"),
-    table=study.table(rows, {"coverage": "Coverage (%)", "width": "Width", "bias": "Bias"}),
+    table=study.table(
+        rows, {"coverage": "Coverage (%)", "width": "Width", "bias": "Absolute bias"}
+    ),
     beside=study.beside(rows, {"coverage": "Coverage (%)", "width": "Width"}),
     error=100 * study.summary.query("measure == 'coverage'")["mcse"].max(),
     **{

@@ -16,7 +16,7 @@ quantile = 0.5
 knots = 5  # equal intervals of x1
 gamma_prior = [1, 1]  # the shape and rate for both precisions, as in the talk
 replications = {"tiny": 2, "quick": 20, "full": 200}  # or one number
-with_stan = "all"  # or how many of the first replications Stan fits
+with_stan = {"tiny": "all", "quick": "all", "full": 100}  # the first replications, or "all"
 
 # %%
 import numpy as np
