@@ -19,6 +19,8 @@ def sandwich_of():
             "satterthwaite_forms": whitened[None] / np.sqrt(df),
             "observed_forms": np.zeros((0, count, count)),
             "observed_total": whitened,
+            "skew_basis": np.zeros((count, 0)),
+            "skew_forms": np.zeros((0, 0, 0)),
             "unsupported": {},
             "df": df,
         }

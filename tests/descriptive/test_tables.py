@@ -120,12 +120,10 @@ def test_table_one_with_standard_errors_or_weighted_counts(design):
     assert weighted.rows[0][1] == f"{ill:,.0f} ({100 * ill / everyone:.1f})"
 
 
-@pytest.mark.parametrize(("size", "is_tested"), [(18, False), (300, True)])
-def test_table_one_withholds_the_test_of_a_small_skewed_group(size, is_tested):
+def test_table_one_tests_a_small_skewed_group_as_its_means_do():
     y = np.random.default_rng(0).lognormal(size=600)
-    design = sb.Design(pd.DataFrame({"y": y, "few": np.arange(600) < size, "w": 1.0}), "w")
+    design = sb.Design(pd.DataFrame({"y": y, "few": np.arange(600) < 18, "w": 1.0}), "w")
     table, ranks = (sb.table_one("y", design, by="few", median=x) for x in (None, "y"))
     wald = sb.mean("y", design, by="few").joint_test("few").p_value
-    assert table.data["p_value"][0] == pytest.approx(wald if is_tested else np.nan, nan_ok=True)
-    assert any("listed in median" in note for note in table.notes) != is_tested
+    assert table.data["p_value"][0] == pytest.approx(wald)
     assert 0 < ranks.data["p_value"][0] < 1

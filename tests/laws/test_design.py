@@ -65,16 +65,17 @@ def test_copies_of_a_row_within_its_psu_add_no_information():
 
 
 @pytest.mark.parametrize("psus", [30, 400])
-def test_events_in_a_few_psus_leave_few_degrees_of_freedom(psus):
+def test_events_in_a_few_strata_of_two_leave_few_degrees_of_freedom(psus):
     psu, rng = np.repeat(np.arange(psus), 3000 // psus), np.random.default_rng(4)
 
     def df(y):
-        design = sb.Design(pd.DataFrame({"y": y, "w": 1.0, "psu": psu}), "w", psu="psu")
+        frame = pd.DataFrame({"y": y, "w": 1.0, "psu": psu, "h": psu % (psus // 2)})
+        design = sb.Design(frame, "w", "h", "psu")
         return sb.fit("y ~ 1", design, family="poisson").summary()["effective_df"].item()
 
     in_three = rng.poisson(np.where(psu < 3, 20 * psus / 3000, 0.001))
     assert df(in_three) < 8
-    assert df((np.arange(len(psu)) % 83 == 0) * 1) > 0.9 * (psus - 1)  # as many, but spread out
+    assert df(rng.poisson(0.02, len(psu))) > 0.9 * psus / 2  # as many, but spread out
 
 
 def test_the_default_prior_leaves_a_clear_effect_on_a_quantile_alone():

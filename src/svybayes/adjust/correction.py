@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from svybayes.adjust.observed import observed_df
+from svybayes.adjust.skewness import ThirdMoments, skewness
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import quadratic
@@ -34,6 +35,8 @@ class Correction:
         A stack D and a matrix T. The sum of (c′Dc / c′Tc)² says how far a few PSUs were seen to
         hold the variance of c, and is the K of `observed`. The stack is empty if no two rows share
         a PSU.
+    skew_basis, skew_forms
+        Their third moments under the working model, as in `skewness.ThirdMoments`.
     df
         The design's degrees of freedom.
     """
@@ -43,6 +46,8 @@ class Correction:
     satterthwaite_forms: Floats
     observed_forms: Floats
     observed_total: Floats
+    skew_basis: Floats
+    skew_forms: Floats
     df: int
 
     def few_psus(self, gradients: Floats) -> tuple[Floats, Floats]:
@@ -62,6 +67,10 @@ class Correction:
                 total = np.maximum(quadratic(gradients, self.observed_total), retained)
                 df = observed_df(_summed_squares(gradients, self.observed_forms) / total**2, df)
         return 1 / share, df
+
+    def skewness(self, gradients: Floats) -> Floats:
+        """Give the skewness of each sampling error, as far as an interval is to follow it."""
+        return skewness(gradients, ThirdMoments(self.skew_basis, self.skew_forms), self.expected)
 
 
 def corrected(variance: Floats, expected: Floats, retained: Floats) -> Floats:

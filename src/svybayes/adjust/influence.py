@@ -38,6 +38,9 @@ class Information:
         How many blocks, from the first, are linear predictors, which a PSU's own effect may shift.
     shift_factors
         For each row and linear predictor, a factor for how far such an effect moves its score.
+    is_linear
+        Whether the model is a linear one with symmetric errors, so that its likelihood has none of
+        the skew that they may really have.
     """
 
     blocks: Sequence[Floats]
@@ -45,6 +48,7 @@ class Information:
     weights: Floats
     n_linear: int = 0
     shift_factors: Floats | None = field(default=None, kw_only=True)
+    is_linear: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of_scores(cls, scores: Floats, weights: Floats) -> "Information":

@@ -9,11 +9,13 @@ import numpy as np
 from svybayes.adjust.domains import Domains
 from svybayes.adjust.influence import Expansion, Influence, Information
 from svybayes.adjust.sandwich import Sandwich, Unsupported
+from svybayes.adjust.skewness import Contributions, followed
 from svybayes.adjust.units import MAX_GROUPS
 from svybayes.adjust.variance import design_sandwich, score_variance
 from svybayes.adjust.working import fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
+from svybayes.survey.grouping import crossed
 
 # With as many PSUs of even weight, the correction for few would move a limit by under 0.3%.
 _MANY_PSUS = 500
@@ -93,6 +95,7 @@ class FewPsus(NamedTuple):
 
     factor: float
     df: float
+    skewness: float
     reason: Unsupported | None
 
 
@@ -110,15 +113,37 @@ def correct_each(
         spans = zip(domains.spans, domains.rows, strict=True)
         J = np.array([score_variance(influence.scores[own], design, rows) for own, rows in spans])
         working = fit_working_variance(influence, 0 * J[0], J, design, domains, df)
-        factors, dfs = working.few_psus((units * [slopes[k] for k in batch])[:, None])
+        gradients = (units * [slopes[k] for k in batch])[:, None]
+        (factors, dfs), skews = working.few_psus(gradients), working.skewness(gradients)
         is_doubtful = working.single_psu.any(axis=(1, 2))
         for d, k in enumerate(batch):
             reason = None
             if is_doubtful[d]:
                 sandwich, by_cell = models[k].sandwich(design, df)
                 (reason,) = sandwich.reasons(slopes[k][None] @ by_cell)
-            found[k] = FewPsus(factors[d].item(), dfs[d].item(), reason)
+            found[k] = FewPsus(factors[d].item(), dfs[d].item(), skews[d].item(), reason)
     return [found[k] for k in range(len(models))]
+
+
+def skewness_of_psus(
+    models: Sequence[CellMeans], slopes: Sequence[Floats], design: Design
+) -> Floats:
+    """Give the skewness that clustering adds to proportions, beyond their binomial one."""
+    found = np.zeros(len(models))
+    for batch in _batches([len(model.rows) for model in models], 1):
+        domains = Domains([models[k].rows for k in batch])
+        labels = domains.joined([design.variance_units(rows) for rows in domains.rows]) + 1
+        domain = domains.by_row(np.arange(len(batch)))
+        units, owners, _ = crossed(domain, labels, int(labels.max()) + 1)
+        if len(owners) == len(units):
+            continue
+        weights = design.weights[domains.joined(domains.rows)] * (labels > 0)
+        weights *= domains.joined([slopes[k][models[k].cells] for k in batch])
+        values = weights * domains.joined([models[k].residuals for k in batch])
+        spreads = np.abs(weights * domains.joined([models[k].denominators for k in batch]))
+        parts = Contributions(domains, values, spreads, units, owners, np.bincount(units, spreads))
+        found[batch] = followed(parts.skewness_of_psus(is_linear=False))
+    return found
 
 
 def _batches(sizes: Sequence[int], cells: int) -> Iterator[list[int]]:
@@ -157,7 +182,7 @@ def _as_regressions(
     influence = Influence(
         expansion=Expansion(origin, origin, domains.sizes.mean() * np.eye(count)),
         scores=X * (residuals / domains.by_row(spreads))[:, None],
-        information=Information([X], leverages[:, None, None], weights, n_linear=1),
+        information=Information([X], leverages[:, None, None], weights, n_linear=1, is_linear=True),
         df=df,
     )
     return influence, (mean_weights * spreads)[:, None] * lengths

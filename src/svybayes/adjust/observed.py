@@ -1,8 +1,12 @@
-"""Degrees of freedom that see the data, for when a few PSUs hold nearly all of a variance.
+"""Degrees of freedom that see the data, for when a few small strata hold nearly all of a variance.
 
-The working model knows the PSUs' sizes, but not that rare events come in clusters. If z are the
-PSUs' contributions to a quantity, and K = Σ z⁴ / (Σ z²)², then 3/K − 2 estimates Satterthwaite's
-degrees of freedom from what was observed.
+The working model knows the PSUs' sizes, but not that some strata vary far more than others. If z
+are the PSUs' contributions to a quantity, and K = Σ z⁴ / (Σ z²)², then 3/K − 2 estimates
+Satterthwaite's degrees of freedom from what was observed.
+
+A PSU's own square does a t statistic no harm, since a large one enlarges the error and the standard
+error alike. Its products with the others of its stratum do. Those count as much as the square in a
+stratum of two, and 1/(n − 1) as much in one of n, so each PSU's term in K has that weight.
 
 Each row's own squared score is first replaced by its expectation. An event that stands alone makes
 the likelihood skewed, which the posterior follows already, and must not be paid for twice.
@@ -53,9 +57,13 @@ def observed_squares(
     centred = root @ own.reshape(shape)
     total = centred.mT @ centred
     # Centring within strata spreads each degree of freedom over more than one unit.
-    spread = groups.counts / max(df, 1) * groups.is_clustered
+    each_df = groups.counts / max(df, 1)
+    Q = groups.Q[:, : shape[1], : shape[1]]
+    products = np.vecdot(Q, Q) / np.maximum(np.diagonal(Q, 0, 1, 2) ** 2, 1e-300) - 1
+    spread = each_df[:, None] * products.clip(0, 1)
     for d, units in groups.dealt.items():
-        total[d], spread[d] = totals[units].T @ totals[units], groups.is_clustered[d]
+        total[d], spread[d] = totals[units].T @ totals[units], np.clip(each_df[d] - 1, 0, 1)
+    spread *= groups.is_clustered[:, None]
 
     rows = np.flatnonzero(chosen[groups.units])
     by_place = places[groups.units[rows]], count, rows
@@ -68,7 +76,7 @@ def observed_squares(
     # Where the design's variance is less than the rows suggest, so is their own part in it.
     excess = (np.minimum(last, 1) * (root**2 @ excess)).reshape(*shape, size)
     squares = centred[..., None] * centred[..., None, :] - excess
-    return Observed(squares * np.sqrt(spread)[:, None, None, None], total)
+    return Observed(squares * np.sqrt(spread)[..., None, None], total)
 
 
 def _looked_at(groups: UnitGroups, totals: Floats) -> tuple[Ints, Floats]:

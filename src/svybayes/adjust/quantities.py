@@ -10,6 +10,7 @@ from scipy.special import ndtri, roots_hermitenorm, stdtr
 from svybayes.adjust.draws import AdjustedDraws, t_factors
 from svybayes.adjust.sandwich import Sandwich, satterthwaite
 from svybayes.adjust.shape import UNBOUNDED, Shape, even_quantiles, rank_probabilities, t_quantile
+from svybayes.adjust.skewness import lengthened, shortened
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Bools, Floats
 from svybayes.numerics.matrices import quadratic
@@ -30,8 +31,8 @@ _FAR = 12.0  # the inverse sinh of a t statistic of 80,000
 class Quantities:
     """The adjusted posteriors of some quantities, with an entry for each.
 
-    All is on the scale of `link`. There each is Student's t, passed through its `shape` if
-    it has one.
+    All is on the scale of `link`. There each is Student's t, lengthened on one side by
+    any `skewness`, and passed through its `shape` if it has one.
 
     Attributes
     ----------
@@ -41,6 +42,8 @@ class Quantities:
         The two parts of their sandwich variance; and their variance if the design is ignored.
     small_sample_factor, sampling_df
         The factor by which the sampling variance falls short, and its degrees of freedom.
+    sampling_skewness
+        The skewness of the sampling error, beyond any that the likelihood has.
     df
         The design's degrees of freedom.
     reasons
@@ -65,6 +68,7 @@ class Quantities:
     model_variance: Floats
     small_sample_factor: Floats
     sampling_df: Floats
+    sampling_skewness: Floats | float = 0.0
     df: Floats
     reasons: Sequence[str | None]
     link: Link = IDENTITY
@@ -88,6 +92,7 @@ class Quantities:
             model_variance=np.vecdot(gradients, gradients),
             small_sample_factor=small_sample_factor,
             sampling_df=df,
+            sampling_skewness=sandwich.skewness(gradients),
             df=np.full(len(estimate), float(sandwich.df)),
             reasons=sandwich.reasons(gradients),
             link=link,
@@ -99,6 +104,7 @@ class Quantities:
             self,
             small_sample_factor=np.ones(len(self.df)),
             sampling_df=np.full(len(self.df), np.inf),
+            sampling_skewness=0.0,
             shape=Shape.of_draws(values - self.estimate, self.design_variance),
             drawn=AdjustedDraws.without_tails(values),
         )
@@ -109,6 +115,8 @@ class Quantities:
         joined: dict[str, Any] = {
             name: np.concatenate([vars(each)[name] for each in parts]) for name in _ARRAYS
         }
+        skews = [np.broadcast_to(each.sampling_skewness, len(each.df)) for each in parts]
+        joined["sampling_skewness"] = np.concatenate(skews)
         return replace(parts[0], **joined, reasons=[r for each in parts for r in each.reasons])
 
     def on_scale(self, link: Link) -> "Quantities":
@@ -128,7 +136,9 @@ class Quantities:
         with np.errstate(divide="ignore", invalid="ignore"):
             factor = (self.model_variance - self.other_variance) / self.sampling_variance
         endless = np.full(len(self.df), np.inf)
-        return replace(self, small_sample_factor=factor, sampling_df=endless, shape=None)
+        return replace(
+            self, small_sample_factor=factor, sampling_df=endless, sampling_skewness=0.0, shape=None
+        )
 
     @property
     def design_variance(self) -> Floats:
@@ -146,6 +156,15 @@ class Quantities:
         sampling = self.sampling_variance * self.small_sample_factor
         return satterthwaite(sampling, self.sampling_df, self.other_variance)
 
+    @property
+    def skewness(self) -> Floats:
+        """The skewness of the whole error, of which a prior's share is symmetric."""
+        if not np.any(self.sampling_skewness):
+            return np.zeros(len(self.df))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = self.sampling_variance * self.small_sample_factor / self.variance
+        return np.nan_to_num(self.sampling_skewness * share**1.5)
+
     def shown(self, values: Floats) -> Floats:
         """Take values off the link's scale."""
         return np.where(self.linked, self.link.inverse(values), values)
@@ -162,6 +181,7 @@ class Quantities:
 
     def at(self, scores: Floats, side: Floats | float = 0) -> Floats:
         """Give each one's value at some t scores. A step is rounded to `side`, if that is ±1."""
+        scores = lengthened(scores, self.skewness)
         if self.shape is None:
             return self._limited(self.estimate + scores * np.sqrt(self.variance))
         values = self.estimate + self.shape(scores, self.variance, self.design_variance)
@@ -178,7 +198,7 @@ class Quantities:
         It inverts `quantile`, so a test of that value and an interval always agree.
         """
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores = (value - self.estimate) / np.sqrt(self.variance)
+            scores = shortened((value - self.estimate) / np.sqrt(self.variance), self.skewness)
         if self.shape is None:
             return scores
         low, high = np.full((2, 2, len(self.df)), [[[-_FAR]], [[_FAR]]])
@@ -192,8 +212,11 @@ class Quantities:
     def moments(self) -> tuple[Floats, Floats]:
         """Give each one's mean and standard deviation as shown.
 
-        The mean leaves out the t tails, with which that of an odds ratio would be infinite.
+        The mean leaves out the t tails, with which that of an odds ratio would be infinite. Both
+        leave out `skewness`, which allows for a standard error that may be too small.
         """
+        if np.any(self.sampling_skewness):
+            return replace(self, sampling_skewness=0.0).moments()
         df = self.effective_df
         # With two degrees of freedom or fewer, only a probability has a finite variance.
         heavy = np.where(df > 2, np.sqrt(df / np.maximum(df - 2, 1e-9)), np.inf)
@@ -246,7 +269,7 @@ class Quantities:
 
     @property
     def _uncorrected(self) -> "Quantities":
-        return replace(self, small_sample_factor=np.ones(len(self.df)))
+        return replace(self, small_sample_factor=np.ones(len(self.df)), sampling_skewness=0.0)
 
     @property
     def _is_shaped(self) -> Bools:

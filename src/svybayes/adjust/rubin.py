@@ -30,6 +30,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
             np.nan_to_num(between / design),
             np.nan_to_num(corrected / design),
         )
+        skewness = mean("skewness") * (1 - np.nan_to_num(between / corrected)) ** 1.5
         own_df = pooled_df(np.nan_to_num(between / corrected), least("effective_df"), m)
     unadjusted = [part.unadjusted for part in parts if part.unadjusted is not None]
     variances = np.array([part.design_variance for part in parts])
@@ -41,6 +42,7 @@ def pool(parts: Sequence[Quantities], rng: np.random.Generator) -> Quantities:
         model_variance=mean("model_variance"),
         small_sample_factor=small_sample_factor,
         sampling_df=own_df,
+        sampling_skewness=skewness,
         df=pooled_df(missing, least("df"), m),
         reasons=[
             next(filter(None, reasons), None)

@@ -100,11 +100,13 @@ class Sandwich(Correction):
         A function that the other directions do not move has the same `Quantities` in it, at a cost
         that grows with the square of the number of columns.
         """
-        names = [each.name for each in fields(Correction) if each.name != "df"]
+        others = ("df", "skew_basis", "skew_forms")
+        names = [each.name for each in fields(Correction) if each.name not in others]
         matrices: dict[str, Any] = {
             name: basis.T @ (getattr(self, name) @ basis)
             for name in (*names, "sampling_variance", "other_variance")
         }
+        matrices["skew_basis"] = basis.T @ self.skew_basis
         spans = {reason: basis.T @ span for reason, span in self.unsupported.items()}
         root, gain = self.root @ basis, self.gain @ basis
         return replace(self, **matrices, root=root, gain=gain, unsupported=spans, points=None)

@@ -74,6 +74,13 @@ class Part:
             return self.small_sample_factor * np.diag(self.covariance)
         return quadratic(self.gradients, self.sandwich.expected)
 
+    @property
+    def skewness(self) -> Floats:
+        """The skewness of each error, which only a working model can tell."""
+        if self.sandwich is None or self.gradients is None:
+            return np.zeros(len(self.jacobian))
+        return self.sandwich.skewness(self.gradients)
+
     def few_psus(self) -> tuple[Floats, Floats]:
         """Give the factor by which each variance falls short, and its degrees of freedom."""
         if self.sandwich is None or self.gradients is None:
@@ -112,6 +119,15 @@ def few_psus(parts: Sequence[Part]) -> tuple[Floats, Floats]:
     overlaps = _overlaps(parts, [[k] for k in range(len(factor))])
     with np.errstate(divide="ignore"):
         return factor, np.maximum(1 / np.einsum("aq,qab,bq->q", noise, overlaps, noise), 1)
+
+
+def skewness(parts: Sequence[Part]) -> Floats:
+    """Give the skewness of each sum, as if the parts were independent."""
+    own = np.array([part.skewness for part in parts])
+    if len(parts) == 1 or not own.any():
+        return own[0]
+    steady = np.array([part.steady_variance for part in parts]) + _TINY
+    return np.sum(own * (steady / steady.sum(axis=0)) ** 1.5, axis=0)
 
 
 def jointly(parts: Sequence[Part], covariance: Floats) -> tuple[Floats, float]:

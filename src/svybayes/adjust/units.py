@@ -35,11 +35,14 @@ class GroupSums(NamedTuple):
     shared
         Σ z z′ over its units, where z is how a unit's score total moves when all its linear
         predictors rise by 1. None if no two rows share a unit.
+    shifts
+        Those z themselves, with a row for each unit, for each linear predictor; or none.
     """
 
     information: Floats
     independent: Floats
     shared: Floats | None
+    shifts: list[Floats]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -137,11 +140,12 @@ class UnitGroups:
         totals = information.completed(sum_by_group(information.totals, groups, count), groups)
         weighted, squared = totals.reshape(2, *shape)
         if not (self.is_clustered.any() and information.n_linear):
-            return GroupSums(weighted, squared, None)
+            return GroupSums(weighted, squared, None, [])
         shared, ones = np.zeros(shape), np.ones(len(self.group))
-        for z in information.shifts(self.units):
+        shifts = information.shifts(self.units)
+        for z in shifts:
             shared += outer_sums(z, ones, self.group, count).reshape(shape)
-        return GroupSums(weighted, squared, shared)
+        return GroupSums(weighted, squared, shared, shifts)
 
     def effective_units(self, leverages: Floats) -> Floats:
         """Give each domain's number of equal units that would carry a variance as evenly."""

@@ -156,6 +156,8 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
         satterthwaite_forms=of_z(working.satterthwaite_forms),
         observed_forms=of_z(working.observed_forms),
         observed_total=of_z(working.observed_total),
+        skew_basis=gain @ working.skew_basis,
+        skew_forms=working.skew_forms,
         unsupported={
             Unsupported.SEPARATION: spanned(influence.unidentified),
             Unsupported.SINGLE_PSU: spanned(working.single_psu),

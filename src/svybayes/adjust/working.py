@@ -36,6 +36,7 @@ from svybayes.adjust.correction import LEAST_RETAINED, Correction
 from svybayes.adjust.domains import Domains
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.observed import observed_squares
+from svybayes.adjust.skewness import third_moments
 from svybayes.adjust.units import UnitGroups, effective_count, squared_scores
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import covariance_map, inverse_root, symmetric
@@ -51,7 +52,7 @@ from svybayes.numerics.stacks import (
 from svybayes.survey import Design
 
 _TINY, _SMALL = 1e-10, 1e-4  # shares of a matrix that are added to keep another invertible
-_NEGLIGIBLE = 0.002  # of 1/df, which moves a t quantile by a thousandth
+_NEGLIGIBLE = 0.001  # of 1/df, which moves a limit by a thousandth of its reach
 _SCORING_STEPS = 4
 
 
@@ -213,6 +214,9 @@ def fit_working_variance(
         factors = dispersion, factor
         found = observed_squares(influence, groups, sums.independent, factors, weights, df)
         observed_forms, observed_total = _compressed(found.squares, root), found.total
+
+    # 6. Measure the skewness of the rows' and the PSUs' errors.
+    third = third_moments(influence, groups, domains, sums.shifts, weights, fitting.bread, total)
     return WorkingVariance(
         total=total,
         expected=scaled(factor, model.expected),
@@ -220,6 +224,8 @@ def fit_working_variance(
         satterthwaite_forms=factor[:, None, None] * noisy,
         observed_forms=observed_forms,
         observed_total=observed_total,
+        skew_basis=third.basis,
+        skew_forms=third.forms,
         df=df,
         information=fitting.information + fitting.floor,
         single_psu=root @ directions * (retained_shares < LEAST_RETAINED)[:, None],

@@ -153,18 +153,21 @@ class Comparable(ABC):
     def _allowance_for_shape(
         self, weights: Floats, constants: Floats, estimates: Floats, covariances: Floats
     ) -> float:
-        """Give the factor for a joint test's covariance that allows for a posterior's shape.
+        """Give the factor for a joint test's covariance that allows for skew, or any other shape.
 
         Wald's statistic is the squared t score of the combination that lies furthest from zero. So
         that combination is given the score that its own interval would.
         """
-        if not (any(each.has_points for each in self._completed) and estimates.any()):
+        if not estimates.any():
             return 1.0
         furthest = np.linalg.solve(covariances.mean(axis=0), estimates.mean(axis=0))[None]
         combined = self._pool(
             each.sums(furthest @ weights, furthest @ constants) for each in self._completed
         )
-        if combined.shape is None or combined.shape.stepped:  # steps are in the covariance already
+        has_points = any(each.has_points for each in self._completed)
+        if combined.shape is not None and (combined.shape.stepped or not has_points):
+            combined = replace(combined, shape=None)  # it is in the covariance already
+        if combined.shape is None and not combined.skewness.any():
             return 1.0
         linear = combined.estimate**2 / combined.variance
         return float((linear / np.maximum(combined.score(0) ** 2, 1e-6 * linear)).item())

@@ -68,6 +68,7 @@ def _to_format_4(document: Document) -> None:
         sandwich, J = part["sandwich"], part["sandwich"]["sampling_variance"]
         sandwich |= {"peak": sandwich["centre"], "observed_total": J, "is_rough": False}
         sandwich["observed_forms"] = np.zeros((0, *J.shape))
+        sandwich |= {"skew_basis": np.zeros((len(J), 0)), "skew_forms": np.zeros((0, 0, 0))}
         part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():
         varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]

@@ -40,7 +40,8 @@ _SETTINGS = (
 _ROWS = ("used", "outside_domain", "zero_weight", "incomplete", "missing")
 _SANDWICH = (
     *("centre", "peak", "mode", "root", "anchor", "gain", "sampling_variance", "other_variance"),
-    *("expected", "retained", "observed_forms", "observed_total", "df", "is_rough"),
+    *("expected", "retained", "observed_forms", "observed_total", "skew_basis", "skew_forms"),
+    *("df", "is_rough"),
 )
 _POINTS = (
     *("plain", "tailed", "covariance", "method", "departures", "share", "stepped"),

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from svybayes.adjust import Quantities, Unsupported
+from svybayes.adjust.skewness import shortened
 from svybayes.errors import InputError
 from svybayes.errors.messages import shown
 from svybayes.frames.results import ResultFrame
@@ -112,7 +113,9 @@ def tested(q: Quantities, against: float) -> dict[str, Floats]:
     value = np.where(q.linked, q.link(np.array(float(against))), against)
     below = q.below(value)
     with np.errstate(divide="ignore", invalid="ignore"):  # 1 - below would round a far tail to 0
-        far = stdtr(q.effective_df, (q.estimate - value) / np.sqrt(q.variance))
+        far = stdtr(
+            q.effective_df, -shortened((value - q.estimate) / np.sqrt(q.variance), q.skewness)
+        )
     above = np.where(below > 1 - 1e-9, far, 1 - below)
     # No model gives the edge of a range any chance, so there is nothing to test.
     blank = np.where(q.linked & (not low < against < high), np.nan, 0)

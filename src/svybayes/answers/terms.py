@@ -138,11 +138,13 @@ class Terms(ABC):
     def _one(self, value: float, weights: Floats) -> Quantities:
         reason: str | None = "not estimable: it is a constant"
         sampling, other, model, factor, own_df, df = np.nan, 0.0, np.nan, 1.0, 1.0, np.nan
+        skewness = np.zeros(1)
         if weights.any() and not (reason := (errors := self.linearised(weights[None])).reason):
             sampling = sums.design_covariance(errors.parts).item()
             other, model, df = errors.other_variance.item(), errors.model_variance.item(), errors.df
             if sampling > _CANCELLED * sum(part.covariance.item() for part in errors.parts):
                 factor, own_df = (each.item() for each in sums.few_psus(errors.parts))
+                skewness = sums.skewness(errors.parts)
             else:
                 reason = NO_VARIANCE
         return Quantities(
@@ -152,6 +154,7 @@ class Terms(ABC):
             model_variance=np.array([model]),
             small_sample_factor=np.array([factor]),
             sampling_df=np.array([min(own_df, max(self.df(np.flatnonzero(weights)), 1))]),
+            sampling_skewness=skewness,
             df=np.array([float(df)]),
             reasons=[reason],
         )

@@ -76,11 +76,13 @@ class Rows:
         """The estimates, pooled by Rubin's rules, with no correction for few PSUs."""
         return self.corrected(1.0, self.collect("df"))
 
-    def corrected(self, small_sample_factor: Floats | float, own_df: Floats) -> Quantities:
+    def corrected(
+        self, small_sample_factor: Floats | float, own_df: Floats, skewness: Floats | float = 0.0
+    ) -> Quantities:
         """Pool the estimates, given each one's correction for few PSUs in each imputation."""
         names = ("estimate", "variance", "simple_variance", "df")
         estimate, variance, simple, df = map(self.collect, names)
-        factors = np.broadcast_to(small_sample_factor, estimate.shape)
+        factors, skews, _ = np.broadcast_arrays(small_sample_factor, skewness, estimate)
         parts = [
             Quantities(
                 estimate=estimate[i],
@@ -89,6 +91,7 @@ class Rows:
                 model_variance=simple[i],
                 small_sample_factor=factors[i],
                 sampling_df=own_df[i],
+                sampling_skewness=skews[i],
                 df=df[i],
                 reasons=[None] * estimate.shape[1],
             )

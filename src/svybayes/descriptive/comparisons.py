@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from svybayes.adjust.means import CellMeans, FewPsus, correct_each
+from svybayes.adjust.means import CellMeans, FewPsus, correct_each, skewness_of_psus
 from svybayes.adjust.sums import Part, design_covariance
 from svybayes.answers.terms import Linearised, Terms
 from svybayes.descriptive.blocks import Rows
@@ -97,13 +97,28 @@ class EstimateTerms(Terms):
             statistic, j = self._entries[k]
             own = statistic.as_cell_means(j)
             if own is None or own[0].is_negligible(self.design, statistic.df):
-                found[k] = FewPsus(1.0, max(statistic.df, 1), None)
+                found[k] = FewPsus(1.0, max(statistic.df, 1), 0.0, None)
             else:
                 alike[self.rows.entries[k][0].name, len(own[1])][k] = own
         for (name, _), models in alike.items():
             means, slopes = zip(*models.values(), strict=True)
             corrections = correct_each(means, slopes, self.design, self._domain_df(name))
             found.update(zip(models, corrections, strict=True))
+        return found
+
+    def skewness_of_psus(self, chosen: Sequence[int]) -> dict[int, float]:
+        """Give the skewness that clustering adds to some rows that are proportions, if any."""
+        found: dict[int, float] = {}
+        for some in batched(chosen, _GROUPS_AT_ONCE):
+            models = {}
+            for k in some:
+                statistic, j = self._entries[k]
+                own = statistic.as_cell_means(j)
+                if own is not None and not own[0].is_negligible(self.design, statistic.df):
+                    models[k] = own
+            if models:
+                means, slopes = zip(*models.values(), strict=True)
+                found.update(zip(models, skewness_of_psus(means, slopes, self.design), strict=True))
         return found
 
     @property

@@ -38,6 +38,7 @@ from svybayes.tables.rules import SUPPRESSED, Rules
 
 NO_VARIANCE = "no interval: it does not vary between PSUs"
 HEAPED = "many rows share this value, so the interval has no width"
+SKEWED = "lengthened on one side, since its PSUs' totals are skewed"
 UNBOUNDED = "too few rows to bound this quantile"
 
 # These keep their published intervals, on the design's degrees of freedom.
@@ -83,6 +84,8 @@ class Estimates(Comparable):
         self._names = {each.name: each.label for each in groups.by}
         self._value_labels = {each.name: value_labels(each.values[0]) for each in groups.by}
         self._level_name, self._rules = level_name, Rules()
+        self._is_published = interval == "nchs"  # Korn and Graubard's, however skewed the PSUs
+        interval = "korn_graubard" if self._is_published else interval
         self._intervals = np.array([block.interval or interval for block, _ in self._rows.entries])
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
@@ -155,6 +158,9 @@ class Estimates(Comparable):
         if corrected:
             widened = [FEW_PSUS.format(df) for df in q.effective_df]
             remarks = np.where(on_few_psus(q) | (self._df == 0), widened, "")
+        remarks = np.where(
+            (self._intervals == "korn_graubard") & (q.skewness != 0), SKEWED, remarks
+        )
         remarks = np.where(self._certainty == "", remarks, self._certainty)
         table["note"] = np.where(self._reasons == "", remarks, self._reasons)
         labels = self._rows.label_columns(self._groups, self._level_name)
@@ -300,15 +306,25 @@ class Estimates(Comparable):
         rows = self._rows
         reasons = [[each.reason_for(j) for each in block.copies] for block, j in rows.entries]
         factors, own_df = np.ones((len(rows.designs), len(reasons))), rows.collect("df")
-        for i in range(len(rows.designs)) if self.measure not in _UNCORRECTED else ():
+        skews, is_binomial = np.zeros(factors.shape), self._intervals == "korn_graubard"
+        for i in range(len(rows.designs)):
             terms = comparisons.EstimateTerms(rows, i)
-            varying = np.flatnonzero((terms.scales > 0) & (self._intervals != "korn_graubard"))
+            if is_binomial.any() and not self._is_published:
+                shares = np.flatnonzero((terms.scales > 0) & is_binomial).tolist()
+                for k, skewness in terms.skewness_of_psus(shares).items():
+                    skews[i, k] = skewness
+            if self.measure in _UNCORRECTED:
+                continue
+            varying = np.flatnonzero((terms.scales > 0) & ~is_binomial)
             # The working model can see degrees of freedom where PSUs less strata give none.
             chosen = [k for k in varying.tolist() if reasons[k][i] in ("", NO_DF)]
             for k, found in terms.few_psus(chosen).items():
                 factors[i, k], own_df[i, k] = found.factor, found.df
+                # An interval on another scale has that scale's skew.
+                skews[i, k] = found.skewness * (self._intervals[k] == "wald")
                 reasons[k][i] = found.reason or ""
-        return rows.corrected(factors, own_df), [next(filter(None, x), "") for x in reasons]
+        pooled = rows.corrected(factors, own_df, skews)
+        return pooled, [next(filter(None, x), "") for x in reasons]
 
     @cached_property
     def _reasons(self) -> "np.ndarray[tuple[int], np.dtype[np.str_]]":
@@ -408,14 +424,13 @@ class Estimates(Comparable):
         for kind in set(self._intervals):
             if kind == "korn_graubard":
                 effective, n, most = self._sizes()
-                found = intervals.korn_graubard(q.estimate, effective, n, q.df, tail, most)
+                found = intervals.korn_graubard(
+                    q.estimate, effective, n, q.df, tail, most, q.skewness
+                )
             elif kind == "woodruff":
                 found = self._woodruff(reach)
             elif kind == "wald":
-                found = (
-                    q.estimate - reach * np.sqrt(q.variance),
-                    q.estimate + reach * np.sqrt(q.variance),
-                )
+                found = q.at(-reach), q.at(reach)
             else:
                 found = intervals.transformed(kind, q.estimate, reach * np.sqrt(q.variance))
             limits = np.where(self._intervals == kind, found, limits)

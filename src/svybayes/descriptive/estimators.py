@@ -86,14 +86,16 @@ def proportion(
 
     Parameters
     ----------
-    interval : {"korn_graubard", "logit", "wald"}
-        Korn and Graubard's interval has an upper limit even when no row meets the condition.
+    interval : {"korn_graubard", "nchs", "logit", "wald"}
+        Korn and Graubard's interval has an upper limit even when no row meets the condition. Where
+        a few PSUs hold most of the cases, one side is lengthened, and a note says so. ``"nchs"``
+        is the same interval exactly as NCHS computes it, and is never lengthened.
 
     Examples
     --------
     >>> sb.proportion("BMXBMI >= 30", design, by="sex").summary(nchs=True)
     """
-    interval = choice(interval, ["korn_graubard", "logit", "wald"], "interval")
+    interval = choice(interval, ["korn_graubard", "nchs", "logit", "wald"], "interval")
     groups = Groups.of(variables, design, by, domain, plausible_values)
     standard = Standard.of(standardise, groups)
     blocks = [

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, expit, logit, stdtrit
 
+from svybayes.adjust.skewness import stretch
 from svybayes.numerics.arrays import Bools, Floats
 
 type _Map = Callable[[Floats], Floats]
@@ -26,17 +27,25 @@ def effective_size(variance: Floats, simple_variance: Floats, n: Floats) -> Floa
 
 
 def korn_graubard(
-    p: Floats, effective: Floats, n: Floats, df: Floats, tail: Floats | float, most: Floats
+    p: Floats,
+    effective: Floats,
+    n: Floats,
+    df: Floats,
+    tail: Floats | float,
+    most: Floats,
+    skewness: Floats | float = 0.0,
 ) -> tuple[Floats, Floats]:
     """Return Clopper and Pearson's limits at the effective sample size, with `tail` beyond each.
 
-    That size is at `most` what a simple random sample of the n rows would have.
+    That size is at `most` what a simple random sample of the n rows would have. On the long side of
+    any `skewness` beyond the binomial's, it is smaller than Korn and Graubard's.
     """
-    size = np.minimum(most, effective * (stdtrit(n - 1, tail) / stdtrit(df, tail)) ** 2)
+    reach = -stdtrit(df, tail)
+    size = np.minimum(most, effective * (stdtrit(n - 1, tail) / reach) ** 2)
     size = np.where((p == 0) | (p == 1), most, size)
-    cases, others = p * size, (1 - p) * size
-    lower = np.where(p == 0, 0, betaincinv(cases, others + 1, tail))
-    return lower, np.where(p == 1, 1, betaincinv(cases + 1, others, 1 - tail))
+    below, above = (size / stretch(t, skewness) ** 2 for t in (-reach, reach))
+    lower = np.where(p == 0, 0, betaincinv(p * below, (1 - p) * below + 1, tail))
+    return lower, np.where(p == 1, 1, betaincinv(p * above + 1, (1 - p) * above, 1 - tail))
 
 
 def transformed(scale: str, estimate: Floats, reach: Floats) -> tuple[Floats, Floats]:

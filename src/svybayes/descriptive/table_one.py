@@ -16,22 +16,17 @@ from svybayes.descriptive.estimators import few_levels, proportions_of, ratios_o
 from svybayes.descriptive.groups import Designs, Domain, Groups, Names
 from svybayes.descriptive.intervals import Distribution
 from svybayes.descriptive.rao_scott import independence
-from svybayes.descriptive.skewness import is_too_skewed
 from svybayes.descriptive.standard import Standard
 from svybayes.descriptive.variables import Factor, Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
 from svybayes.inference.sample import PlausibleValues
 from svybayes.numerics.arrays import Bools, Floats
-from svybayes.tables import Table, bracketed, check_digits, decimals_for, fixed, footnoted, p_value
+from svybayes.tables import Table, bracketed, check_digits, decimals_for, fixed, p_value
 
 MAX_COLUMNS = 30
 
 _QUARTILES = np.array([0.5, 0.25, 0.75])
-_TOO_SKEWED = (
-    "No test of means: a group is too small for it to keep its error rate, with values that may be "
-    "this skewed. A variable that is listed in median has its ranks tested instead."
-)
 
 
 def table_one(
@@ -108,8 +103,6 @@ class _Described:
         Each line's level; None for a variable that needs only one line.
     numbers
         The numbers of each line and column, named by `parts`.
-    doubt
-        Why a test that could be computed is withheld.
     """
 
     variable: Variable
@@ -120,7 +113,6 @@ class _Described:
     missing: float
     p_value: float
     smd: float
-    doubt: str = ""
 
 
 class _Columns:
@@ -180,11 +172,9 @@ class _Columns:
             errors = self._errors(partial(ratios_of, variable.name, "", y, None))
             numbers = np.column_stack([moments[:, 0], errors])
         p = self._wald(variable, self._ranks(y) if median else y) if self.tests else np.nan
-        is_doubtful = not (median or np.isnan(p)) and self._is_too_skewed(y[0])
-        p, doubt = (np.nan, _TOO_SKEWED) if is_doubtful else (p, "")
         smd = _standardised_difference(moments[1:, :1], moments[1:, 1:, None] ** 2)
         return _Described(
-            variable, statistic, [None], parts, numbers[None], self._missing(present), p, smd, doubt
+            variable, statistic, [None], parts, numbers[None], self._missing(present), p, smd
         )
 
     def sizes(self) -> Floats:
@@ -222,12 +212,6 @@ class _Columns:
             blocks = estimate(groups, Standard.of(None, groups))
             errors += list(Estimates("Mean", groups, blocks).summary()["design_se"])
         return np.array(errors)
-
-    def _is_too_skewed(self, y: Floats) -> bool:
-        """Judge by the first imputation, which differs little from the others in this."""
-        present = (rows[~np.isnan(y[rows])] for rows in self.members[0][1:])
-        groups, weights = [rows for rows in present if len(rows)], self.groups.designs[0].weights
-        return is_too_skewed([y[rows] for rows in groups], [weights[rows] for rows in groups])
 
     def _averaged(self, summarise: Any, values: list[Any], present: list[Any]) -> Floats:
         """Summarise each column's values, and average over the imputations."""
@@ -308,7 +292,7 @@ def _laid_out(
     for each in described:
         beside = {
             "Missing": fixed(each.missing, 0),
-            "P": footnoted(p_value(each.p_value), each.doubt),
+            "P": p_value(each.p_value),
             "SMD": fixed(each.smd),
         }
         lines, label = (
@@ -366,7 +350,7 @@ def _notes(described: list[_Described], columns: _Columns, smd: bool) -> Iterato
         parts = (part for each in described for part in each.parts if part in methods)
         tests = "; ".join(methods[part] for part in dict.fromkeys(parts))
         yield f"P: design-based {tests}."
-        if any(np.isnan(each.p_value) and not each.doubt for each in described):
+        if any(np.isnan(each.p_value) for each in described):
             yield "A test is left out where a group has too few PSUs or no variation."
     if smd:
         pairs = ", averaged over pairs of groups" if len(columns.groups.levels) > 2 else ""

@@ -38,6 +38,13 @@ class ScaledRows:
         found[..., start:] = factors[..., len(self.matrices) :]
         return found
 
+    def __matmul__(self, vector: Floats) -> Floats:
+        *parts, further = np.split(vector, np.cumsum([each.shape[1] for each in self.matrices]))
+        found = self.factors[:, len(parts) :] @ further
+        for a, (matrix, part) in enumerate(zip(self.matrices, parts, strict=True)):
+            found += self.factors[:, a] * (matrix @ part)
+        return found
+
     def summed(self, add: Callable[[Floats, Floats], Floats], weights: Floats) -> Floats:
         """Give ``add(self[:], weights)``, for any function that takes weighted sums of rows."""
         pairs = zip(self.matrices, self.factors.T, strict=False)

@@ -19,11 +19,12 @@ def totals(rows, weights):
 
 
 def assert_same(found, expected):
-    """The correction for few PSUs looks a little at residuals, which a function lacks."""
+    """The correction for few PSUs looks at residuals, and a function has none to show a skew."""
     found, expected = (each.summary(moe=True) for each in (found, expected))
     shown = ["estimate", "design_se", "df", "n", "population"]
     assert_allclose(found[shown], expected[shown], rtol=1e-9)
-    assert_allclose(found["moe"], expected["moe"], rtol=0.02)
+    shorter = (expected[["lower", "upper"]].sub(expected["estimate"], axis=0)).abs().min(axis=1)
+    assert_allclose(found["moe"], shorter, rtol=0.02)
 
 
 @pytest.fixture(scope="module")

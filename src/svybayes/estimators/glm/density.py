@@ -190,7 +190,8 @@ class PseudoPosterior:
     def information(self, theta: Floats) -> Information:
         """Give what each row says about θ."""
         per_row = self.family.information(self.y, self.eta(theta), self.split(theta)[1])
-        return Information(self._blocks(slice(None)), per_row, self.weights, len(self.X))
+        blocks, is_linear = self._blocks(slice(None)), self.family.is_linear
+        return Information(blocks, per_row, self.weights, len(self.X), is_linear=is_linear)
 
     def derivatives(self, theta: Floats) -> Floats:
         """Differentiate each row's log-likelihood by its linear predictors and log ``aux``."""

@@ -45,6 +45,8 @@ class Family(ABC):
     """The columns that its outcome needs, if more than one; ``y`` then has a column each."""
     in_outcome_units: ClassVar[bool] = False
     """Whether ``eta`` and ``aux`` are in the outcome's units, so that it can be standardised."""
+    is_linear: ClassVar[bool] = False
+    """Whether the outcome is ``eta`` plus a symmetric error, and is fitted by least squares."""
     measure: ClassVar[str | None] = None
     """What its likelihood is, such as a "density". Families with the same one can be compared."""
     own_label: ClassVar[str | None] = None

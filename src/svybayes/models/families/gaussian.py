@@ -21,6 +21,7 @@ class Gaussian(Family):
     titles: ClassVar[dict[Link, str]] = {IDENTITY: "linear regression"}
     auxiliary = "sigma"
     in_outcome_units = True
+    is_linear = True
 
     @override
     def read(self, values: pd.Series, name: str) -> Floats:
