@@ -72,10 +72,10 @@ class Information:
         For a table of rows, as `sum_by_group` makes, each of the two has a matrix for each line.
         """
         runs, weights = self.runs, self.weights_and_squares(rows)
-        per_row, parts = self.per_row[rows], [block.take(rows, axis=0) for block in self.blocks]
+        parts = [block.take(rows, axis=0) for block in self.blocks]
         totals = np.empty((*weights.shape[:-1], runs[-1].stop, runs[-1].stop))
         for a, b in combinations_with_replacement(range(len(runs)), 2):
-            product = weighted_product(parts[a], parts[b], weights * per_row[..., a, b])
+            product = weighted_product(parts[a], parts[b], weights * self.per_row[:, a, b][rows])
             totals[..., runs[a], runs[b]] = product
             if a != b:
                 totals[..., runs[b], runs[a]] = product.mT

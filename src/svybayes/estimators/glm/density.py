@@ -79,6 +79,8 @@ class PseudoPosterior:
 
     def condensed(self) -> Self:
         """Merge identical rows if they are common, as they are when every predictor is a factor."""
+        if len(self.y) < 2 * _GLANCE:  # looking would take longer than it saved
+            return self
         rows = slice(None, None, 1 + len(self.y) // _GLANCE)
         some = self.of_rows(rows, self.weights[rows])
         return self.merged() if 2 * len(some.merged().y) < len(some.y) else self

@@ -102,7 +102,7 @@ class NegativeBinomial(Poisson):
         counts = counts.reshape(-1, *y.shape[1:])
         # betaln keeps its precision as phi grows, where a difference of two gammaln would not.
         choose = -betaln(phi, counts + 1) - np.log(counts + phi)
-        return choose[count_of] - y * log1p_exp(-log_odds) - phi * log1p_exp(log_odds)
+        return choose[count_of] + y * log_odds - (y + phi) * log1p_exp(log_odds)
 
     @override
     def derivatives(self, y: Floats, eta: Floats, aux: Floats) -> Floats:
