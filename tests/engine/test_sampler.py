@@ -19,10 +19,14 @@ def _no_folder_is_left(tmp_path, monkeypatch):
     assert not list(tmp_path.glob("svybayes-*"))
 
 
-def sample(covariance=1.0, *, precision=1.0, cliff=0.0, start=0.0, seed=1, monitor=None, **options):
+def sample(*arguments, **options):
+    return next(runs(*arguments, **options))
+
+
+def runs(covariance=1.0, *, precision=1.0, cliff=0.0, start=0.0, seed=1, monitor=None, **options):
     """Sample a normal in two dimensions: the logistic program with a prior and an empty row."""
     data = EMPTY | {"X": [[cliff, 0]], "prior_precision": precision * np.eye(2)}
-    return Sampler(**{"chains": 2, "draws": 501, "cores": 1} | options).run(
+    return Sampler(**{"chains": 2, "draws": 501, "cores": 1} | options).runs(
         "bernoulli",
         data,
         mode={"beta": np.array([start, 3])},
@@ -150,7 +154,7 @@ def test_executable_adapts_from_a_start_for_each_chain():
         checks.append(values)
         return values[:, np.arange(501) // 8] if len(checks) == 1 else values
 
-    values = Sampler(2, 501, 1, progress=False).run(
+    found = Sampler(2, 501, 1, progress=False).runs(
         compile_program("bernoulli"),
         data,
         mode=[{"beta": np.array([-9.0, 0])}, {"beta": np.array([9.0, 20])}],
@@ -160,5 +164,12 @@ def test_executable_adapts_from_a_start_for_each_chain():
         rng=np.random.default_rng(1),
         adaptive=True,
     )
-    assert_is_the_target(values)
+    assert_is_the_target(next(found))
     assert len(checks) > 1
+
+
+def test_chains_run_on_with_new_draws_of_the_same_target():
+    found = runs()
+    first, second = next(found), next(found)
+    assert_is_the_target(second)
+    assert abs(np.corrcoef(first[..., 0].ravel(), second[..., 0].ravel())[0, 1]) < 4 / np.sqrt(400)

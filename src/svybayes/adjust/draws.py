@@ -51,7 +51,9 @@ def draw(sandwich: Sandwich, count: int, rng: np.random.Generator) -> AdjustedDr
     if (points := sandwich.points) is not None:
         floor = 1e-12 * np.trace(points.covariance) * np.eye(len(points.covariance))
         z = points.plain @ covariance_map(points.covariance + floor, sandwich.covariance).T
-        if len(z) == count and points.masses is None:  # a sampler's own stay in their chains
+        if points.method == "nuts":  # Stan's first run stays in its chains
+            spread = z[:count]
+        elif len(z) == count and points.masses is None:
             spread = z if points.departures is None else rng.permutation(z)
         else:  # a little normal noise parts those that are taken twice
             masses = np.full(len(z), 1 / len(z)) if points.masses is None else points.masses

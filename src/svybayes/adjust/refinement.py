@@ -43,8 +43,8 @@ class Refined(NamedTuple):
     """A better normal approximation, with points about its mean if even that will not do.
 
     `peak` is its mode, if that is not its mean. `is_rough` says that points were needed, but that
-    none could be found. Where points are left to a sampler, `deff` is the design effect by which
-    it should divide the weights: δ₀, or 1 as far as the normal will do.
+    none could be found. `deff` is the design effect by which Stan, to draw the same shape,
+    should divide the weights: δ₀, or 1 as far as the normal will do.
     """
 
     estimate: Combination

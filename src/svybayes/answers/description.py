@@ -30,6 +30,11 @@ ROUGH = (
     "The posterior is far from normal and could not be sampled, so these intervals are only a "
     "rough normal approximation. Use fewer terms or other priors, or algorithm='nuts'."
 )
+STRETCHED = (
+    "Stan's chains failed with the weights divided by the design effect, so the draws of the "
+    "pseudo-posterior were stretched, and skewed intervals are rough. Use firmer priors, or write "
+    "any group effects in non-centred form."
+)
 
 
 def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, str]:
@@ -44,6 +49,8 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
     chains = f"{settings.chains} chains of {settings.draws:,}" if has_chains else f"{count:,}"
     by = "from" if list(methods) == ["closed"] else "by"
     draws = f"{chains} {by} {' or '.join(METHODS[method] for method in methods)}"
+    if (taken := draws_taken(posteriors)) > count:
+        draws += f" (run on to {taken:,} in all)"
     if len(posteriors) > 1:
         draws += f" for each of {len(posteriors)} imputations"
     lines = {
@@ -56,10 +63,21 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
     return {label: text for label, text in lines.items() if text}
 
 
+def draws_taken(posteriors: Sequence[Posterior]) -> int:
+    """Give the most draws that any posterior's tables rest on. Stan may run on for precision."""
+    counts = [each.n_draws for each in posteriors]
+    for each in posteriors:
+        if each.has_points and (points := each.sandwich.points) and points.method == "nuts":
+            counts.append(len(points.plain))
+    return max(counts)
+
+
 def method_notes(posteriors: Sequence[Posterior]) -> list[str]:
     """Warn of an answer that its method could not make as well as it measured to be needed."""
-    is_rough = any(each.sandwich.is_rough and each.made_by == "closed" for each in posteriors)
-    return [ROUGH] if is_rough else []
+    rough = [each for each in posteriors if each.sandwich.is_rough]
+    is_closed = any(each.made_by == "closed" for each in rough)
+    is_stretched = any(each.has_points for each in rough)
+    return [ROUGH] * is_closed + [STRETCHED] * is_stretched
 
 
 def row_notes(summary: pd.DataFrame) -> list[str]:

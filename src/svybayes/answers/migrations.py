@@ -70,6 +70,8 @@ def _to_format_4(document: Document) -> None:
         sandwich["observed_forms"] = np.zeros((0, *J.shape))
         sandwich |= {"skew_basis": np.zeros((len(J), 0)), "skew_forms": np.zeros((0, 0, 0))}
         part["points"] = _points(part, document["kind"], document["settings"]["adjustment"])
+        if document["kind"] == "program":
+            part["at_points"] = None
     for part in document["components"] if document["kind"] not in ("subset", "program") else ():
         varying = [each for grouping in part.get("groupings", []) for each in grouping["parts"]]
         for each in (part, *part["own_parts"].values(), *varying):

@@ -1,7 +1,7 @@
 """Sample from the mode outwards, and return draws only when they pass their checks."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
@@ -25,6 +25,7 @@ type Algorithm = Literal["auto", "nuts"]
 MIN_DRAWS = 1000
 """The fewest draws, over all chains, on which the convergence checks can be passed reliably."""
 
+_USUAL_DRAWS = 4000  # over all chains
 _BATCH = 100  # proposals evaluated together
 _PILOT = 100
 # The standard deviation of the log ratios bounds how far weights move any mean, in its own.
@@ -54,7 +55,7 @@ class Sampler:
     progress
         Whether to report long work on standard error.
     algorithm : {"auto", "nuts"}
-        Whether a fit may try `approximate` before it turns to `run`.
+        Whether a fit may try `approximate` before it turns to `runs`.
     """
 
     chains: int = 4
@@ -81,12 +82,17 @@ class Sampler:
                 f"The algorithm must be one of {listed(options)}, not {self.algorithm!r}."
             )
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether fewer draws than usual were asked for, so that no more should be taken."""
+        return self.chains * self.draws < _USUAL_DRAWS
+
     def announce(self, message: str) -> None:
         """Tell the user what is taking time."""
         if self.progress:
             print(message, file=sys.stderr)
 
-    def run(
+    def runs(
         self,
         program: str | Path,
         data: Mapping[str, Any],
@@ -97,8 +103,8 @@ class Sampler:
         names: Sequence[str],
         rng: np.random.Generator,
         adaptive: bool = False,
-    ) -> Floats:
-        """Sample from a Stan program.
+    ) -> Iterator[Floats]:
+        """Sample from a Stan program, and run its chains on for as long as more is asked for.
 
         Chains that merely mix slowly are run on, and thinned back to the length asked for.
         Those that diverge or stick start again with smaller steps.
@@ -120,11 +126,11 @@ class Sampler:
         adaptive
             Whether to learn the metric and step size from the first, for a target far from normal.
 
-        Returns
-        -------
+        Yields
+        ------
         ndarray
-            The parameters' values, with shape (chains, draws, parameters), in Stan's order: as
-            declared, with the first index of each running fastest.
+            A run of the parameters' values, with shape (chains, draws, parameters), in Stan's
+            order: as declared, with the first index of each running fastest.
 
         Raises
         ------
@@ -158,8 +164,12 @@ class Sampler:
             while True:
                 monitored = monitor(kept)
                 fault = convergence_fault(monitored, names, run.divergences)
-                if fault is None:
-                    return kept
+                while fault is None:
+                    yield kept
+                    run = sample(iter_sampling=self.draws * thin, **run.continuation)
+                    kept = run.values[:, thin - 1 :: thin]
+                    if run.divergences:  # these chains are known to mix, so nothing else is checked
+                        fault = convergence_fault(monitored, names, run.divergences)
                 slow = not run.divergences and r_hat(monitored).max() < _HOPELESS_R_HAT
                 if not slow or thin == _MAX_THINNING or thin * run.leapfrogs > _MAX_LEAPFROGS:
                     break

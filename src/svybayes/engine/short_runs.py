@@ -21,6 +21,7 @@ from svybayes.engine.diagnostics import ess_bulk, r_hat
 from svybayes.engine.evaluator import evaluating
 from svybayes.engine.programs import program_files
 from svybayes.errors import ConvergenceError, StanError
+from svybayes.errors.signals import exiting_cleanly
 from svybayes.numerics.arrays import Floats
 
 CHAINS = 2
@@ -90,9 +91,12 @@ def sample(
 
 def gradients(program: str, data: Mapping[str, Any], points: Floats) -> Floats:
     """Return the gradient of the program's log density at each row of unconstrained `points`."""
-    with _folder(data=data, points={"params_r": points}) as folder:
-        _call(program, folder, "log_prob unconstrained_params=points.json", figures=17)
-        return _columns(*_read(folder / "output.csv"), "g_")
+    return _columns(*_log_prob(program, data, points), "g_")
+
+
+def log_densities(program: str, data: Mapping[str, Any], points: Floats) -> Floats:
+    """Return that log density itself, up to a constant."""
+    return _columns(*_log_prob(program, data, points), "lp__")[:, 0]
 
 
 def constrained(
@@ -103,13 +107,19 @@ def constrained(
         return running.outputs(points, running.columns(*variables))
 
 
+def _log_prob(program: str, data: Mapping[str, Any], points: Floats) -> tuple[list[str], Floats]:
+    with _folder(data=data, points={"params_r": points}) as folder:
+        _call(program, folder, "log_prob unconstrained_params=points.json", figures=17)
+        return _read(folder / "output.csv")
+
+
 def _mixed(chains: Floats) -> bool:
     return bool(r_hat(chains).max() <= MAX_R_HAT and ess_bulk(chains).min() >= MIN_ESS)
 
 
 @contextmanager
 def _folder(**files: Mapping[str, Any]) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="svybayes-") as name:
+    with exiting_cleanly(), tempfile.TemporaryDirectory(prefix="svybayes-") as name:
         for stem, values in files.items():
             Path(name, f"{stem}.json").write_text(stanio.dump_stan_json(values))
         yield Path(name)

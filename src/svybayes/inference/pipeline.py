@@ -11,6 +11,7 @@ from svybayes.engine import Sampler, one_blas_thread
 from svybayes.engine.progress import watching
 from svybayes.engine.threads import in_threads, threads_for
 from svybayes.inference.posterior import Posterior, PseudoDraws, refuse_zero_df
+from svybayes.inference.reruns import with_reruns
 from svybayes.inference.sample import Sample
 from svybayes.inference.settings import Settings
 from svybayes.inference.target import Target
@@ -77,6 +78,7 @@ def estimate(
     influence = target.influence(sample)
     if target.needs_draws or (sampled and pseudo.get()[1] == "nuts"):
         influence = target.following(influence, *pseudo.get())
+        influence = with_reruns(influence, target, sampler, np.random.default_rng([seed, 6]))
     return Posterior(
         model=target.model,
         counts=sample.counts,

@@ -1,7 +1,7 @@
 """What the pipeline needs from any kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +35,19 @@ class Target(ABC):
     def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
         """Make the adjusted posterior follow a sampler's draws, which are on the user's scale."""
         return replace(influence, refine=Sampled.of(influence, theta, method))
+
+    def tempered(self, deff: float) -> "Target":
+        """Divide the weights by a design effect. Only a target that names one is asked to."""
+        raise NotImplementedError
+
+    def runs(self, sampler: Sampler, rng: np.random.Generator) -> Iterator[Floats]:
+        """Give further draws by Stan, a run like that of `draw` at a time."""
+        while True:
+            yield self.draw(sampler, rng)[0]
+
+    def stan_log_densities(self, theta: Floats) -> Floats | None:
+        """Ask the Stan program for its density at each row, if that is smooth and of θ alone."""
+        return None
 
     def data_for_seed(self, sample: Sample) -> list[Any]:
         """List what sets this fit apart from others, so that it gets random numbers of its own."""
@@ -71,7 +84,7 @@ class Target(ABC):
             return self.model.report(natural(values)).reshape(*values.shape[:2], -1)
 
         names = self.model.terms
-        values = sampler.run(
+        runs = sampler.runs(
             program, data, mode=mode, covariance=metric, monitor=reported, names=names, rng=rng
         )
-        return natural(values), "nuts"
+        return natural(next(runs)), "nuts"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from svybayes.answers.description import METHODS
+from svybayes.answers.description import METHODS, draws_taken
 from svybayes.answers.fit import Fit
 from svybayes.answers.summaries import check_level
 from svybayes.errors import InputError
@@ -112,7 +112,7 @@ def _computation(fit: Fit, level: float) -> Iterator[str]:
     used = " or ".join(METHODS[method] for method in methods)
     if settings.adjustment != "sandwich" or "nuts" in methods or "barycenter" in methods:
         cited = " (Savitsky and Srivastava, 2018)" * ("barycenter" in methods)
-        yield f"We took {settings.chains * settings.draws:,} draws by {used}{cited}."
+        yield f"We took {draws_taken(fit.components):,} draws by {used}{cited}."
     elif list(methods) == ["closed"]:
         yield "The posterior was computed in closed form, by a Laplace approximation."
     else:

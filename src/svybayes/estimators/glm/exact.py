@@ -102,11 +102,6 @@ class Exact:
         with np.errstate(all="ignore"):  # a point that overflows shows in its density
             return _Steps(self, closed).refined()
 
-    def normal(self, closed: ClosedForm) -> Refined:
-        """Give its normal approximation alone."""
-        with np.errstate(all="ignore"):
-            return _Steps(self, closed).refined(with_points=False)
-
 
 class _Steps:
     """The steps from one closed form to the adjusted posterior."""
@@ -117,7 +112,7 @@ class _Steps:
         self.covariance = closed.estimate.covariance(closed.weighing)
         self.likelihood = self._likelihood(exact.maximum, merged=False)
 
-    def refined(self, with_points: bool = True) -> Refined:
+    def refined(self) -> Refined:
         """Take as many steps as are needed."""
         closed, expansion = self.closed, self.closed.expansion
         tempering = np.linalg.solve(closed.weighing, expansion.curvature).T
@@ -150,14 +145,14 @@ class _Steps:
             each * followed(3 * float(np.linalg.norm(each))) for each in np.split(steps, [scales])
         ]
         mean = mode + axes @ np.concatenate(taken).clip(-_REACH, _REACH)
-        if not (share and with_points):
+        if not share:
             mean = _unless_unmoved(mean, mode, axes)
-            typical = at_mode[0].effects.typical if at_mode else measured.typical
-            return Refined(replace(normal.estimate, mean=mean), peak=mode, deff=typical**share)
+            return Refined(replace(normal.estimate, mean=mean), peak=mode)
 
-        points = self._points(*(at_mode or self._at_mode(measured)), measured)
+        tempered, point = at_mode or self._at_mode(measured)
+        points, deff = self._points(tempered, point, measured), tempered.effects.typical**share
         if not points.size > _USABLE:  # and nor can a first-order step then be trusted
-            return Refined(normal.estimate, is_rough=True)
+            return Refined(normal.estimate, is_rough=True, deff=deff)
         # A heavy tail would take the mean to where no linear approximation holds.
         gaps = np.linalg.solve(axes, (points.plain - mean).T).clip(-_REACH, _REACH)
         centre = mean + share * axes @ np.average(gaps, axis=1, weights=points.masses)
@@ -166,7 +161,7 @@ class _Steps:
         points = replace(
             points, plain=errors, tailed=errors, departures=_GENEROUS * departures, share=share
         )
-        return Refined(replace(normal.estimate, mean=centre), points, mode)
+        return Refined(replace(normal.estimate, mean=centre), points, mode, deff=deff)
 
     def _likelihood(self, about: Mode, merged: bool) -> Likelihood:
         exact = self.exact

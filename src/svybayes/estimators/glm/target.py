@@ -136,7 +136,7 @@ class Regression(Target):
 
     @override
     def draw(self, sampler: Sampler, rng: np.random.Generator) -> tuple[Floats, str]:
-        density = self._with_jeffreys_term(self.sampled.merged())
+        density = self._merged
         transport = partial(density.transport, self.mode, self.metric)
         if found := self._without_stan(sampler, rng, transport):
             return self.scale.to_natural(found[0]), found[1]
@@ -147,6 +147,27 @@ class Regression(Target):
 
         program = density.family.program
         return self._nuts(sampler, rng, program, stan.data, stan.start, stan.metric, natural)
+
+    @override
+    def tempered(self, deff: float) -> Self:
+        posterior = replace(self.posterior, weights=self.posterior.weights / deff)
+        found, mode = self._for_search(posterior).climb(self.mode)
+        theta, gradient, curvature = self.maximum
+        return replace(
+            self,
+            posterior=replace(posterior, prior=found.prior),
+            mode=mode.theta,
+            curvature=mode.curvature,
+            maximum=Mode(theta, gradient / deff, curvature / deff),
+        )
+
+    @override
+    def stan_log_densities(self, theta: Floats) -> Floats | None:
+        from svybayes.engine.short_runs import log_densities  # which imports Stan's own packages
+
+        # NumPy's density would not do: a control variate from it would undo an edit to the program.
+        standardised = np.linalg.solve(self.scale.slope, (theta - self.scale.shift).T).T
+        return log_densities(self._merged.family.program, self._merged.stan_data(), standardised)
 
     def stan_coordinates(self, density: PseudoPosterior) -> Coordinates:
         """Choose the coordinates in which Stan samples a density like this one."""
@@ -178,9 +199,8 @@ class Regression(Target):
 
     @override
     def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
-        assert isinstance(influence.refine, Exact)
-        sampled = Sampled.of(influence, theta, method)
-        return replace(influence, refine=replace(sampled, normal=influence.refine.normal))
+        sampled, n_scales = Sampled.of(influence, theta, method), self.model.family.n_auxiliary
+        return replace(influence, refine=replace(sampled, own=influence.refine, n_scales=n_scales))
 
     def check_divisible(self) -> None:
         """Refuse to be fitted in subsets, if the likelihood is not a product over rows."""
@@ -196,6 +216,11 @@ class Regression(Target):
         """Give columns that span the coefficients whose rows are all fitted without error."""
         theta = self.maximum.theta
         return identification.constant_directions(self.posterior, theta, self.separated)
+
+    @cached_property
+    def _merged(self) -> PseudoPosterior:
+        """What the samplers are given."""
+        return self._with_jeffreys_term(self.sampled.merged())
 
     def _with_jeffreys_term(self, density: PseudoPosterior) -> PseudoPosterior:
         """Put that part of the default prior, which is linear, into the prior's location."""

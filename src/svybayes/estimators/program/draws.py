@@ -1,6 +1,7 @@
 """Sample a user's program on its unconstrained scale."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def find_modes(evaluator: Evaluator, starts: Floats) -> tuple[NormalApproximatio
     return best, tops[rival]
 
 
-def draw(
+def runs(
     program: Program,
     evaluator: Evaluator,
     starts: Floats,
@@ -35,8 +36,8 @@ def draw(
     latent: Bools,
     sampler: Sampler,
     rng: np.random.Generator,
-) -> Floats:
-    """Return unconstrained draws, chain after chain.
+) -> Iterator[Floats]:
+    """Give runs of unconstrained draws, chain after chain. They do not need the evaluator.
 
     The chains start apart, and in rival modes if there are any, so that R-hat can tell.
     """
@@ -50,7 +51,7 @@ def draw(
             covariance, adaptive = normal.root @ normal.root.T, False
         usable = nearby[np.nan_to_num(errors, nan=-np.inf) > np.nanmax(errors) - _NEGLIGIBLE]
         starts = np.vstack([usable[:1], rivals, usable[1:], starts])[: len(starts)]
-    values = sampler.run(
+    found = sampler.runs(
         program.executable,
         program.stan_data(),
         mode=[{"theta": start} for start in starts],
@@ -60,7 +61,7 @@ def draw(
         rng=rng,
         adaptive=adaptive,
     )
-    return values.reshape(-1, len(latent))
+    return (values.reshape(-1, len(latent)) for values in found)
 
 
 def _numbered(variables: list[str]) -> list[str]:

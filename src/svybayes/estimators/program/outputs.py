@@ -34,12 +34,15 @@ class ProgramModel(Parameters):
         The least and the greatest value that each number can take, in two rows.
     unshared
         The variables that the design could not judge.
+    at_points
+        The numbers at each of the sandwich's points, if those outnumber the fit's draws.
     """
 
     term_columns: dict[str, list[str]]
     left_out: dict[str, str]
     limits: Floats | None = None
     unshared: Sequence[str] = ()
+    at_points: Floats | None = None
 
     @property
     @override

@@ -5,10 +5,10 @@ from typing import Any, Self, override
 
 import numpy as np
 
-from svybayes.adjust import Function, Quantities
+from svybayes.adjust import Function, Quantities, draws
 from svybayes.adjust.points import Points
 from svybayes.errors import InputError
-from svybayes.estimators.program.outputs import Outputs, choose_outputs
+from svybayes.estimators.program.outputs import Outputs, ProgramModel, choose_outputs
 from svybayes.estimators.program.target import ProgramTarget
 from svybayes.inference.posterior import Posterior, PseudoDraws
 from svybayes.inference.settings import Adjustment
@@ -39,17 +39,12 @@ class ProgramPosterior(Posterior):
             outputs = Outputs(evaluator, columns, target.latent, target.points[0])
             theta, adjusted = outputs(posterior.theta), outputs.of_draws(posterior.adjusted)
             sandwich, ends = outputs.of_sandwich(posterior.sandwich)
-        # The outputs are known only at the adjusted draws, which have the sandwich's covariance.
-        assert sandwich.points is not None
-        points = replace(sandwich.points, covariance=sandwich.covariance)
-        if points.linear is not None:
-            shift = np.mean(points.linear - points.tailed, axis=0)
-            z = posterior.sandwich.whiten(posterior.adjusted.tailed)
-            points = replace(points, linear=z + shift)
-        known = np.vstack([ends, adjusted.tailed])
+            points, drawn = _as_drawn(posterior)
+            at_points = outputs(drawn) if len(drawn) > posterior.n_draws else None
+        known = np.vstack([ends, adjusted.tailed, *([] if at_points is None else [at_points])])
         limits = np.array([known.min(axis=0), known.max(axis=0)])
         changes: dict[str, Any] = {
-            "model": replace(model, limits=limits, unshared=target.unshared),
+            "model": replace(model, limits=limits, unshared=target.unshared, at_points=at_points),
             "sandwich": replace(sandwich, points=points),
             "pseudo": PseudoDraws((theta, posterior.method)),
             "stored": adjusted,
@@ -85,6 +80,9 @@ class ProgramPosterior(Posterior):
 
     @override
     def _at(self, points: Points) -> Floats:
+        assert isinstance(self.model, ProgramModel)
+        if self.model.at_points is not None:
+            return self.model.at_points
         return self.adjusted.tailed if points.linear is not None else self.adjusted.plain
 
     @override
@@ -97,3 +95,19 @@ class ProgramPosterior(Posterior):
             outputs = Outputs(evaluator, origin.columns, target.latent, target.points[0])
             adjusted = outputs.of_draws(origin.posterior.adjusted)
         return replace(self, adjustment=adjustment, stored=adjusted, unconstrained=origin)
+
+
+def _as_drawn(posterior: Posterior) -> tuple[Points, Floats]:
+    """Restate the points as adjusted draws, and give θ at each.
+
+    Outputs are computed only at those, which have the sandwich's covariance. If Stan ran only
+    once, they are the fit's own draws.
+    """
+    sandwich, points = posterior.sandwich, posterior.sandwich.points
+    assert points is not None
+    drawn = draws.draw(sandwich, len(points.plain), np.random.default_rng(posterior.seed))
+    points = replace(points, covariance=sandwich.covariance)
+    if points.linear is None:
+        return points, drawn.plain
+    shift = np.mean(points.linear - points.tailed, axis=0)
+    return replace(points, linear=sandwich.whiten(drawn.tailed) + shift), drawn.tailed

@@ -5,7 +5,7 @@ from svybayes.estimators.program.outputs import ProgramModel
 from svybayes.estimators.program.posterior import ProgramPosterior
 from svybayes.inference.settings import Settings
 
-_PROGRAM = ("left_out", "bounds", "unshared")
+_PROGRAM = ("left_out", "bounds", "unshared", "at_points")
 
 
 def _describe(model: ProgramModel) -> Stored:

@@ -1,24 +1,28 @@
 """A user's program as a target: its draws, and each row's influence on its parameters."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, override
+from itertools import islice
+from typing import Any, Self, override
 
 import numpy as np
 
 from svybayes.adjust import Influence
-from svybayes.adjust.sampled import Sampled
+from svybayes.adjust.sampled import MOST_VALUES, Sampled
 from svybayes.engine import Sampler
 from svybayes.engine.evaluator import Evaluator
 from svybayes.errors import ConvergenceError, InputError
 from svybayes.errors.messages import listed
-from svybayes.estimators.program import contract
+from svybayes.estimators.program import contract, draws
 from svybayes.estimators.program.contract import Program
-from svybayes.estimators.program.draws import draw, find_modes
 from svybayes.estimators.program.influence import far_from_normal, near_normal, summit
 from svybayes.estimators.program.marginal import Integrated
 from svybayes.estimators.program.normal import STEP, NormalApproximation
+from svybayes.estimators.program.outputs import MAX_REPORTED
 from svybayes.estimators.program.surfaces import Plain, Surface, averaged_prior
+from svybayes.estimators.program.tempering import Tempering
 from svybayes.inference.sample import Sample
 from svybayes.inference.target import Target
 from svybayes.models import Parameters
@@ -95,9 +99,9 @@ class ProgramTarget(Target, Parameters):
                     f"to {MAX_ADJUSTED}. Its variables are "
                     f"{listed(np.unique(evaluator.coordinates))}."
                 )
-            normal, rivals = (None, starts[:0]) if latent.any() else find_modes(evaluator, starts)
-            self.points = draw(program, evaluator, starts, normal, rivals, latent, sampler, rng)
-        self.latent = latent
+            self.latent = latent
+            normal, runs = self._started(evaluator, starts, sampler, rng)
+            self.points = next(runs)
         self._normal = normal if normal is not None and normal.describes(self.points) else None
         return self.points[:, ~latent], "nuts"
 
@@ -118,10 +122,47 @@ class ProgramTarget(Target, Parameters):
     @override
     def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
         sampled = Sampled.of(influence, theta, method)
-        if not self.latent.any():  # or else the program's density is not that of θ alone
+        # Smaller weights would change what latent parameters mean, and not just what is known.
+        if not self.latent.any():
+            assert influence.shift is not None
+            assert influence.slope is not None
             with self.program.running() as evaluator:
-                sampled = replace(sampled, log_densities=evaluator.density(self.points)[0])
+                tempering = Tempering.measured(evaluator, influence.shift, influence.slope)
+            sampled = replace(sampled, own=tempering)
         return replace(influence, refine=sampled)
+
+    @override
+    def tempered(self, deff: float) -> Self:
+        target = copy(self)
+        target.program = replace(self.program, weights=self.program.weights / deff)
+        return target
+
+    @override
+    def runs(self, sampler: Sampler, rng: np.random.Generator) -> Iterator[Floats]:
+        with self.program.running() as evaluator:
+            _, runs = self._started(evaluator, self.points[:: sampler.draws], sampler, rng)
+            # The fit will hold what it reports at every draw, which may be far more than θ.
+            sizes = np.unique(evaluator.variables, return_counts=True)[1]
+        reported = min(int(sizes[sizes < len(self.program.weights)].sum()), MAX_REPORTED)
+        most = 1 + MOST_VALUES // (len(self.points) * max(reported, 1))
+        return (points[:, ~self.latent] for points in islice(runs, most))
+
+    @override
+    def stan_log_densities(self, theta: Floats) -> Floats | None:
+        if self.latent.any():
+            return None
+        with self.program.running() as evaluator:
+            return evaluator.density(theta)[0]
+
+    def _started(
+        self, evaluator: Evaluator, starts: Floats, sampler: Sampler, rng: np.random.Generator
+    ) -> tuple[NormalApproximation | None, Iterator[Floats]]:
+        """Give any normal approximation at the mode, and the runs of chains that it guides."""
+        latent = self.latent
+        normal, rivals = (None, starts[:0]) if latent.any() else draws.find_modes(evaluator, starts)
+        return normal, draws.runs(
+            self.program, evaluator, starts, normal, rivals, latent, sampler, rng
+        )
 
     def _surface(
         self, once: Evaluator, twice: Evaluator, moments: NormalApproximation

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self, override
 
-import numpy as np
-
 from svybayes.adjust import Influence, score_variance
 from svybayes.adjust.sampled import Sampled
 from svybayes.estimators.glm import identification
@@ -78,10 +76,8 @@ class QuantileRegression(Regression):
     def following(self, influence: Influence, theta: Floats, method: str) -> Influence:
         if kinks.has_ties(self.posterior):  # draws of a rounded-off loss know nothing of its heaps
             return influence
-        # At a kink, a few rows set the draws' spread by chance, so it is a poor guide to H.
         sampled = Sampled.of(influence, theta, method)
-        own = np.linalg.inv(np.cov(sampled.theta.T))
-        return replace(influence, refine=replace(sampled, curvature=own))
+        return replace(influence, refine=replace(sampled, kink=self.mode))
 
     @override
     def _with_jeffreys_term(self, density: PseudoPosterior) -> PseudoPosterior:
