@@ -18,7 +18,7 @@ from svybayes.adjust.sandwich import Sandwich
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import covariance_map, inverse_root, power, quadratic
 from svybayes.survey import Design
-from svybayes.survey.grouping import Matrix, dense, distinct
+from svybayes.survey.grouping import Matrix, add_rows, dense, distinct
 
 _TINY = np.finfo(float).tiny
 
@@ -37,7 +37,8 @@ class Part:
     sandwich, gradients
         The sandwich that holds its working model, and the quantities' gradients by that one's z.
     small_sample_factor, df
-        Its correction for few PSUs, if it has no sandwich.
+        Its correction for few PSUs, if it has no sandwich; one for each quantity, if they are
+        never taken `jointly`.
     sample
         Parts from independent samples have different numbers.
     """
@@ -49,8 +50,8 @@ class Part:
     replicates: Floats | None = None
     sandwich: Sandwich | None = None
     gradients: Floats | None = None
-    small_sample_factor: float = 1.0
-    df: float = np.inf
+    small_sample_factor: Floats | float = 1.0
+    df: Floats | float = np.inf
     sample: int = 0
 
     @cached_property
@@ -85,7 +86,7 @@ class Part:
         """Give the factor by which each variance falls short, and its degrees of freedom."""
         if self.sandwich is None or self.gradients is None:
             ones = np.ones(len(self.jacobian))
-            return self.small_sample_factor * ones, max(self.df, 1) * ones
+            return self.small_sample_factor * ones, np.maximum(self.df, 1) * ones
         return self.sandwich.few_psus(self.gradients)
 
     def jointly(self) -> tuple[Floats, Floats, float]:
@@ -93,7 +94,7 @@ class Part:
         if self.sandwich is None or self.gradients is None:
             axes = orth(self.jacobian)
             root = axes @ power(axes.T @ self.covariance @ axes, 0.5)
-            return root, root * np.sqrt(self.small_sample_factor), max(self.df, 1)
+            return root, root * np.sqrt(self.small_sample_factor), max(float(self.df), 1)
         # The quantities may say less of this part than they are many, so take a basis of them.
         basis = orth(self.gradients.T).T
         corrected, df = self.sandwich.jointly(basis)
@@ -116,7 +117,7 @@ def few_psus(parts: Sequence[Part]) -> tuple[Floats, Floats]:
     # A part in few PSUs may show almost no variance by chance, and its noise must count even so.
     steady = np.array([part.steady_variance for part in parts]) + _TINY
     noise = steady / steady.sum(axis=0) / np.sqrt(dfs)
-    overlaps = _overlaps(parts, [[k] for k in range(len(factor))])
+    overlaps = _overlaps(parts, as_one=False)
     with np.errstate(divide="ignore"):
         return factor, np.maximum(1 / np.einsum("aq,qab,bq->q", noise, overlaps, noise), 1)
 
@@ -145,7 +146,7 @@ def jointly(parts: Sequence[Part], covariance: Floats) -> tuple[Floats, float]:
     traces = np.sum(whitened**2, axis=0) @ owners
     shared = np.outer(traces, traces) + owners.T @ (whitened.T @ whitened) ** 2 @ owners
     count, scales = len(covariance), 1 / np.sqrt(dfs)
-    noise = scales @ (shared * _overlaps(parts, [range(count)])[0]) @ scales
+    noise = scales @ (shared * _overlaps(parts, as_one=count > 1)[0]) @ scales
     return stretch @ covariance @ stretch.T, float(count * (count + 1) / max(noise, _TINY))
 
 
@@ -188,29 +189,29 @@ def _all_rows(parts: Sequence[Part]) -> Ints:
     return distinct(np.concatenate([part.rows for part in parts]), len(parts[0].design.weights))
 
 
-def _overlaps(parts: Sequence[Part], sets: Sequence[Sequence[int]]) -> Floats:
-    """For each set of quantities, give the cosines between the parts' variances by PSU."""
-    cosines, every = np.zeros((len(sets), len(parts), len(parts))), range(len(parts))
+def _overlaps(parts: Sequence[Part], as_one: bool) -> Floats:
+    """Give the cosines between the parts' variances by PSU, for each quantity or all as one."""
+    count, every = 1 if as_one else len(parts[0].jacobian), range(len(parts))
+    cosines = np.zeros((count, len(parts), len(parts)))
     for together in (each for each in _by_sample(parts) if len(each) > 1):
         design, places = together[0].design, [parts.index(part) for part in together]
         rows, unit = _all_rows(together), np.zeros(len(design.weights), dtype=np.intp)
         unit[rows] = design.variance_units(rows) + 1
-        for own, quantities in zip(cosines, sets, strict=True):
-            shares = np.array([_by_unit(part, quantities, unit) for part in together])
-            shares /= np.maximum(np.linalg.norm(shares, axis=1, keepdims=True), _TINY)
-            own[np.ix_(places, places)] = shares @ shares.T
+        shares = np.stack([_by_unit(part, unit, as_one).T for part in together], axis=1)
+        shares /= np.maximum(np.linalg.norm(shares, axis=2, keepdims=True), _TINY)
+        cosines[np.ix_(range(count), places, places)] = shares @ shares.mT
     cosines[:, every, every] = 1
     return cosines
 
 
-def _by_unit(part: Part, quantities: Sequence[int], unit: Ints) -> Floats:
+def _by_unit(part: Part, unit: Ints, as_one: bool) -> Floats:
     """Sum the rows' squared influences by unit, which is steadier than squaring the units' sums."""
-    jacobian = part.jacobian[list(quantities)]
-    if len(jacobian) == 1:
-        squares = (part.values @ jacobian[0]) ** 2
+    if as_one:
+        squares = (part.values**2).dot(np.sum(part.jacobian**2, axis=0)[:, None])
     else:
-        squares = (part.values**2) @ np.sum(jacobian**2, axis=0)
-    if not squares.any():  # a statistic that is known only by its replicates
-        squares = np.ones(len(part.rows))
-    weights = part.design.weights[part.rows]
-    return np.bincount(unit[part.rows], weights**2 * squares / squares.max(), unit.max() + 1)
+        squares = part.values.dot(part.jacobian.T) ** 2
+    units, count, weights = unit[part.rows], int(unit.max()) + 1, part.design.weights[part.rows]
+    totals = dense(add_rows(squares, units, count, weights**2))
+    if (unknown := ~totals.any(axis=0)).any():  # a statistic that is known only by its replicates
+        totals[:, unknown] = np.bincount(units, weights**2, count)[:, None]
+    return np.asarray(totals / np.maximum(totals.max(axis=0), _TINY))

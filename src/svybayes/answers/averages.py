@@ -4,10 +4,9 @@ Such an average is uncertain because θ is, and because the rows that it average
 sample. Both parts are counted, with their covariance (Graubard and Korn's linearisation).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import override
 
 import numpy as np
@@ -31,7 +30,7 @@ from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 from svybayes.survey.grouping import dense, members
 
-_AT_ONCE = 32  # columns of rows' influences, which bounds the memory
+_AT_ONCE, _VALUES_AT_ONCE = 32, 500_000  # columns of the rows' influences, and numbers in them
 _CANCELLED = 1e-6  # of the variance that comes through θ
 
 
@@ -293,9 +292,7 @@ class Averages(Terms):
 
             # What comes through θ has the posterior's own shape.
             found = posterior.quantities(linear, link, exact=exact)
-        variance, factor, df = np.hstack(
-            [self._sampling(chosen[run].toarray()) for run in self._runs(chosen)]
-        )
+        variance, factor, df = self._sampling(chosen)
         with np.errstate(divide="ignore", invalid="ignore"):
             variance /= slopes**2
         # In a group whose outcome is constant, the errors in θ and in the covariates cancel.
@@ -329,14 +326,29 @@ class Averages(Terms):
             return self.at(theta)
         return self.values + self.averaging.posterior.sandwich.whiten(theta) @ self.gradients.T
 
-    def _runs(self, weights: csr_array) -> Iterator[slice]:
-        """Cut some sums into runs that each begin in one group, and are not too long."""
-        leading = self.groups[weights.indices[weights.indptr[:-1]]]
-        ends = np.flatnonzero(np.diff(leading, prepend=-1, append=-1))
-        for start, stop in pairwise(ends):
-            yield from (slice(k, min(k + _AT_ONCE, stop)) for k in range(start, stop, _AT_ONCE))
-
-    def _sampling(self, weights: Floats) -> Floats:
+    def _sampling(self, weights: csr_array) -> Floats:
         """Give rows of some sums' sampling variances, and of their factors and df for few PSUs."""
-        parts = self.linearised(weights).parts
-        return np.array([np.diag(sums.design_covariance(parts)), *sums.few_psus(parts)])
+        groups, starts = self.groups[weights.indices], weights.indptr[:-1]
+        first, last = np.minimum.reduceat(groups, starts), np.maximum.reduceat(groups, starts)
+        # The sums that are each over one group go together, and the others by their first group.
+        kinds = np.where(first == last, -1, first)
+        at_once = int(np.clip(_VALUES_AT_ONCE // len(self.averaging.codes), 1, _AT_ONCE))
+        found = np.empty((3, len(kinds)))
+        for alike in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds)):
+            for run in np.split(alike, range(at_once, len(alike), at_once)):
+                if kinds[run[0]] < 0:
+                    parts = self._parts_within(first[run], weights[run])
+                else:
+                    parts = self.linearised(weights[run].toarray()).parts
+                found[:, run] = np.diag(sums.design_covariance(parts)), *sums.few_psus(parts)
+        return found
+
+    def _parts_within(self, groups: Ints, weights: csr_array) -> list[Part]:
+        """Give the errors of sums that are each over one of these `groups`, to be taken singly."""
+        averaging = self.averaging
+        gradients = weights @ self.gradients
+        (first,) = through_parameters(averaging.posterior, averaging.moves, gradients).parts
+        values = np.ascontiguousarray(dense(self.direct @ weights.T))
+        factors, dfs = np.transpose([averaging.few_psus[group] for group in groups])
+        direct = Part(design=first.design, rows=first.rows, values=values, jacobian=first.jacobian)
+        return [first, replace(direct, small_sample_factor=factors, df=dfs)]
