@@ -43,13 +43,13 @@ def run_metropolis(
         draws, heights = chains.run(thinning, rng)
         # Squares show a chain that is stuck in a tail, and heights one that is in another mode.
         centred = draws - draws.mean(axis=(0, 1))
-        efficiency = _efficiency(np.dstack([draws, centred**2, heights]))
+        shares = efficiency(np.dstack([draws, centred**2, heights]))
         needed = tolerated if thinning == max_thinning else MIN_EFFICIENCY
-        if efficiency.min() >= needed and 4 * warm_up >= thinning:
+        if shares.min() >= needed and 4 * warm_up >= thinning:
             return draws
-        chains.refit(draws, float(np.median(efficiency)))
+        chains.refit(draws, float(np.median(shares)))
         warm_up += thinning
-        wanted = 1.25 * thinning * MIN_EFFICIENCY / max(efficiency.min(), 1e-3)
+        wanted = 1.25 * thinning * MIN_EFFICIENCY / max(shares.min(), 1e-3)
         longest = max(min(3 * warm_up, max_thinning), thinning + 1)
         # Chains that pass by luck must not be helped by many tries at the same length.
         thinning = int(min(max(np.ceil(wanted), 1.3 * thinning + 0.7), longest))
@@ -58,10 +58,10 @@ def run_metropolis(
 
 def effective_draws(draws: Floats) -> float:
     """Give the number of independent draws that some chains are worth, where they are worst."""
-    return float(min(_efficiency(draws).min(), 1) * draws.shape[0] * draws.shape[1])
+    return float(min(efficiency(draws).min(), 1) * draws.shape[0] * draws.shape[1])
 
 
-def _efficiency(values: Floats) -> Floats:
+def efficiency(values: Floats) -> Floats:
     """Give each quantity's effective sample size as a share of its draws, or 0 if it is stuck.
 
     The chains are independent, so the spread of their means measures it directly. Like R-hat, it
@@ -104,10 +104,10 @@ class _Chains:
         self.angle = min(self.angle * np.exp(4 * (accepted - _ACCEPTANCE)), 10)
         return np.stack(kept, axis=1), np.stack(heights, axis=1)
 
-    def refit(self, draws: Floats, efficiency: float) -> None:
+    def refit(self, draws: Floats, share_effective: float) -> None:
         """Move it towards the draws' mean and covariance, as far as their noise allows."""
         x = np.linalg.solve(self.root, (draws.reshape(-1, len(self.root)) - self.centre).T)
-        size, effective = len(x), x.shape[1] * max(efficiency, 1 / KEPT)
+        size, effective = len(x), x.shape[1] * max(share_effective, 1 / KEPT)
         mean, excess = x.mean(axis=1), np.atleast_2d(np.cov(x)) - np.eye(size)
         values, vectors = np.linalg.eigh(excess)
         # Noise alone spreads the eigenvalues this far (Marchenko and Pastur).

@@ -5,7 +5,9 @@ evaluated again and again, and that comes almost wholly from the rows whose fitt
 certain. So those are all kept, with a systematic sample of the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -78,6 +80,16 @@ class Likelihood:
         gap = theta - centre
         height += float(gap @ slope - gap @ bend @ gap / 2)
         return height, gradient + slope - bend @ gap, curvature + bend
+
+    def remainder_gradients(self, theta: Floats, axes: Floats) -> Callable[[Floats], Floats]:
+        """Give the gradient of what its expansion at θ leaves out, along some axes from there."""
+        expansion = cache(lambda: self.rows.likelihood_expansion(theta))
+
+        def gradients(distances: Floats) -> Floats:
+            (_, slope, curvature), gaps = expansion(), distances @ axes.T
+            return (self.rows.likelihood_gradients(theta + gaps) - slope + gaps @ curvature) @ axes
+
+        return gradients
 
     def bends(self, theta: Floats, axes: Floats) -> Floats:
         """Give the gradient of its second derivative along each of some axes, in a column each."""
