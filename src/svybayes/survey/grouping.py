@@ -64,6 +64,8 @@ def add_rows(values: Values, groups: Ints, count: int, weights: Floats | None = 
     weights = np.ones(len(groups)) if weights is None else weights
     if isinstance(values, ScaledRows):
         return values.summed(lambda part, own: dense(add_rows(part, groups, count, own)), weights)
+    if isinstance(values, np.ndarray) and count == 1:
+        return (weights @ values)[None]
     if isinstance(values, np.ndarray):
         adder = csc_array((weights, groups, np.arange(len(groups) + 1)), (count, len(groups)))
         return adder @ values
