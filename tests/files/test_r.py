@@ -140,3 +140,24 @@ def test_one_of_several_data_frames_must_be_named(data_file):
     frame = read_table(data_file("api.rda"), "apistrat")
     assert frame["stype"].value_counts(sort=False).to_dict() == {"E": 100, "H": 50, "M": 50}
     assert frame["pw"].sum() == pytest.approx(6194)  # the schools in the population
+
+
+@pytest.mark.parametrize(
+    ("form", "compression"),
+    [("xdr", "gzip"), ("xdr", "bzip2"), ("xdr", "xz"), ("xdr", None), ("ascii", "gzip")],
+)
+def test_text_is_read_alike_in_every_packing(tmp_path, form, compression):
+    words = pd.Series(["Zoë", "a", None, "a", "Zoë", "X\n1"], dtype=object)
+    frame = pd.DataFrame({"word": words, "n": np.arange(6.0) / 4})
+    rdata.write_rda(tmp_path / "a.rda", {"d": frame}, file_format=form, compression=compression)
+    assert_frame_equal(read_table(tmp_path / "a.rda"), frame.astype({"word": "str"}))
+
+
+def test_a_file_that_ends_inside_its_text_is_refused(tmp_path):
+    path = tmp_path / "a.rds"
+    rdata.write_rds(
+        path, pd.DataFrame({"word": ["first", "second"]}, dtype=object), compression=None
+    )
+    path.write_bytes(path.read_bytes().partition(b"second")[0] + b"sec")
+    with pytest.raises(InputError, match="cut short"):
+        read_table(path)

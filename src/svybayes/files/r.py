@@ -19,8 +19,10 @@ from svybayes.errors import InputError
 from svybayes.files.columns import Column, check_distinct
 from svybayes.files.dates import DAY, SECOND, Clock
 from svybayes.files.options import Options
+from svybayes.files.r_parser import parse
 
 _VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
+_UNICODE = CharFlags.ASCII.value | CharFlags.UTF8.value
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,16 @@ class _Object:
     def values(self) -> Any:
         """Convert a vector, without its names, dimensions or class."""
         if self.parsed.info.type is RObjectType.STR and (items := self.parsed.value):
-            plain = CharFlags.ASCII.value  # as identifiers are, and rdata takes them one by one
-            if all(item.info.gp & plain and item.value is not None for item in items):
-                return np.array([item.value for item in items]).astype(str)
+            distinct = {id(item): item for item in items}  # equal strings are one object
+            texts = {key: self._text(item) for key, item in distinct.items()}
+            return np.array([texts[id(item)] for item in items])
         bare = replace(self.parsed, attributes=None, info=replace(self.parsed.info, object=False))
         return rdata.conversion.convert(bare, default_encoding=self.encoding)
+
+    def _text(self, item: RObject) -> str | bytes | None:
+        if item.info.gp & _UNICODE and item.value is not None:  # nearly always, and much quicker
+            return item.value.decode()
+        return rdata.conversion.convert_char(item, default_encoding=self.encoding)
 
     def pairs(self) -> Iterator[tuple[str, "_Object"]]:
         """Yield the names and items of a pairlist, such as a workspace."""
@@ -98,7 +105,7 @@ def _objects(path: Path, options: Options) -> dict[str, _Object]:
     """Parse the file into its objects, by name."""
     expanders = {**DEFAULT_ALTREP_MAP, b"deferred_string": _deferred_text}
     try:
-        parsed = rdata.parser.parse_file(path, altrep_constructor_dict=expanders)
+        parsed = parse(path, expanders)
     except (ValueError, NotImplementedError, KeyError, RecursionError) as error:
         if "RObjectType" not in str(error) and not isinstance(error, KeyError | RecursionError):
             raise
