@@ -1,9 +1,14 @@
 """Intervals, and clouds of draws."""
 
+from typing import Any, override
+
+import numpy as np
 import pandas as pd
 import plotnine as p9
 
 from svybayes.plots.style import coloured_plot
+
+_LEAST_DF = 3
 
 
 def intervals(data: pd.DataFrame, group: str, *, colour: str = "method") -> p9.ggplot:
@@ -42,5 +47,21 @@ def scatter(
     return (
         coloured_plot(draws, colour, x=x, y=y)
         + p9.geom_point(alpha=0.25, size=1, stroke=0, raster=True, show_legend=False)
-        + p9.stat_ellipse(type="norm", level=level, size=0.9)
+        + _NormalEllipse(level=level, size=0.9)
     )
+
+
+class _NormalEllipse(p9.stat_ellipse):
+    """plotnine's own ellipse imports ``scipy.stats``, which takes longer than drawing a report."""
+
+    @override
+    def compute_group(self, data: pd.DataFrame, scales: Any) -> pd.DataFrame:
+        points, df = data[["x", "y"]].to_numpy(dtype=float), len(data) - 1
+        if df < _LEAST_DF:
+            return pd.DataFrame({"x": [], "y": []})
+        # Its square is twice a quantile of F on 2 and df degrees of freedom.
+        radius = np.sqrt(df * ((1 - self.params["level"]) ** (-2 / df) - 1))
+        angles = np.linspace(0, 2 * np.pi, self.params["segments"])
+        circle = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        outline = points.mean(axis=0) + circle @ np.linalg.cholesky(np.cov(points.T)).T
+        return pd.DataFrame(outline, columns=["x", "y"])
