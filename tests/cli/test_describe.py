@@ -82,7 +82,7 @@ def test_tables_are_printed_and_written(describe, design, tmp_path):
         ("--total age --standardise group=a:1", "--standardise is for"),
         ("--mean age --nchs", "--nchs goes with"),
         ("--median age --probabilities 0.9", "--probabilities goes with --quantile"),
-        ("--quantile age --probabilities=", "--probabilities takes numbers"),
+        ("--quantile age --probabilities=", "--probabilities is empty"),
         ("--mean age --interval logit", "--interval goes with --proportion"),
         ("--mean age --times 12", "--times goes with --survival"),
         ("--mean age --document docx", "--document goes with --out"),

@@ -13,16 +13,14 @@ from svybayes.cli.areas import areas
 from svybayes.cli.describe import describe
 from svybayes.cli.fit import fit
 from svybayes.cli.init import init
+from svybayes.cli.strict import StrictCommand
 from svybayes.cli.weights import weights
 from svybayes.errors import SvybayesError
 from svybayes.errors.signals import exiting_cleanly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command(no_args_is_help=True)(describe)
-app.command(no_args_is_help=True)(fit)
-app.command(no_args_is_help=True)(areas)
-app.command(no_args_is_help=True)(weights)
-app.command(no_args_is_help=True)(init)
+for _command in (describe, fit, areas, weights, init):
+    app.command(cls=StrictCommand, no_args_is_help=True)(_command)
 
 
 def _print_version(asked: bool) -> None:

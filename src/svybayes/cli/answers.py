@@ -11,14 +11,16 @@ from svybayes.answers.predictions import predictor_names
 from svybayes.cli import comparing
 from svybayes.cli.inputs import parse_numbers, read_beside
 from svybayes.cli.questions import Questions
+from svybayes.cli.strict import once_each
 from svybayes.cli.values import parse_change, parse_value
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
+from svybayes.expressions.names import resolve_name
 from svybayes.files.atomic import refuse_existing
 from svybayes.files.options import Options
 from svybayes.fitting import Fit, RegressionFit
 from svybayes.fitting.sensitivity import sensitivity
-from svybayes.models import Formula, parse_formula
+from svybayes.models import Formula, Model, parse_formula
 from svybayes.reports.models import model_table
 from svybayes.reports.subgroups import subgroups
 from svybayes.tables import Table
@@ -30,6 +32,15 @@ type OfOneFit = Callable[[Any], Answer]
 type Question = Callable[[Mapping[str, Fit]], Answer]
 
 _OF_MARGINS = ("contrasts_of_margins", "joint_test_of_margins")
+
+WITHOUT_INTERVALS = {
+    "joint_test",
+    "joint_test_of_margins",
+    "probabilities",
+    "proportional_hazards",
+    "variance_inflation",
+}
+"""The answers that have no use for a level."""
 
 # The answers that each detail goes with, and how a refusal names them.
 _GOES_WITH = {
@@ -123,6 +134,12 @@ def choose(
     for detail, (names, usage) in _GOES_WITH.items():
         if getattr(asked, detail) != getattr(Questions, detail) and name not in names:
             raise InputError(f"--{detail} goes with {usage}.")
+    if asked.times is not None and asked.standardised_means:
+        raise InputError(f"--times goes with {_GOES_WITH['times'][1]}.")
+    if asked.common_rows and len(set(formulas)) < 2:
+        raise InputError("--common-rows goes with several different --formula.")
+    if asked.effects and asked.effect:
+        raise InputError("Give --effects for every predictor, or --effect for some; not both.")
     if asked.save is not None:
         if name not in ("models", "subgroups"):
             raise InputError(
@@ -238,6 +255,8 @@ def _check_names(
 ) -> None:
     if (q.survival or q.proportional_hazards) and formula.outcome.function != "Surv":
         raise InputError("--survival and --proportional-hazards need the outcome Surv(...).")
+    if q.standardised_means and formula.outcome.function == "Surv":
+        raise InputError("For a survival model, give --survival in place of --standardised-means.")
     known = formula.predictors
     if hurdle is not None:
         known += [x for x in parse_formula(hurdle, formula.outcome).predictors if x not in known]
@@ -263,7 +282,25 @@ def _labels(asked: Questions) -> dict[str, str]:
     pairs = [text.partition("=") for text in asked.label or []]
     if not all(label for *_, label in pairs):
         raise InputError("Write each --label as NAME=TEXT, such as 'age=Age, years'.")
-    return {name.strip(): label.strip() for name, _, label in pairs}
+    return once_each(((name.strip(), label.strip()) for name, _, label in pairs), "--label")
+
+
+def check_labels(asked: Questions, fits: Mapping[str, Fit]) -> None:
+    """Refuse a label for something that is neither a column nor in any of the models."""
+    known: list[str] = []
+    for fit in fits.values() if asked.label else ():
+        known += [*map(str, fit.components[0].sample.design.frame), *fit.terms]
+        if isinstance(model := fit.parameters, Model):
+            factors = (
+                each.text for part in model.parts for each in part.predictors.formula.factors
+            )
+            known += [*factors, *(term for part in model.parts for term in part.term_columns)]
+            known += [each.name for each in model.formula.varying]
+    known = list(dict.fromkeys(known))
+    for name in _labels(asked):
+        if resolve_name(name, known) is None:
+            hint = suggestion(name, known, "names")
+            raise InputError(f"--label names {name!r}, which is no column or term. {hint}")
 
 
 def _effects(q: Questions, level: float, fit: RegressionFit) -> pd.DataFrame:

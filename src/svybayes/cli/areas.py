@@ -63,6 +63,8 @@ def areas(
     check_level(level)
     if census and no_census:
         raise sb.InputError("Give --census or --no-census, not both.")
+    if parameters and (benchmark or sizes):
+        raise sb.InputError("--benchmark and --sizes move the areas, and not the --parameters.")
     has_shapes = neighbours is not None and neighbours.suffix.lower() in _BOUNDARIES
     result = sb.fit_areas(
         formula,

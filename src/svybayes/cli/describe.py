@@ -179,6 +179,7 @@ def describe(
         digits=digits,
         rules=Rules(nchs, min_n, min_count, max_cv),
     )
+    request.refuse_unused_layout(form, is_written=out is not None or save is not None)
     designs = survey.designs()
     sections = request.answer(designs, survey.plausible_columns(designs[0]))
     describing.show(sections, designs[0], level, form)

@@ -14,6 +14,7 @@ from svybayes.answers.summaries import DETAILS, check_level
 from svybayes.cli.inputs import parse_numbers, split_variables
 from svybayes.cli.measuring import Measures
 from svybayes.cli.preparing import parse_counts
+from svybayes.cli.strict import once_each
 from svybayes.cli.suppressing import suppressed_together
 from svybayes.descriptive.layout import USUAL_COLUMNS
 from svybayes.errors import InputError
@@ -124,9 +125,14 @@ class Request:
         sections = []
         if listed:
             median = [name for name in medians if name in listed]
-            table = descriptive.table_one(listed, designs, median=median, **shared)
+            table = descriptive.table_one(
+                listed, designs, median=median, digits=self.digits, **shared
+            )
             sections.append(Section("table_one", table.data, laid_out=table, wide=True))
         estimated = dict(self._estimates(designs, shared, [x for x in medians if x not in listed]))
+        self._refuse_unused_by(estimated)
+        if plausible and not listed and list(estimated) == ["survival"]:
+            raise InputError("--plausible-values does not go with --survival.")
         if self.rules != Rules():
             estimated = suppressed_together(estimated, self.rules, listed, frame)
         # A group's weighted size is the total that another table may have suppressed.
@@ -135,16 +141,39 @@ class Request:
         )
         for name, estimates in estimated.items():
             sections += self._sections(name, estimates, with_sizes)
-        if (self.contrast or self.joint_test) and len(sections) == 1:
-            raise InputError("--contrast and --joint-test compare estimates, such as --mean's.")
         return sections
+
+    def refuse_unused_layout(self, form: str, *, is_written: bool) -> None:
+        """Refuse to lay out tables that would be neither written nor shown."""
+        shows_digits = self.table_one and form == "table"
+        if not is_written and (self.across or (self.digits is not None and not shows_digits)):
+            raise InputError("--across and --digits lay out the tables of --save or --out.")
+
+    def _refuse_unused_by(self, estimated: dict[str, descriptive.Estimates]) -> None:
+        """Refuse the options that none of the tables of estimates, if there are any, heeds."""
+        if not estimated and (self.contrast or self.joint_test):
+            raise InputError("--contrast and --joint-test compare estimates, such as --mean's.")
+        details = {
+            "level": self.level != 0.95,
+            "moe": self.moe,
+            "cv": self.cv,
+            "across": self.across,
+        }
+        if not estimated and (unused := [name for name, given in details.items() if given]):
+            raise InputError(
+                f"--{unused[0]} goes with estimates such as --mean's, not --table-one."
+            )
+        if self.interval == "replicated" and not estimated.keys() & {"median", "quantile"}:
+            raise InputError("--interval replicated is not for the medians in --table-one.")
+        if self.rules.nchs and not any(x.measure == "Proportion" for x in estimated.values()):
+            raise InputError("--nchs judges proportions, and none of these tables has any.")
 
     def _estimates(
         self, designs: list[Design], shared: dict[str, Any], medians: list[str]
     ) -> Iterator[tuple[str, descriptive.Estimates]]:
         frame = designs[0].frame
         averaged: dict[str, Any] = shared | {
-            "standardise": dict(map(_standard, self.standardise)) or None
+            "standardise": once_each(map(_standard, self.standardise), "--standardise") or None
         }
         replicated = self.interval == "replicated"
         ranked: dict[str, Any] = shared | {"interval": "replicated" if replicated else "woodruff"}
@@ -171,10 +200,7 @@ class Request:
             yield name, descriptive.crosstab(a, b, designs, **shared)
         if self.survival:
             times = None if self.times is None else parse_numbers(self.times, "--times")
-            yield (
-                "survival",
-                kaplan_meier(self.survival, designs, times, by=shared["by"]),
-            )
+            yield "survival", kaplan_meier(self.survival, designs, times, by=shared["by"])
 
     def _sections(
         self, name: str, estimates: descriptive.Estimates, with_sizes: bool

@@ -86,8 +86,12 @@ def fit(
             "--asked", metavar="COLUMN=CONDITION", help="Who was asked a question with a skip."
         ),
     ] = None,
-    imputations: Annotated[int, Missing(metavar="M", help="How many --impute makes.")] = 20,
-    sweeps: Annotated[int, Missing(metavar="N", help="The most sweeps of its chains.")] = 40,
+    imputations: Annotated[
+        int | None, Missing(metavar="M", help="How many --impute makes; else 20.")
+    ] = None,
+    sweeps: Annotated[
+        int | None, Missing(metavar="N", help="The most sweeps of its chains; else 40.")
+    ] = None,
     joint: Annotated[
         bool, Other("--joint", help="Model the inclusion probabilities in place of weighting.")
     ] = False,
@@ -127,6 +131,7 @@ def fit(
     from svybayes import reports
     from svybayes.answers.summaries import check_level
     from svybayes.cli import answers, comparing, imputing, inputs, models
+    from svybayes.engine.processes import at_most_cores
     from svybayes.files.atomic import refuse_existing
     from svybayes.fitting.again import on_common_rows
     from svybayes.tables import Table
@@ -161,7 +166,11 @@ def fit(
     fitters = {key: choose(quantile=p) for key, (_, p) in wanted.items()}
     texts = [text for text, _ in wanted.values()]
     comparing.check_names(asked, wanted)
+    models.check_weighting(weighting, texts)
     question = answers.choose(asked, texts, hurdle, level, survey.reading())
+    if level != 0.95 and out is None and question.keys() & answers.WITHOUT_INTERVALS:
+        raise InputError("--level sets intervals, and this table has none. Leave it out.")
+    plan = imputing.Imputing(impute or [], asked_if or [], imputations, sweeps, seed)
 
     designs = survey.designs()
     of_population = asked.poststratify or asked.group_means
@@ -172,15 +181,16 @@ def fit(
         raise InputError("Give either --plausible-values or --impute, not both.")
     further = imputing.subgroup_products(texts, asked.term or [], asked.subgroups or [])
     further += [hurdle] if hurdle else []
-    plan = imputing.Imputing(impute or [], asked_if or [], imputations, sweeps, seed)
-    completed = plan.designs(designs, texts, family, link, further)
-    fits = {
-        key: fitters[key](text, completed[text], plausible) for key, (text, _) in wanted.items()
-    }
-    fits = on_common_rows(fits) if asked.common_rows else fits
+    with at_most_cores(cores):  # an answer may fit further models
+        completed = plan.designs(designs, texts, family, link, further)
+        fits = {
+            key: fitters[key](text, completed[text], plausible) for key, (text, _) in wanted.items()
+        }
+        fits = on_common_rows(fits) if asked.common_rows else fits
+        answers.check_labels(asked, fits)
+        tables = {key: ask(fits) for key, ask in question.items()}
 
     *_, result = fits.values()
-    tables = {key: ask(fits) for key, ask in question.items()}
     shown = next(iter(tables.values())) if tables else result.summary(level, against=asked.against)
     # Only a table for people has room for its heading and notes; CSV and JSON must stay parseable.
     beside = sys.stdout if form == "table" else sys.stderr

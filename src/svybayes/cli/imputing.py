@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from svybayes.cli.inputs import split_variables
+from svybayes.cli.strict import once_each
 from svybayes.errors import InputError
 from svybayes.imputation import impute
 from svybayes.models import parse_formula
@@ -16,9 +18,15 @@ class Imputing:
 
     columns: list[str]
     asked: list[str]
-    m: int
-    sweeps: int
+    m: int | None
+    sweeps: int | None
     seed: int
+
+    def __post_init__(self) -> None:
+        details = {"asked": self.asked or None, "imputations": self.m, "sweeps": self.sweeps}
+        for name, value in details.items():
+            if value is not None and not self.columns:
+                raise InputError(f"--{name} goes with --impute.")
 
     def designs(
         self,
@@ -33,13 +41,13 @@ class Imputing:
         `further` holds right sides that the command will fit too, such as a hurdle's.
         """
         if not self.columns:
-            if self.asked:
-                raise InputError("--asked goes with --impute.")
             return dict.fromkeys(formulas, given)
         if len(given) > 1:
             raise InputError("The files are imputations already. Remove --impute.")
         columns = split_variables(self.columns, given[0].frame)
         outcomes = {text: text and parse_formula(text).outcome.text for text in formulas}
+        sizes: dict[str, Any] = {"m": self.m, "sweeps": self.sweeps}
+        sizes = {name: value for name, value in sizes.items() if value is not None}
         completed = {}
         for outcome in dict.fromkeys(outcomes.values()):
             own = [text for text, its in outcomes.items() if text and its == outcome]
@@ -47,26 +55,25 @@ class Imputing:
             completed[outcome] = impute(
                 given[0],
                 columns,
-                self.m,
                 formula=own,
                 family=family,
                 link=link,
                 asked=self._conditions(),
-                sweeps=self.sweeps,
                 seed=self.seed,
+                **sizes,
             )
         return {text: completed[outcome] for text, outcome in outcomes.items()}
 
     def _conditions(self) -> dict[str, str]:
-        conditions = {}
+        conditions = []
         for text in self.asked:
             name, _, condition = (part.strip() for part in text.partition("="))
             if not (name and condition) or condition.startswith("="):
                 raise InputError(
                     f"Cannot read --asked {text!r}. Write it as in 'cigarettes=smoker == 1'."
                 )
-            conditions[name.strip("`")] = condition
-        return conditions
+            conditions.append((name.strip("`"), condition))
+        return once_each(conditions, "--asked")
 
 
 def subgroup_products(

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from svybayes.cli.strict import once_each
 from svybayes.errors import InputError
 from svybayes.files import join_tables, split_imputations
 from svybayes.files.options import Options
@@ -95,23 +96,23 @@ def parse_priors(texts: list[str]) -> PriorChoice:
     """Read ``flat``, or a distribution such as ``TERM=normal(MEAN, SD)`` for each of some terms."""
     if texts in ([], ["default"], ["flat"]):
         return "flat" if texts == ["flat"] else "default"
-    priors = {}
+    priors = []
     for text in texts:
         term, kind, given = match.groups("") if (match := _PRIOR.fullmatch(text)) else ("", "", "")
         numbers = parse_numbers(given, "--prior") if given.strip() else []
         try:
-            priors[term.strip() or SLOPES] = DISTRIBUTIONS[kind.lower()](*numbers)
+            priors.append((term.strip() or SLOPES, DISTRIBUTIONS[kind.lower()](*numbers)))
         except (KeyError, TypeError):
             raise InputError(
                 f"Cannot read --prior {text!r}. Write flat alone, or 'TERM=normal(MEAN, SD)', "
                 "'TERM=student_t(DF, LOCATION, SCALE)' or 'TERM=shrinkage()'."
             ) from None
-    return priors
+    return once_each(priors, "--prior")
 
 
 def match_plausible_values(texts: list[str], frame: pd.DataFrame) -> dict[str, list[str]]:
     """Find the columns of each ``NAME=REGEX``, in the order of the numbers in their names."""
-    found = {}
+    found = []
     for text in texts:
         name, _, pattern = text.partition("=")
         try:
@@ -123,8 +124,9 @@ def match_plausible_values(texts: list[str], frame: pd.DataFrame) -> dict[str, l
                 f"--plausible-values {text!r} must match the whole names of two or more columns, "
                 "as in 'maths=PV[0-9]+MATH'."
             )
-        found[name.strip()] = sorted(columns, key=lambda c: [*map(int, re.findall(r"\d+", c))])
-    return found
+        columns.sort(key=lambda c: [*map(int, re.findall(r"\d+", c))])
+        found.append((name.strip(), columns))
+    return once_each(found, "--plausible-values")
 
 
 def parse_numbers(text: str, option: str) -> list[float]:
@@ -158,4 +160,4 @@ def parse_by_grouping(texts: list[str], flag: str, value: str) -> Any:
     pairs = [text.partition("=") for text in texts]
     if not all(name for *_, name in pairs):
         raise InputError(f"For several levels, write each {flag} as GROUP={value}.")
-    return {group.strip(): name.strip() for group, _, name in pairs} or None
+    return once_each(((group.strip(), name.strip()) for group, _, name in pairs), flag) or None

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svybayes.cli.strict import once_each
+from svybayes.engine.source import read_source
 from svybayes.errors import InputError
+from svybayes.errors.messages import suggestion
 from svybayes.expressions import evaluate
 from svybayes.expressions.gaps import lacking
 from svybayes.fitting import Fit, fit, fit_joint, fit_stan
@@ -50,6 +53,12 @@ def at_quantiles(
     }
 
 
+def check_weighting(weighting: str, formulas: list[str | None]) -> None:
+    """Refuse a way to weight groups, if no formula has any."""
+    if weighting != "auto" and not any(text and parse_formula(text).varying for text in formulas):
+        raise InputError("--weighting goes with a term such as (1 | school) in the formula.")
+
+
 def choose(*, joint: bool, stan: Path | None, **options: Any) -> Fitter:
     """Choose the call, and refuse any option that it would ignore."""
     if joint and stan:
@@ -67,6 +76,7 @@ def choose(*, joint: bool, stan: Path | None, **options: Any) -> Fitter:
         if plausible and call is not fit:
             raise InputError(f"--plausible-values does not go with {kind}.")
         if stan:
+            _refuse_unread(data, stan)
             complete = [_complete_rows(design, data) for design in designs]
             return fit_stan(stan, partial(_stan_data, data), complete, **options)
         design = designs[0] if len(designs) == 1 else designs
@@ -78,12 +88,21 @@ def choose(*, joint: bool, stan: Path | None, **options: Any) -> Fitter:
 
 
 def _read_data(texts: list[str]) -> dict[str, str]:
-    data = {}
+    data = []
     for text in texts:
         if not (match := _DATUM.fullmatch(text)):
             raise InputError(f"Cannot read --data {text!r}. Write NAME=VALUE, as in 'y=income'.")
-        data[match[1]] = match[2]
-    return data
+        data.append((match[1], match[2]))
+    return once_each(data, "--data")
+
+
+def _refuse_unread(data: dict[str, str], program: Path) -> None:
+    """Refuse a datum that neither the program nor another datum's size reads."""
+    source = read_source(program)
+    measured = {size[2] for text in data.values() if (size := _size(text, data))}
+    if unread := [name for name in data if name not in {*source.inputs, *measured}]:
+        hint = suggestion(unread[0], list(source.inputs), "data")
+        raise InputError(f"--data gives {unread[0]}, which {source.name} does not read. {hint}")
 
 
 def _constant(text: str) -> Any:

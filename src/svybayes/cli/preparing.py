@@ -23,6 +23,7 @@ _GOES_WITH = {
     **dict.fromkeys(["phase_strata", "phase_chance"], "second_phase"),
     **dict.fromkeys(["estimand", "trim_balanced"], "balance"),
     "classes": "nonresponse",
+    "positions": "layout",
     "replicate_count": "make_replicates",
 }
 
@@ -34,6 +35,17 @@ def refuse_strays(options: SurveyOptions) -> None:
             raise InputError(f"--{name} goes with --{main}.".replace("_", "-"))
     if options.calibration != "raking" and not options.calibrate:
         raise InputError("--calibration goes with --calibrate.")
+    if options.rescale is not None and options.bounds is None:
+        raise InputError("--rescale goes with --bounds.")
+    if options.lonely_psu != "fail" and options.replicates is not None:
+        raise InputError("--lonely-psu does not go with --replicates, which stand for the design.")
+    if options.imputation is not None and options.files_are == "cycles":
+        raise InputError("--imputation splits one file, so does not go with --files-are cycles.")
+    if options.files_are is not None and options.imputation is None and len(options.files) < 2:
+        raise InputError(
+            "--files-are goes with several files. For imputations that are stacked in one, give "
+            "--imputation and the column that numbers them."
+        )
     modelled = options.balance is not None or "~" in (options.nonresponse or "")
     if options.least_probability is not None and not modelled:
         raise InputError("--least-probability goes with --balance, or a model in --nonresponse.")

@@ -41,6 +41,8 @@ def weights(
         refuse_existing(out)
     elif ids:
         raise InputError("--id goes with --out, the folder to write the weights in.")
+    if survey.plausible_values:
+        raise InputError("--plausible-values changes no weight. It goes with fit or describe.")
     design, *others = survey.designs()
     if any((each.weights != design.weights).any() for each in others):
         raise InputError("The imputations have different weights. Give one at a time.")

@@ -1,19 +1,32 @@
 """The cores that a job may use, and the processes that it must not leave behind."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+_limits: list[int] = []
+
 
 def available_cores() -> int:
     """Count the cores that this process may run on, which under a scheduler is not all of them."""
-    count = os.cpu_count() or 1  # this heeds PYTHON_CPU_COUNT
+    count = min([os.cpu_count() or 1, *_limits])  # the first heeds PYTHON_CPU_COUNT
     return min(count, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else count
+
+
+@contextmanager
+def at_most_cores(cores: int | None) -> Iterator[None]:
+    """Lower `available_cores` for the whole process within a block, as the command does."""
+    before = len(_limits)
+    _limits.extend([] if cores is None else [max(cores, 1)])
+    try:
+        yield
+    finally:
+        del _limits[before:]
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
