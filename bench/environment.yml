@@ -9,6 +9,7 @@ dependencies:
   - r-survival=3.8_12
   - r-mgcv=1.9_4
   - r-lme4=2.0_6
+  - r-mice=3.19.0
   - python=3.12.15
   - pip=26.2.1
   - pip:

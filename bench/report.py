@@ -53,7 +53,8 @@ def machine() -> str:
     """Describe the hardware and the software."""
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
-    in_r = "for (p in c('survey', 'mgcv', 'lme4')) cat(p, ' ', format(packageVersion(p)), ', ')"
+    packages = "c('survey', 'mgcv', 'lme4', 'mice')"
+    in_r = f"for (p in {packages}) cat(p, ' ', format(packageVersion(p)), ', ')"
     svy = "from importlib.metadata import version; print('svy', version('svy'), end='')"
     peers = watch([PEERS / "Rscript", "-e", in_r])[0] + watch([PEERS / "python", "-c", svy])[0]
     return (

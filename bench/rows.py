@@ -224,6 +224,16 @@ def _from_csv(rows: int, more: Literal["", "--out outRUN"] = "") -> Row:
 
 
 _SMALL = ours("wide_10000", f"y ~ {X10}")
+_WITH_GAPS = [*(f"x{j}" for j in range(8)), "C(x8)", "C(x9)"]
+_IMPUTED = Job(
+    "svybayes", "gaps_5000", f"sb.impute(design(), {_WITH_GAPS}, 20, cores=1, progress=False)"
+)
+# Matching is quicker than mice's default for factors, and it makes 5 sweeps to our 10.
+_MICE = r(
+    "gaps_5000",
+    "mice::mice(transform(d[paste0('x', 0:9)], x8 = factor(x8), x9 = factor(x9)), m = 20, "
+    "method = 'pmm', printFlag = FALSE)",
+)
 _PROGRAM = (
     f"sb.fit_stan({str(HERE / 'logistic.stan')!r}, lambda rows: {{'N': len(rows), 'K': 10, "
     "'X': rows.filter(regex='^x'), 'y': rows['y'].astype(int)}, design(), cores=1, "
@@ -382,6 +392,8 @@ OTHERS = [
             ),
         ),
     ),
+    Row("`impute`, 5,000 rows, 10 columns, 20 times", _IMPUTED, (_MICE,)),
+    _growth("`impute`, 50,000 rows", replace(_IMPUTED, data="gaps_50000"), "gaps_5000"),
     Row(
         "20 imputations, 10,000 rows",
         ours(_SMALL.data, f"y ~ {X10}", more="on=[design() for _ in range(20)]"),

@@ -104,6 +104,16 @@ def wide(rows: int) -> pd.DataFrame:
     )
 
 
+def gaps(rows: int) -> pd.DataFrame:
+    """Generate seven numbers and factors of 2, 4 and 5 levels, which each lack 15% of the rows."""
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(10, rows)) + rng.normal(0, 0.7, rows)
+    for j, cuts in ((7, [0]), (8, [-1, 0, 1]), (9, [-1, 0, 0.5, 1.5])):
+        X[j] = np.digitize(X[j], cuts)
+    X[rng.random(X.shape) < 0.15] = np.nan
+    return logistic(rows, 1).drop(columns="y").assign(**{f"x{j}": x for j, x in enumerate(X)})
+
+
 SIZES = (1000, 10_000, 100_000)
 
 WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
@@ -113,6 +123,7 @@ WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
     **{f"psus_{psus}": partial(logistic, 100_000, psus=psus) for psus in (2000, 20_000)},
     **{f"replicates_{n}": partial(logistic, 20_000, 10, replicates=n) for n in (80, 800)},
     "skewed": skewed,
+    **{f"gaps_{rows}": partial(gaps, rows) for rows in (5000, 50_000)},
     "replicated_1000000": partial(logistic, 1_000_000, 1, replicates=80),
     **{f"groups_{count}": partial(grouped, count) for count in (300, 3000)},
     **{f"cycles_{count}": partial(cycles, count) for count in (2, 20)},
