@@ -20,6 +20,7 @@ type Fitted = tuple[Floats, Floats]
 """Fitted values by row and category; and their averages' gradients by group, category and θ."""
 
 _STEP = 1e-5
+_MANY_GROUPS = 16  # from which their shares are quicker to multiply as a sparse matrix
 
 
 class Counterfactuals:
@@ -68,7 +69,7 @@ class Counterfactuals:
                 own = [c for t in terms for c in part.term_columns[":".join(f.text for f in t)]]
                 changed.append(np.flatnonzero(np.isin(matrix.names, own)))
                 involved |= {c for t in (*terms, formula.offsets) for f in t for c in f.columns}
-                eta -= matrix.values[:, changed[-1]] @ beta[changed[-1]] + matrix.offset
+                eta -= matrix.values @ (beta * np.isin(matrix.names, own)) + matrix.offset
             slopes = (f for term in self._model.formula.varying for f in term.effects.factors)
             involved |= {name for factor in slopes for name in factor.columns}
             others = (self._columns[name] for name in sorted(involved - set(names)))
@@ -109,7 +110,10 @@ class Counterfactuals:
                     (rates, row_of[shares.indices], shares.indptr), (len(gradient), len(small))
                 )
                 run = gradient[:, category, start : start + whole.shape[1]]
-                run[:] = (by_row.toarray() if len(gradient) < 16 else by_row) @ whole
+                if len(gradient) < _MANY_GROUPS:
+                    run[:] = by_row.toarray() @ whole
+                else:  # SciPy would copy the whole matrix, which is stored column by column
+                    run[:] = np.column_stack([by_row @ column for column in whole.T])
                 run[:, own] = merged @ small[:, own]
             start += whole.shape[1]
         return values, gradient

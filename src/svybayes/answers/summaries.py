@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from svybayes.adjust import Quantities, Unsupported
+from svybayes.adjust.shape import t_quantile
 from svybayes.adjust.skewness import shortened
 from svybayes.errors import InputError
 from svybayes.errors.messages import shown
@@ -67,7 +68,9 @@ def summary_columns(
     q = quantities if adjusted else quantities.as_unadjusted()
     tails, slopes = ((1 - level) / 2, (1 + level) / 2), q.slopes()
     with np.errstate(all="ignore"):  # t tails can overflow
-        ends, (mean, sd) = np.array([q.shown(q.quantile(tail)) for tail in tails]), q.moments()
+        reach = -t_quantile(q.effective_df, tails[0])
+        ends = np.array([q.shown(q.at(side * reach, side)) for side in (-1, 1)])
+        mean, sd = q.moments()
         model_sd = slopes * np.sqrt(q.model_variance)
         if q.unadjusted is not None:
             model_sd = q.shown(q.unadjusted).std(axis=0, ddof=1)
