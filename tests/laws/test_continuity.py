@@ -38,7 +38,25 @@ def slope(size):
     return fit("y ~ x", "poisson", y=np.exp(size * x + scores(40)[::-1]), x=x)
 
 
+def crowded(weight):
+    """Fit eight slopes, whose leverage rises with the weight of the events."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 8))).add_prefix("v")
+    y = frame["v7"] + rng.logistic(size=400) > 2.5
+    design = sb.Design(frame.assign(y=y * 1, w=np.where(y, weight, 1)), "w")
+    return sb.fit("y ~ " + " + ".join(frame), design, family="bernoulli", prior=sb.Normal(0, 0.5))
+
+
+def more_psus(count):
+    """Weigh a prior against PSUs that grow in number, in a group that varies more than the rest."""
+    x = np.arange(2 * count) % 2
+    y = np.repeat(scores(count), 2) * (1 + x)
+    return fit("y ~ x", "poisson", {"x": sb.Normal(0.3, 0.1)}, y=10 + y, x=x)
+
+
 SWEEPS = {
+    "holding the maximum back": (crowded, np.geomspace(4, 40, 17)),
+    "trust in the design's variance": (more_psus, range(20, 100, 5)),
     "closed form to points": (cell, range(20, 84, 3)),
     "the step to the mean": (lambda events: cell(events, "flat", 1000), range(120, 380, 13)),
     "expanding again": (

@@ -64,6 +64,27 @@ def test_copies_of_a_row_within_its_psu_add_no_information():
     np.testing.assert_allclose(often["design_se"], once["design_se"], rtol=0.03)
 
 
+def test_heavy_events_count_once_each_beside_many_slopes():
+    # Events are sampled a third as often. That only shifts the log odds, so the unweighted fit is
+    # the exact posterior, and a weighted one cannot know more than it does.
+    rng, found = np.random.default_rng(0), []
+    for _ in range(8):
+        X = rng.normal(size=(900, 30))
+        y = rng.random(900) < expit(X @ rng.normal(0, 0.3, 30) - 3.5 - np.log(3))
+        frame = pd.DataFrame(X).add_prefix("v").assign(y=y * 1, w=np.where(y, 3, 1), equal=1)
+        formula, prior = "y ~ " + " + ".join(frame.columns[:30]), sb.Normal(0, 0.3)
+        weighted, exact = (
+            sb.fit(formula, sb.Design(frame, w), family="bernoulli", prior=prior).summary()
+            for w in ("w", "equal")
+        )
+        shift = weighted["mean"][0] - exact["mean"][0] - np.log(3)
+        ratios = weighted["sd"] / exact["sd"]
+        found.append([shift / exact["sd"][0], ratios[0], ratios[1:].mean()])
+    shift, *ratios = np.mean(found, axis=0)
+    assert abs(shift) < 0.25
+    assert ratios == pytest.approx([1, 1], abs=0.1)
+
+
 @pytest.mark.parametrize("psus", [30, 400])
 def test_events_in_a_few_strata_of_two_leave_few_degrees_of_freedom(psus):
     psu, rng = np.repeat(np.arange(psus), 3000 // psus), np.random.default_rng(4)

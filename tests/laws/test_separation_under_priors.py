@@ -45,14 +45,40 @@ def test_a_household_of_copies_counts_once_in_an_empty_cell():
     np.testing.assert_allclose(found, ends(sb.Design(EMPTY_CELL, "w")), atol=0.15)
 
 
-@pytest.mark.parametrize("weight", [1, 20])
-def test_what_case_control_strata_gain_for_the_intercept_is_not_credited_to_it(weight):
+@pytest.mark.parametrize("weight", [1, 20, 100])
+def test_sampling_by_the_outcome_leaves_an_empty_cells_odds_ratio_as_it_was(weight):
     frame = EMPTY_CELL.assign(w=np.where(EMPTY_CELL["y"], 1, weight))
-    lower, upper = ends(sb.Design(frame, "w", strata="y"))
-    # Sampling by the outcome leaves the odds ratio's likelihood as it was.
-    wanted = ends(sb.Design(EMPTY_CELL, "w"))
-    assert lower == pytest.approx(wanted[0], abs=0.5)
-    assert upper > wanted[1] - 0.2
+    found = ends(sb.Design(frame, "w", strata="y"))
+    np.testing.assert_allclose(found, ends(sb.Design(EMPTY_CELL, "w")), atol=0.18)  # 0.15 sd
+
+
+def test_a_cloglog_cell_in_which_all_have_the_event_follows_its_prior():
+    frame = EMPTY_CELL.assign(y=EMPTY_CELL["y"] | EMPTY_CELL["x"])
+    a = np.linspace(-3, -1, 81)[:, None]
+    logs = 40 * np.log(-np.expm1(-np.exp(a))) - 260 * np.exp(a)
+    logs = logs + 25 * np.log(-np.expm1(-np.exp(a + EFFECT)))
+    fit = sb.fit(
+        "y ~ x", sb.Design(frame, "w"), family="bernoulli", link="cloglog", prior={"x": PRIOR}
+    )
+    found = fit.summary().loc[1, ["lower", "upper"]].to_numpy(float)
+    np.testing.assert_allclose(found, ends_of(logs), atol=0.15)
+
+
+def test_empty_cells_do_not_pass_for_precision_in_shrunk_risk_differences():
+    g = np.repeat(list("abcd"), [500, 40, 40, 40])
+    design = sb.Design(pd.DataFrame({"g": g, "y": (np.arange(620) < 40) * 1, "w": 1.0}), "w")
+    fit = sb.fit("y ~ g", design, family="bernoulli", link="identity", prior=sb.Shrinkage())
+    # The binomial likelihood, on a grid of the first risk and of each empty cell's.
+    first, risks = np.linspace(0.03, 0.14, 23)[:, None, None, None], np.arange(0.002, 0.16, 0.004)
+    cells = np.meshgrid(risks, risks, risks, sparse=True, indexing="ij")
+    masses = first**40 * (1 - first) ** 460 / (1 + sum((p - first) ** 2 for p in cells) / 0.01) ** 2
+    for p in cells:
+        masses = masses * (1 - p) ** 40
+    masses, effects = masses.sum(axis=(2, 3)) / masses.sum(), risks - first[:, :, 0, 0]
+    sd = np.sqrt(np.sum(masses * (effects - np.sum(masses * effects)) ** 2))
+    row = fit.summary().iloc[1]
+    assert row["sd"] == pytest.approx(sd, rel=0.15)
+    assert row["upper"] > 0
 
 
 def test_shrinkage_near_separation_is_sampled_although_weights_fail():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Information:
         How many blocks, from the first, are linear predictors, which a PSU's own effect may shift.
     shift_factors
         For each row and linear predictor, a factor for how far such an effect moves its score.
+    square_factors
+        For each row, a factor for its squared weight, if heavy rows have the larger residuals at
+        some fitted values and not at others.
     is_linear
         Whether the model is a linear one with symmetric errors, so that its likelihood has none of
         the skew that they may really have.
@@ -48,6 +51,7 @@ class Information:
     weights: Floats
     n_linear: int = 0
     shift_factors: Floats | None = field(default=None, kw_only=True)
+    square_factors: Floats | None = field(default=None, kw_only=True)
     is_linear: bool = field(default=False, kw_only=True)
 
     @classmethod
@@ -84,7 +88,8 @@ class Information:
     def weights_and_squares(self, rows: Ints) -> Floats:
         """Stack some rows' weights on their squares."""
         weights = weights_in(rows, self.weights)
-        return np.array([weights, weights**2])
+        factors = 1 if self.square_factors is None else self.square_factors[rows]
+        return np.array([weights, weights**2 * factors])
 
     def completed(self, totals: Floats, groups: Ints) -> Floats:
         """Add to each group's `totals` any information that is not one row's own."""
@@ -147,6 +152,30 @@ class Expansion:
         )
 
 
+class Held(NamedTuple):
+    """How priors hold an expansion's centre back from a maximum that would follow single rows.
+
+    Attributes
+    ----------
+    share
+        How far they do, from 0 to 1.
+    curvature
+        What they and any penalties add to H there.
+    directions
+        Columns that span the shifts and stretches of the linear predictors.
+    shortfall
+        The factor by which that leaves the squared scores short of their information.
+    square_factors
+        As in `Information`.
+    """
+
+    share: float
+    curvature: Floats
+    directions: Floats
+    shortfall: float
+    square_factors: Floats
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Influence:
     """An estimate of θ, and how each row moves it. Weights are scaled to average 1 throughout.
@@ -170,6 +199,8 @@ class Influence:
         Columns that span the directions whose rows are all fitted without error.
     single_unit
         Columns that span any directions which rest on one independent unit that is not a PSU.
+    held
+        How priors hold the centre, if they do.
     hidden_variance
         Any variance of the score total that a penalty's pull on the residuals hides from J.
     extra_variance
@@ -191,7 +222,15 @@ class Influence:
     unidentified: Floats | None = None
     constant: Floats | None = None
     single_unit: Floats | None = None
+    held: Held | None = None
     hidden_variance: Floats | None = None
     extra_variance: Floats | None = None
     df: int | None = None
     refine: "Refinement | None" = None
+
+    @property
+    def fitted_curvature(self) -> Floats:
+        """The curvature of all that decides the centre, and so of how it follows each row."""
+        if self.held is None:
+            return self.expansion.penalised_curvature
+        return self.expansion.curvature + self.held.curvature

@@ -22,7 +22,7 @@ from svybayes.adjust.points import HEAVIEST_TAILS, Points
 from svybayes.adjust.quantities import Quantities
 from svybayes.adjust.refinement import ClosedForm, Refined
 from svybayes.adjust.sandwich import Sandwich, Unsupported
-from svybayes.adjust.weighing import weighing_variance
+from svybayes.adjust.weighing import lost_by_holding, weighing_variance
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.matrices import inverse_root, power, symmetric
@@ -67,7 +67,7 @@ class _ScoreVariance:
         expansion = influence.expansion
         df = design.degrees_of_freedom(rows) if influence.df is None else influence.df
         J = score_variance(influence.scores, design, rows)
-        penalty = expansion.penalised_curvature - expansion.curvature
+        penalty = influence.fitted_curvature - expansion.curvature
         hidden = 0 * J if influence.hidden_variance is None else influence.hidden_variance
         seen, domain = (J + hidden)[None], Domains([rows])
         working = fit_working_variance(influence, penalty, seen, design, domain, df).alone()
@@ -96,18 +96,18 @@ def _steadying_factor(influence: Influence, working: WorkingVariance) -> float:
     """Give the factor that takes out of the working variance what is not the design's doing.
 
     In a simple random sample W should be H, so that the posterior is the ordinary one. The working
-    variance departs from H there for two reasons, and this undoes both.
+    variance departs from H there for three reasons, and this undoes them.
     """
     # First, it makes up for the fitted coefficients, as RSS/(n − p) does. So will the exact
     # likelihood, by itself, and that must not be counted twice.
     count = influence.information.n_coefficients
-    fitted = np.linalg.solve(influence.expansion.penalised_curvature, working.total)
+    fitted = np.linalg.solve(influence.fitted_curvature, working.total)
     allowance = 1 + max(np.trace(fitted[:count, :count]), 0) / len(influence.scores)
     # Second, its scale is estimated. The part of that which chance could explain is removed.
     chance = _CHANCE / np.sqrt(working.effective_rows)
-    return float(
-        np.exp(-np.clip(np.log(working.inflation / allowance), -chance, chance)) / allowance
-    )
+    # Third, priors that hold the fitted values leave residuals that are too small.
+    restored = (1 if influence.held is None else influence.held.shortfall) / allowance
+    return float(restored * np.exp(-np.clip(np.log(working.inflation * restored), -chance, chance)))
 
 
 def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwich:
@@ -116,6 +116,9 @@ def design_sandwich(influence: Influence, design: Design, rows: Ints) -> Sandwic
     expansion = influence.expansion
     is_needed = influence.refine is not None or not expansion.is_flat
     weighing = variance.weighing(influence) if is_needed else expansion.curvature
+    if influence.held is not None:
+        lost = lost_by_holding(influence.held, variance.whole, weighing, variance.steadied)
+        variance = replace(variance, unseen=variance.unseen + lost)
     refined = Refined(combine(expansion, weighing))
     if influence.refine is not None:
         closed = ClosedForm(refined.estimate, expansion, weighing, variance.whole, variance.df)

@@ -9,11 +9,12 @@ of what comes from the data is always J's.
 """
 
 import numpy as np
+from scipy.linalg import orth
 
-from svybayes.adjust.influence import Expansion, Influence
+from svybayes.adjust.influence import Expansion, Held, Influence
 from svybayes.models.penalties import penalty_diagonal
 from svybayes.numerics.arrays import Floats
-from svybayes.numerics.matrices import symmetric
+from svybayes.numerics.matrices import power, symmetric
 
 _UNITS_FOR_ONE, _UNITS_FOR_EACH = 6, 30  # direction alone, and further one, to half trust J
 _HELD = 0.05  # the prior's share of a direction's information at which it half counts as held
@@ -54,6 +55,20 @@ def weighing_variance(
     trust = in_all + (in_held - in_all) * (1 + _HELD) * held / (held + _HELD)
     taken = axes * np.sqrt(trust) @ axes.T
     return symmetric(root @ (np.eye(size) - taken @ taken + taken @ ratios @ taken) @ root.T)
+
+
+def lost_by_holding(held: Held, J: Floats, weighing: Floats, steadied: float) -> Floats:
+    """Give what J lacks of the `weighing` variance, because priors hold the fitted values.
+
+    Such a fit is less sure of its own rows than they bear out, so their squared scores fall short
+    of their information, by the factor `steadied`. And it lifts its own events, so that none is
+    left among the low fitted values. J then misses most of the variance of an intercept.
+    """
+    overall = max(1 - 1 / steadied, 0) * weighing
+    root = np.linalg.cholesky(weighing).T
+    basis = np.linalg.solve(root, orth(root @ held.directions))
+    short = power(basis.T @ (weighing - J - overall) @ basis, 1)
+    return held.share * symmetric(overall + weighing @ basis @ short @ basis.T @ weighing)
 
 
 def _trust(units: float, directions: float) -> float:

@@ -64,14 +64,28 @@ class _Measured(NamedTuple):
 
     axes: Floats
     deffs: Floats
-    misfits: Floats
+    slope_errors: Floats
+    bend_errors: Floats
     departures: Floats
 
     @property
+    def misfit(self) -> float:
+        """The largest error in the expansion's slope or curvature."""
+        return float(max(self.slope_errors.max(), self.bend_errors.max()))
+
+    @property
     def typical(self) -> float:
-        """δ₀, the design effect of the least normal axes."""
-        weights = (self.departures + self.misfits) ** 2 + 1e-12
-        return float(np.exp(np.average(np.log(self.deffs), weights=weights)))
+        """δ₀, the design effect of the least normal axes.
+
+        A slope's error does not count, since it is large wherever strata leave a tiny variance.
+        Nor does an axis whose δ is far from the rest's, since no δ₀ between them would suit either.
+        """
+        weights = (self.departures + self.bend_errors) ** 2 + 1e-12
+        logs = np.log(self.deffs)
+        centre = np.average(logs, weights=weights)
+        for _ in range(3):
+            centre = np.average(logs, weights=weights / (1 + (logs - centre) ** 2))
+        return float(np.exp(centre))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +136,7 @@ class _Steps:
             self._measured(normal, expansion.centre, self.exact.curvature, closed.weighing),
             None,
         )
-        if measured.misfits.max() > _OFF:
+        if measured.misfit > _OFF:
             at_mode = self._at_mode(measured)
             normal = self._expanded_again(*at_mode, tempering)
             effects = at_mode[0].effects
@@ -184,10 +198,7 @@ class _Steps:
         """
         mean, axes = normal.estimate.mean, self._axes(normal.covariance)
         centre, gradient, H = normal.likelihood
-        scores = curvature @ axes
-        bends = np.sum(axes * scores, axis=0)
-        known = np.sum(scores * np.linalg.solve(weighing, scores), axis=0)
-        deffs = np.where((bends > 0) & (known > 0), bends / np.maximum(known, 1e-300), 1)
+        deffs = _deffs_along(axes, curvature, weighing)
 
         points = (mean + _PROBES[:, None, None] * axes.T).reshape(-1, len(mean))
         count, scale_prior = self.density.n_coefficients, self.density.prior.scale
@@ -205,7 +216,7 @@ class _Steps:
         first, second, third, fourth = np.nan_to_num(errors, nan=_FAR).clip(max=_FAR)
         # A term of the log density moves its contour at 2 by half of the term's value there.
         departures = third * 2**3 / 6 / 2 + fourth * 2**4 / 24 / 2
-        return _Measured(axes, deffs, np.maximum(first, second), departures)
+        return _Measured(axes, deffs, first, second, departures)
 
     def _axes(self, covariance: Floats) -> Floats:
         """Give a root of a covariance whose columns follow what is likeliest to be skewed.
@@ -259,8 +270,13 @@ class _Steps:
     def _at_mode(self, measured: _Measured) -> tuple[Tempered, Floats]:
         """Build the definition's density, with the design effect of its least normal axes."""
         effects = DesignEffects.of(self.closed.weighing, self.exact.curvature, measured.typical)
+        # At the maximum an empty cell has no curvature, so its axis shows its neighbours' δ.
+        H = self.likelihood.expansion(self.exact.start)[2]
+        carried = effects.at(H)
+        deffs = _deffs_along(measured.axes, carried.H, carried.weighing)
+        effects = replace(effects, typical=measured._replace(deffs=deffs).typical)
         about, start = self.exact.maximum, self.exact.start
-        if measured.misfits.max() > 1 and not self.exact.unidentified.size:
+        if measured.misfit > 1 and not self.exact.unidentified.size:
             # A sample of the rows gives the remainder well only near where the rest is expanded.
             about = Mode(start, *self.density.likelihood_expansion(start)[1:])
         return at_its_mode(
@@ -321,12 +337,12 @@ class _Steps:
         exact = transport.theta(found.points)[:, :size]
         linear, precise_as = None, found.size
         if found.normal is not None:
-            # A scale's uncertainty gives the coefficients t tails, and the design's own degrees of
-            # freedom stand for those already. So the linear points are given them too.
+            # A scale's uncertainty gives the coefficients t tails. The design's own degrees of
+            # freedom stand for some of those already, so the linear points are given as much.
             along = (exact - theta) @ whiten.T
             assert transport.coupling is not None
             alone = np.pad(along[:, :scales], [(0, 0), (0, 2 * size - scales)])
-            spreads = np.exp(transport.coupling.given(alone)[1][:, :size])
+            spreads = np.exp(self._tails_in_design() * transport.coupling.given(alone)[1][:, :size])
             spreads[:, :scales] = 1
             linear = (found.normal[:, :size] * spreads) @ axes.T
             # What a point and its pair do not share does not cancel.
@@ -341,6 +357,22 @@ class _Steps:
             size=precise_as,
             method=found.method,
         )
+
+    def _tails_in_design(self) -> float:
+        """Give the share of the scales' uncertainty that a normal model's σ would have too.
+
+        Each row has an information of 2 about log σ. A censored one says far less of its scale.
+        """
+        information = np.diag(self.exact.curvature)[self.density.n_coefficients :]
+        return float(np.clip(information.sum() / (2 * self.density.weights.sum()), 0, 1))
+
+
+def _deffs_along(axes: Floats, curvature: Floats, weighing: Floats) -> Floats:
+    """Divide the rows' information along each axis by the design's."""
+    scores = curvature @ axes
+    bends = np.sum(axes * scores, axis=0)
+    known = np.sum(scores * np.linalg.solve(weighing, scores), axis=0)
+    return np.where((bends > 0) & (known > 0), bends / np.maximum(known, 1e-300), 1)
 
 
 def _unless_unmoved(mean: Floats, mode: Floats, axes: Floats) -> Floats:

@@ -18,6 +18,7 @@ from svybayes.numerics.newton import Mode, find_mode
 from svybayes.numerics.scaled_rows import ScaledRows
 
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
+_FLAT = 1e-11  # what is left to climb. Near a cloglog's limit, the curvature is 1,000 times that
 _AT_LIMIT = 0.05  # of the mean curvature, below which a separated row is at its limit
 _RIDGE = 1e-2
 _FEW_ROWS = 4096
@@ -50,7 +51,7 @@ def not_held_by_stated_priors(posterior: PseudoPosterior, directions: Floats) ->
 def _vanishing(loose: PseudoPosterior, mode: Mode) -> Floats:
     """Find the directions that lose their curvature under a looser prior."""
     own = np.s_[: loose.n_coefficients, : loose.n_coefficients]
-    far, near = find_mode(loose, mode.theta, 1e-8).curvature[own], mode.curvature[own]
+    far, near = find_mode(loose, mode.theta, _FLAT).curvature[own], mode.curvature[own]
     shares, directions = eigh(far, near + _RIDGE * np.eye(len(near)))
     return orth(directions[:, shares < _VANISHED])
 
@@ -123,8 +124,19 @@ def hidden_by_penalties(
     expected *= np.trace(squares) / np.trace(expected)
     floor = 1e-9 * np.trace(expected) * np.eye(len(expected))
     shares, axes = eigh(squares + floor, expected + floor)
-    lacking = expected @ axes * np.sqrt(np.maximum(1 - shares / _FAR_SHORT, 0))
+    lacking = expected @ axes * np.sqrt(np.maximum(_dispersion(shares) - shares / _FAR_SHORT, 0))
     return np.pad(lacking @ lacking.T, (0, posterior.family.n_auxiliary))
+
+
+def _dispersion(shares: Floats) -> float:
+    """Give the mean of some rising ratios, once those far short of it have been made up.
+
+    Their plain mean would take empty cells for a sign that the other rows vary little. Under an
+    identity link, those cells hold most of the information.
+    """
+    knots = np.maximum(shares, 0) / _FAR_SHORT
+    means = shares.mean() + np.maximum(knots[:, None] - knots, 0).mean(axis=1)
+    return float(np.interp(0, knots - means, knots, left=shares.mean()))
 
 
 def constant_directions(posterior: PseudoPosterior, theta: Floats, separated: Floats) -> Floats:

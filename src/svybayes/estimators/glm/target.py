@@ -8,11 +8,13 @@ from typing import ClassVar, Self, override
 import numpy as np
 
 from svybayes.adjust import Influence, Information
+from svybayes.adjust.influence import Held
 from svybayes.adjust.sampled import Sampled
 from svybayes.engine import Sampler
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed
 from svybayes.estimators.glm import identification
+from svybayes.estimators.glm.anchor import anchor
 from svybayes.estimators.glm.coordinates import Coordinates
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.glm.exact import Exact
@@ -45,8 +47,9 @@ class Regression(Target):
         The way back to the user's scale.
     posterior, mode, curvature
         The pseudo-posterior, its mode, and H there.
-    maximum
-        The likelihood's derivatives at its own maximum, or as near as any penalties allow.
+    maximum, held
+        The likelihood's derivatives at its own maximum, or as near as any penalties allow; and how
+        the priors hold that point back, if the maximum would follow single rows.
     separated, unidentified
         Columns that span the directions in which the likelihood has no maximum, and the part of
         those in which the user set no prior.
@@ -60,6 +63,7 @@ class Regression(Target):
     maximum: Mode
     separated: Floats
     unidentified: Floats
+    held: Held | None
 
     density_class: ClassVar[type[PseudoPosterior]] = PseudoPosterior
 
@@ -101,7 +105,8 @@ class Regression(Target):
         maximum = weak.likelihood_at(top)
         mode, curvature = cls._posterior_mode(posterior, maximum)
         posterior = replace(every_row, prior=posterior.prior)
-        return cls(model, scale, posterior, mode, curvature, maximum, separated, unidentified)
+        maximum, held = anchor(posterior, weak.prior, maximum, mode)
+        return cls(model, scale, posterior, mode, curvature, maximum, separated, unidentified, held)
 
     @staticmethod
     def _for_search(density: PseudoPosterior) -> PseudoPosterior:
@@ -246,7 +251,9 @@ class Regression(Target):
         information = identification.clustered_as_others(
             posterior, posterior.information(theta), self.separated
         )
-        if posterior.prior.penalties and posterior.family.n_auxiliary:
+        if self.held is not None:
+            information = replace(information, square_factors=self.held.square_factors)
+        if (posterior.prior.penalties or self.held) and posterior.family.n_auxiliary:
             H = self._under_penalties(H, information)
         # The weak prior stays wherever the likelihood has no maximum, and counts as a part of it.
         separated = self._padded(self.separated)
@@ -265,6 +272,7 @@ class Regression(Target):
             slope=self.scale.slope,
             separated=separated,
             unidentified=self._padded(self.unidentified),
+            held=self.held,
         )
 
     def _under_penalties(self, H: Floats, information: Information) -> Floats:
