@@ -67,11 +67,6 @@ class DesignEffects:
         """The variance of the score total."""
         return symmetric(self.tempering(self.values) @ self.H)
 
-    def held_in(self, gaps: Floats, reach: Floats | float) -> Floats:
-        """Clip rows of moves in t to so many of the design's standard errors in each direction."""
-        limits = reach * np.sqrt(self.values)
-        return (gaps @ self.H @ self.axes).clip(-limits, limits) @ self.axes.T
-
     def tempering(self, powers: Floats) -> Floats:
         """Give the matrix that multiplies a score by some power in each direction."""
         return self.H @ self.axes * powers @ self.axes.T
@@ -113,18 +108,29 @@ class Tempered:
         """The matrix that gives t from θ and e, laid end to end."""
         return np.hstack([np.eye(len(self.noise)), self.noise])
 
+    @cached_property
+    def _along_axes(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The map from a move in t to the δ's axes, and the quadratics on those axes.
+
+        They are the slopes and the curvatures of `further`, which has no cross terms there, and
+        the curvature of the likelihood's `rest`.
+        """
+        axes, (_, slope, bend) = self.effects.axes, self.further
+        rest = symmetric(axes.T @ self.likelihood.rest.curvature @ axes)
+        return self.effects.H @ axes, slope @ axes, quadratic(axes.T, bend), rest
+
     def log_densities(self, points: Floats) -> Floats:
         """Evaluate it at each row, with the penalties' precisions integrated out."""
         (theta, e), t = np.hsplit(points, 2), points @ self.to_t.T
-        effects, (centre, slope, bend) = self.effects, self.further
+        (to_axes, slopes, bends, rest), effects = self._along_axes, self.effects
+        gaps, errors = (t - self.further.theta) @ to_axes, np.sqrt(effects.values)
         # However slight, a quadratic would cut off a heavy tail or blow it up. So one is followed
         # for one standard error if it is slight, and for seven if it is nearly all that is known.
-        shares = np.maximum(1 - effects.values / effects.typical, 0)
-        gaps = effects.held_in(t - centre, 1 + 6 * np.sqrt(shares))
-        rest, near = self.likelihood.rest.curvature, effects.held_in(t - centre, 4)
-        beyond = (quadratic(t - centre, rest) - quadratic(near, rest)) / 2
+        reach = errors * (1 + 6 * np.sqrt(np.maximum(1 - effects.values / effects.typical, 0)))
+        held, near = gaps.clip(-reach, reach), gaps.clip(-4 * errors, 4 * errors)
+        beyond = np.vecdot((gaps - near) @ rest, gaps + near) / 2
         data = (self.likelihood.values(t) + beyond) / effects.typical
-        data += gaps @ slope - quadratic(gaps, bend) / 2
+        data += held @ slopes - held**2 @ bends / 2
         return data + self.priors.log_priors(theta) - np.vecdot(e, e) / 2
 
     def expansion(self, point: Floats) -> tuple[float, Floats, Floats]:
