@@ -72,6 +72,14 @@ def _command(work: str, file: str, options: str, r_code: str) -> Row:
     return Row(work, command, (replace(script, name="R"),) if r_code else ())
 
 
+def _beside_closed_form(work: str, job: Job) -> Row:
+    """Set a sparse fit beside the same fit, stopped at its closed form."""
+    setup = "from unittest.mock import patch; from svybayes.adjust.refinement import Refined"
+    stop = "patch('svybayes.estimators.glm.exact.Exact.__call__', lambda _, x: Refined(x.estimate))"
+    closed = Job("svybayes", job.data, f"{stop}(lambda: {job.code})()", setup, "its closed form")
+    return Row(work, job, (closed,))
+
+
 def _with_replicates(frame: str = "d") -> str:
     return f"sb.Design({frame}, 'weight', replicates=r'rep\\d+', replicate_type='bootstrap')"
 
@@ -92,6 +100,28 @@ _POOLED = Job(
 _SVY_REPLICATES = "svy.RepWeights(method='bootstrap', prefix='rep', n_reps=80)"
 _NHANES, _NHANES_PEERS = _logistic("nhanes", X14)
 _MILLION = ours("rows_1000000", f"y ~ {X20}")
+_STATES = ours("wide_30000", "rare ~ C(state) * sex")
+_STATES_BY_NUTS = replace(
+    ours(_STATES.data, "rare ~ C(state) * sex", more="algorithm='nuts'"),
+    setup="fit('y ~ x0', on=sb.Design(d[:500], 'weight'), algorithm='nuts')",  # it compiles
+    name="our NUTS",
+)
+_POSTSTRATIFIED = Job(
+    "svybayes",
+    "counties",
+    "f.poststratify(cells, by='state')",
+    "f = fit('y ~ (1 | kind) + (1 | state) + (1 | county)'); "
+    "cells = pd.MultiIndex.from_product([range(3000), range(60)], names=['county', 'kind']); "
+    "cells = cells.to_frame(index=False).assign(state=lambda rows: rows['county'] // 60); "
+    "f.poststratify(cells[:60])",  # it draws the effects
+)
+_REFUSED = Job(
+    "svybayes",
+    _GROUPS.data,
+    "TestCase().assertRaisesRegex(sb.InputError, 'degrees of freedom', means.joint_test, 'group')",
+    "from unittest import TestCase; "
+    "means = sb.mean('x0', design(), by='group', domain='group < 2000')",
+)
 
 CHIEF = [
     _beside_svy("Logistic, 1,000,000 rows × 20", _MILLION.data, X20),
@@ -125,9 +155,12 @@ CHIEF = [
     ),
     Row(
         "50 states × sex, 30,000 rows, a 2% outcome",
-        ours("wide_30000", "rare ~ C(state) * sex"),
-        (svyglm("wide_30000", "rare ~ factor(state) * sex"),),
+        _STATES,
+        (svyglm(_STATES.data, "rare ~ factor(state) * sex"),),
     ),
+    _beside_closed_form("The 50 states, beside the closed form", _STATES),
+    Row("The 50 states, beside NUTS", _STATES, (_STATES_BY_NUTS,)),
+    _beside_closed_form("200 coefficients on 200 events", ours("slopes", f"y ~ {terms(199)}")),
     Row(
         "Logistic spline, 50,000 rows",
         ours("wide_50000", "waving ~ s(u)"),
@@ -140,6 +173,8 @@ CHIEF = [
     ),
     _answer("Marginal effects of 50 levels, 100,000 rows", "f.marginal_effects('state')"),
     _answer("Predictions for 100,000 rows", "f.predict(d)"),
+    Row("`poststratify`, a mixed model on 180,000 cells", _POSTSTRATIFIED),
+    Row("Refusing a joint test of 2,000 groups", _REFUSED),
     _command(
         "NSDUH, the whole command",
         "dat14.rda",

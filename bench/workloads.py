@@ -114,6 +114,22 @@ def gaps(rows: int) -> pd.DataFrame:
     return logistic(rows, 1).drop(columns="y").assign(**{f"x{j}": x for j, x in enumerate(X)})
 
 
+def slopes() -> pd.DataFrame:
+    """Generate 4,000 rows with 199 weak predictors, and about 200 events."""
+    rng, frame = np.random.default_rng(5), logistic(4000, 199)
+    eta = frame.filter(regex="^x") @ rng.normal(0, 0.1, 199) - 3.8
+    return frame.assign(y=rng.random(len(frame)) < expit(eta))
+
+
+def counties() -> pd.DataFrame:
+    """Generate 20,000 people of 60 kinds, in 3,000 counties of 50 states."""
+    rng, frame = np.random.default_rng(6), logistic(20_000, 1)
+    county, kind = (rng.integers(count, size=len(frame)) for count in (3000, 60))
+    eta = rng.normal(-1, 0.4, 3000)[county] + rng.normal(0, 0.3, 50)[county // 60] + kind / 60
+    y = rng.random(len(frame)) < expit(eta)
+    return frame.assign(county=county, state=county // 60, kind=kind, y=y)
+
+
 SIZES = (1000, 10_000, 100_000)
 
 WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
@@ -123,6 +139,8 @@ WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
     **{f"psus_{psus}": partial(logistic, 100_000, psus=psus) for psus in (2000, 20_000)},
     **{f"replicates_{n}": partial(logistic, 20_000, 10, replicates=n) for n in (80, 800)},
     "skewed": skewed,
+    "slopes": slopes,
+    "counties": counties,
     **{f"gaps_{rows}": partial(gaps, rows) for rows in (5000, 50_000)},
     "replicated_1000000": partial(logistic, 1_000_000, 1, replicates=80),
     **{f"groups_{count}": partial(grouped, count) for count in (300, 3000)},
