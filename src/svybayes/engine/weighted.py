@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from svybayes.engine.hamiltonian import run_hamiltonian
 from svybayes.engine.importance import resample
 from svybayes.engine.metropolis import effective_draws, run_metropolis
+from svybayes.engine.transport import Transport
 from svybayes.numerics.arrays import Floats
 
 _MOST = 8000  # points
@@ -17,6 +19,7 @@ _EVEN = 0.7  # the share of effective points at which the proposal is left as it
 _ADAPTATIONS = 3
 _NEVER = -1e30  # the log ratio of a point at which the density overflows
 _CHAINS, _MAX_THINNING = 200, 16
+_FAR_APART = 1.5  # the log ratios' interquartile range, beyond which chains follow a gradient
 _TOLERATED = 0.1  # the chains' efficiency: twice that of chains which never move
 
 
@@ -34,27 +37,60 @@ class Weighted(NamedTuple):
 
 
 def weighted_sample(
+    transport: Transport,
+    normal_points: Callable[[int, int], Floats],
+    first: int,
+    remainder_gradients: Callable[[Floats], Floats],
+) -> Weighted:
+    """Sample a transport's target by weighting `first` or more points; or, failing that, by chains.
+
+    `remainder_gradients` is as in `run_hamiltonian`, along the columns of the transport's root.
+    """
+
+    def log_ratios(z: Floats) -> Floats:
+        ratios = transport.log_ratios(z)
+        return np.where(np.isfinite(ratios), ratios, _NEVER)
+
+    def log_densities(x: Floats) -> Floats:
+        return transport.log_densities(transport.mode + x @ transport.root.T)
+
+    found, ratios = _importance(log_ratios, transport.dimension, normal_points, first)
+    if found.size > _LEAST:
+        return found._replace(points=transport.theta(found.points))
+
+    rng = np.random.default_rng(0)
+    cap = np.sort(ratios)[-_CHAINS]
+    starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
+    # If most of the ratios are far apart, and not just a tail's, blind moves are seldom accepted.
+    if np.ptp(np.quantile(ratios, [0.25, 0.75])) > _FAR_APART:
+        gaps = transport.theta(starts[::2]) - transport.mode
+        x = np.linalg.solve(transport.root, gaps.T).T
+        if (draws := run_hamiltonian(log_densities, remainder_gradients, x, rng)) is not None:
+            points = transport.mode + np.concatenate(draws) @ transport.root.T
+            return Weighted(points, None, None, effective_draws(draws), "metropolis")
+    if (draws := run_metropolis(log_ratios, starts, rng, _MAX_THINNING, _TOLERATED)) is None:
+        return found._replace(points=transport.theta(found.points))
+    points = transport.theta(np.concatenate(draws))
+    return Weighted(points, None, None, effective_draws(draws), "metropolis")
+
+
+def _importance(
     log_ratios: Callable[[Floats], Floats],
     dimension: int,
     normal_points: Callable[[int, int], Floats],
     first: int,
-) -> Weighted:
-    """Sample a target, given its log density less the standard normal's at each row of an array.
+) -> tuple[Weighted, Floats]:
+    """Weight normal points, given the target's log density less theirs; and give their log ratios.
 
-    The `first` normal points are weighted. While the weights are uneven, the points are moved and
-    scaled towards the target, and then more are taken. Failing that, Metropolis chains take over.
+    While the weights are uneven, the points are moved and scaled towards the target, and then more
+    are taken.
     """
     centre, root = np.zeros(dimension), np.eye(dimension)
-
-    def evaluate(z: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            ratios = log_ratios(z)
-        return np.where(np.isfinite(ratios), ratios, _NEVER)
 
     def weighted(count: int) -> tuple[Weighted, Floats]:
         normal = normal_points(count, dimension)
         z = centre + normal @ root.T
-        ratios = evaluate(z) + (np.vecdot(normal, normal) - np.vecdot(z, z)) / 2
+        ratios = log_ratios(z) + (np.vecdot(normal, normal) - np.vecdot(z, z)) / 2
         masses = softmax(ratios)
         # Set beside the normal points, only the weights' variation leaves any noise.
         size = count / max(count * float(masses @ masses) - 1, 1e-3)
@@ -75,16 +111,7 @@ def weighted_sample(
     if found.size < _ENOUGH and found.size * _MOST / first > _LEAST / 2:
         doublings = np.ceil(np.log2(_ENOUGH / found.size))
         found, ratios = weighted(min(first * 2 ** int(doublings), _MOST))
-    if found.size > _LEAST:
-        return found
-
-    rng = np.random.default_rng(0)
-    cap = np.sort(ratios)[-_CHAINS]
-    starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
-    if (draws := run_metropolis(evaluate, starts, rng, _MAX_THINNING, _TOLERATED)) is None:
-        return found
-    points = draws.reshape(-1, dimension)
-    return Weighted(points, None, None, effective_draws(draws), "metropolis")
+    return found, ratios
 
 
 def _effective_share(log_weights: Floats) -> float:

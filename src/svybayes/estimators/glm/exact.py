@@ -25,6 +25,7 @@ from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.estimators.glm.likelihood import Likelihood
 from svybayes.estimators.glm.tempered import DesignEffects, Tempered, at_its_mode
 from svybayes.numerics.arrays import Floats
+from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import covariance_map, symmetric
 from svybayes.numerics.newton import Mode
 
@@ -248,14 +249,18 @@ class _Steps:
         """
         shares, information = np.ones(len(measured.deffs)), self.exact.information
         scales = len(shares) - self.density.n_coefficients
-        for k in np.flatnonzero(measured.departures[scales:] > NEGLIGIBLE / 2) + scales:
-            parts = enumerate(zip(information.blocks, information.runs, strict=True))
-            rows = sum(
-                np.abs(information.per_row[:, a, a]) * (block @ measured.axes[run, k]) ** 2
-                for a, (block, run) in parts
-            )
-            weight = np.sum(information.weights * rows) / np.sum(rows)
-            shares[k] = np.nan_to_num(min(weight / measured.deffs[k], 1), nan=1)
+        skewed = np.flatnonzero(measured.departures[scales:] > NEGLIGIBLE / 2) + scales
+        if not len(skewed):
+            return shares
+        totals, weighted = np.zeros((2, len(skewed)))
+        for a, (block, run) in enumerate(zip(information.blocks, information.runs, strict=True)):
+            axes = measured.axes[run, skewed]
+            for rows in row_blocks(len(block), len(skewed)):
+                squares, sizes = (block[rows] @ axes) ** 2, np.abs(information.per_row[rows, a, a])
+                totals += sizes @ squares
+                weighted += sizes * information.weights[rows] @ squares
+        own = np.minimum(weighted / totals / measured.deffs[skewed], 1)
+        shares[skewed] = np.nan_to_num(own, nan=1)
         return shares
 
     def _departures(self, normal: _Normal, along_axes: Floats, axes: Floats) -> Floats:
@@ -333,8 +338,11 @@ class _Steps:
         transport = Transport.along(
             log_densities, point, root, penalties, prior.precisions[shared], third, size, long
         )
-        found = weighted_sample(transport.log_ratios, transport.dimension, normal_points, count)
-        exact = transport.theta(found.points)[:, :size]
+        remainder = likelihood.remainder_gradients(t, tempered.to_t @ root)
+        found = weighted_sample(
+            transport, normal_points, count, lambda x: remainder(x) / effects.typical
+        )
+        exact = found.points[:, :size]
         linear, precise_as = None, found.size
         if found.normal is not None:
             # A scale's uncertainty gives the coefficients t tails. The design's own degrees of
