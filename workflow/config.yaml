@@ -31,7 +31,7 @@ simulations:
     batch_size: 12
     jobs: 4  # job j fits subsets j, j + jobs, ...; with 40, every subset has its own
   comparison:
-    batch_size: 100
+    batch_size: 50
   skew:
     batch_size: 500
   atlas:

@@ -3,6 +3,7 @@
 import time
 from functools import cache
 from glob import glob
+from math import prod
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
@@ -113,6 +114,21 @@ def batches(study):
     block = config["simulations"][study]
     total, step = at_scale(block["replications"]), block["batch_size"]
     return [f"{first}-{min(first + step - 1, total)}" for first in range(1, total + 1, step)]
+
+
+def largest_first(level):
+    """A priority between this level and the next, the higher for a batch of more cases.
+
+    A long job that started last would leave the other cores idle.
+    """
+
+    def priority(w):
+        first, last = map(int, w.batch.split("-"))
+        block = config["simulations"][w.study]
+        cells = prod(len(block[key]) for key in ("scenarios", "designs", "sizes") if key in block)
+        return level + 1 - 1 / (1 + cells * (last - first + 1))
+
+    return priority
 
 
 @cache

@@ -42,7 +42,7 @@ rule populations:
         changes=changes("populations/{study}.{batch}"),
         seed=config["seed"],
         settings=sampling_settings,
-    priority: 1
+    priority: largest_first(1)
     threads: 1
     resources:
         **needs(mem_mb=2000, minutes=5),
@@ -85,7 +85,7 @@ rule fit:
         seed=config["seed"],
         settings=case_settings,
         with_stan=with_stan,
-    priority: 1
+    priority: largest_first(1)
     threads: 1
     resources:
         **needs(mem_mb=1500, minutes=20),
