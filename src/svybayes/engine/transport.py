@@ -130,12 +130,16 @@ class Transport:
 
     def log_ratios(self, z: Floats) -> Floats:
         """Give the target's log density of each row of z, less the standard normal's."""
-        ratios = np.vecdot(z, z) / 2
+        return self.with_log_ratios(z)[1]
+
+    def with_log_ratios(self, z: Floats) -> tuple[Floats, Floats]:
+        """Give both `theta` and `log_ratios`."""
+        theta, ratios = np.empty((len(z), len(self.mode))), np.vecdot(z, z) / 2
         with np.errstate(all="ignore"):  # a draw that overflows shows in its ratio
             for rows in self._blocks(z):
-                theta, rest = self._carry(z[rows])
-                ratios[rows] += self.log_densities(theta) + rest
-        return ratios
+                theta[rows], rest = self._carry(z[rows])
+                ratios[rows] += self.log_densities(theta[rows]) + rest
+        return theta, ratios
 
     def _blocks(self, z: Floats) -> list[slice]:
         """Take a few points at a time, so that the dozen arrays of their size stay in cache."""

@@ -12,10 +12,11 @@ from svybayes.engine.metropolis import effective_draws, run_metropolis
 from svybayes.engine.transport import Transport
 from svybayes.numerics.arrays import Floats
 
-_MOST = 8000  # points
+_PILOT, _MOST = 1000, 8000  # points
 _ENOUGH = 8000  # independent draws that would be as precise: an end then errs by 0.03 sd
 _LEAST = 2000  # as many, below which the weights may have missed a tail, and chains do better
-_EVEN = 0.7  # the share of effective points at which the proposal is left as it is
+_EVEN = 0.7  # the share of effective points at which a pilot leaves the proposal as it is
+_ROUGHLY_EVEN = 0.5  # the same where moving it means starting again, and more points would do
 _ADAPTATIONS = 3
 _NEVER = -1e30  # the log ratio of a point at which the density overflows
 _CHAINS, _MAX_THINNING = 200, 16
@@ -48,70 +49,86 @@ def weighted_sample(
     """
 
     def log_ratios(z: Floats) -> Floats:
-        ratios = transport.log_ratios(z)
-        return np.where(np.isfinite(ratios), ratios, _NEVER)
+        return _finite(transport.log_ratios(z))
 
     def log_densities(x: Floats) -> Floats:
         return transport.log_densities(transport.mode + x @ transport.root.T)
 
-    found, ratios = _importance(log_ratios, transport.dimension, normal_points, first)
+    found, z, ratios = _importance(transport, normal_points, first)
     if found.size > _LEAST:
-        return found._replace(points=transport.theta(found.points))
+        return found
 
     rng = np.random.default_rng(0)
     cap = np.sort(ratios)[-_CHAINS]
-    starts = found.points[resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)]
+    starts = resample(np.exp(np.minimum(ratios - cap, 0)), _CHAINS, rng)
     # If most of the ratios are far apart, and not just a tail's, blind moves are seldom accepted.
     if np.ptp(np.quantile(ratios, [0.25, 0.75])) > _FAR_APART:
-        gaps = transport.theta(starts[::2]) - transport.mode
-        x = np.linalg.solve(transport.root, gaps.T).T
+        x = np.linalg.solve(transport.root, (found.points[starts[::2]] - transport.mode).T).T
         if (draws := run_hamiltonian(log_densities, remainder_gradients, x, rng)) is not None:
             points = transport.mode + np.concatenate(draws) @ transport.root.T
             return Weighted(points, None, None, effective_draws(draws), "metropolis")
-    if (draws := run_metropolis(log_ratios, starts, rng, _MAX_THINNING, _TOLERATED)) is None:
-        return found._replace(points=transport.theta(found.points))
+    if (draws := run_metropolis(log_ratios, z[starts], rng, _MAX_THINNING, _TOLERATED)) is None:
+        return found
     points = transport.theta(np.concatenate(draws))
     return Weighted(points, None, None, effective_draws(draws), "metropolis")
 
 
+class _Attempt(NamedTuple):
+    """Some weighted points, with the z that each was carried from and its log ratio."""
+
+    found: Weighted
+    z: Floats
+    ratios: Floats
+
+
 def _importance(
-    log_ratios: Callable[[Floats], Floats],
-    dimension: int,
-    normal_points: Callable[[int, int], Floats],
-    first: int,
-) -> tuple[Weighted, Floats]:
-    """Weight normal points, given the target's log density less theirs; and give their log ratios.
+    transport: Transport, normal_points: Callable[[int, int], Floats], first: int
+) -> _Attempt:
+    """Weight normal points. While the weights are uneven, move them, and then take more."""
+    centre, root = np.zeros(transport.dimension), np.eye(transport.dimension)
 
-    While the weights are uneven, the points are moved and scaled towards the target, and then more
-    are taken.
-    """
-    centre, root = np.zeros(dimension), np.eye(dimension)
-
-    def weighted(count: int) -> tuple[Weighted, Floats]:
-        normal = normal_points(count, dimension)
+    def weighted(count: int, centre: Floats, root: Floats) -> _Attempt:
+        normal = normal_points(count, transport.dimension)
         z = centre + normal @ root.T
-        ratios = log_ratios(z) + (np.vecdot(normal, normal) - np.vecdot(z, z)) / 2
+        points, ratios = transport.with_log_ratios(z)
+        ratios = _finite(ratios) + (np.vecdot(normal, normal) - np.vecdot(z, z)) / 2
         masses = softmax(ratios)
         # Set beside the normal points, only the weights' variation leaves any noise.
         size = count / max(count * float(masses @ masses) - 1, 1e-3)
-        return Weighted(z, masses, normal, size, "importance"), ratios
+        return _Attempt(Weighted(points, masses, normal, size, "importance"), z, ratios)
 
-    found, ratios = weighted(first)
+    def moved(attempt: _Attempt) -> tuple[Floats, Floats]:
+        assert attempt.found.normal is not None
+        shift, scale = _towards(attempt.found.normal, attempt.ratios)
+        return centre + root @ shift, root @ scale
+
+    if first >= 4 * _PILOT:  # a few points show how to move so many, and how many it will take
+        pilot = weighted(_PILOT, centre, root)
+        if _effective_share(pilot.ratios) <= _EVEN:
+            centre, root = moved(pilot)
+            first = max(first, _needed(pilot))
+    best = weighted(first, centre, root)
     for _ in range(_ADAPTATIONS):
-        if _effective_share(ratios) > _EVEN:
+        if _effective_share(best.ratios) > _ROUGHLY_EVEN:
             break
-        assert found.normal is not None
-        before, (shift, scale) = (centre, root), _towards(found.normal, ratios)
-        centre, root = centre + root @ shift, root @ scale
-        again, others = weighted(first)
-        if again.size < found.size and found.size > _LEAST / 10:
-            centre, root = before
+        proposal = moved(best)
+        again = weighted(first, *proposal)
+        if again.found.size < best.found.size and best.found.size > _LEAST / 10:
             break
-        found, ratios = again, others
-    if found.size < _ENOUGH and found.size * _MOST / first > _LEAST / 2:
-        doublings = np.ceil(np.log2(_ENOUGH / found.size))
-        found, ratios = weighted(min(first * 2 ** int(doublings), _MOST))
-    return found, ratios
+        best, (centre, root) = again, proposal
+    if _needed(best) > first and best.found.size * _MOST / first > _LEAST / 2:
+        best = weighted(_needed(best), centre, root)
+    return best
+
+
+def _needed(attempt: _Attempt) -> int:
+    """Count the points with such weights that would be precise enough, in whole thousands."""
+    count = len(attempt.z) * _ENOUGH / attempt.found.size
+    return min(int(np.ceil(count / _PILOT)) * _PILOT, _MOST)
+
+
+def _finite(ratios: Floats) -> Floats:
+    return np.where(np.isfinite(ratios), ratios, _NEVER)
 
 
 def _effective_share(log_weights: Floats) -> float:

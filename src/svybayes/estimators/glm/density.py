@@ -25,6 +25,7 @@ from svybayes.numerics.scaled_rows import ScaledRows
 _PILOT_ROWS = 300  # for each parameter, in the subsample that finds a start
 _MAX_ROUNDS = 50
 _SUSPECTS = 2000
+_THETAS_AT_ONCE = 96  # at the least, so that matrices are multiplied at full speed
 _GLANCE = 1000  # rows that show whether identical ones are common
 
 
@@ -98,13 +99,16 @@ class PseudoPosterior:
         return eta
 
     def log_likelihoods(self, thetas: Floats) -> Floats:
-        """Give the weighted log-likelihood at each row of `thetas`, in one pass over the data."""
-        by_column, total = np.ascontiguousarray(thetas.T), np.zeros(len(thetas))
-        with np.errstate(all="ignore"):  # a draw that overflows shows in its density
-            aux = self.split(by_column)[1]
-            for rows in row_blocks(len(self.y), len(self.X) * len(thetas)):
-                y, eta = self.y[rows, ..., None], self.eta(by_column, rows)
-                total += self.weights[rows] @ self.family.log_likelihood(y, eta, aux)
+        """Give the weighted log-likelihood at each row of `thetas`."""
+        total, width = np.zeros(len(thetas)), len(self.X)
+        # A few θ meet many rows at once, since a family may have work to do for each θ alone.
+        for some in row_blocks(len(thetas), width * len(self.y), least=_THETAS_AT_ONCE):
+            by_column = np.ascontiguousarray(thetas[some].T)
+            with np.errstate(all="ignore"):  # a draw that overflows shows in its density
+                aux = self.split(by_column)[1]
+                for rows in row_blocks(len(self.y), width * by_column.shape[1]):
+                    y, eta = self.y[rows, ..., None], self.eta(by_column, rows)
+                    total[some] += self.weights[rows] @ self.family.log_likelihood(y, eta, aux)
         return total
 
     def log_priors(self, thetas: Floats) -> Floats:
