@@ -66,13 +66,17 @@ class PairWeights:
     def in_sequence(self, waves: Waves) -> tuple[Floats, Floats]:
         """Weight a panel with attrition, in which a pair's chance is that of its later row.
 
-        Each group's first row also stands alone, so that those who left at once are not lost.
+        Each group's first row also stands alone, so that those who left at once are not lost. Any
+        factor for a whole wave leaves the fit consistent. So each wave counts by its effective
+        size, as later ones have very unequal weights, and shares that among the waves before it.
         """
-        is_later = waves.numbers[self.first] > waves.numbers[self.second]
-        later = self.weights[np.where(is_later, self.first, self.second)]
-        alone = self.weights.copy()
-        alone[waves.steps()[1]] = 0
-        return later * (self._sizes[self._groups] - 1) * self._per_partner, alone
+        numbers = waves.numbers
+        sums, squares = (np.bincount(numbers, self.weights**k)[numbers] for k in (1, 2))
+        weights = self.weights * sums / squares
+        later = np.where(numbers[self.first] > numbers[self.second], self.first, self.second)
+        of_pairs = weights[later] / np.maximum(numbers[later], 1)
+        weights[waves.steps()[1]] = 0
+        return of_pairs * (self._sizes[self._groups] - 1) * self._per_partner, weights
 
     @cached_property
     def _sizes(self) -> Ints:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import argument_and_flag
@@ -17,7 +18,7 @@ from svybayes.estimators.mixed.likelihood.mode import Mode
 from svybayes.estimators.mixed.weights.scaling import Varying
 from svybayes.estimators.mixed.weights.waves import Waves
 from svybayes.estimators.mixed.weights.within import by_degrees, intraclass_correlation
-from svybayes.numerics.arrays import Floats
+from svybayes.numerics.arrays import Floats, Ints
 
 # How nearly the weights within groups must offset the groups' numbers of rows to begin to count as
 # a correction for nonresponse, and to count wholly as one.
@@ -41,9 +42,6 @@ class Bias(NamedTuple):
     def is_material(self) -> bool:
         """Whether it is both too large and too clear to pass over."""
         return self.size > _MATERIAL and self.score > _CLEAR
-
-
-_NO_BIAS = Bias(0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +77,23 @@ class Response:
 
     @cached_property
     def share_for_lost_rows(self) -> float:
-        """The same for groups with weights of their own, whose other weights offset their sizes."""
-        if self.term.stated is None:
+        """The same for groups with weights of their own, if their rows' other weights follow them.
+
+        Those may stand for larger groups, and not for lost rows. But only lost rows leave a row
+        with partners in proportion to their chance of answering.
+        """
+        if self.term.stated is None or not np.ptp(self._sizes):
             return 0.0
-        bias, offset = self._lost_rows
-        # Weights that do far more than offset the sizes stand for larger groups, not for lost rows.
+        units = np.bincount(self.term.codes, self.weights) / self.term.stated
+        chances, partners = (
+            each / np.average(each, weights=units) - 1
+            for each in (self._sizes / units, self._sizes - 1)
+        )
+        if np.abs(chances).max() < 1e-9:
+            return 0.0
+        offset = units @ (chances * partners) / (units @ chances**2)
         nearness = min(offset, 1 / offset) if offset > 0 else 0
+        bias = Bias(self._gap_to_rows, self._association(chances))
         return bias.pair_share * float(np.interp(nearness, _OFFSET, (0, 1)))
 
     def refuse_if_in_doubt(self, pair_share: float) -> None:
@@ -97,11 +106,10 @@ class Response:
                 "lone row is from. Add the wave's number to the formula, or give all of a group's "
                 "rows its first weight."
             )
-        if self.term.stated is not None:
+        if self.term.stated is not None or not np.ptp(self._sizes):
             return
-        bias, offset = self._lost_rows
-        in_doubt = min(offset, 1) * (1 - pair_share) * (1 - self.attrition)
-        if (bias := bias._replace(size=in_doubt * bias.size)).is_material:
+        in_doubt = self._offset_by_weights * (1 - pair_share) * (1 - self.attrition)
+        if (bias := Bias(in_doubt * self._gap_to_rows, self._association(self._sizes))).is_material:
             raise InputError(
                 f"Groups of {name} with more rows have different effects, and smaller weights. "
                 "They may be larger, or more of their rows may have answered, and an estimate "
@@ -112,45 +120,61 @@ class Response:
                 "with attrition, add the wave to the formula instead."
             )
 
-    @cached_property
-    def _lost_rows(self) -> tuple[Bias, float]:
-        """Give the bias if the groups' sizes go with their effects only through nonresponse.
+    @property
+    def _gap_to_rows(self) -> float:
+        """How many standard errors the mean would move if every row counted by its weight."""
+        fitted = self._counts / self._counts.sum()
+        return abs(self._mean_effect(1.0)) / float(np.linalg.norm(fitted * self._effects))
 
-        Also give how much of that association the weights offset. A row's expected number of
-        partners is in proportion to their chance of answering. So weighting each row by that number
-        moves the mean effect just as far as taking away its weight for nonresponse would.
+    @property
+    def _offset_by_weights(self) -> float:
+        """How much of the association between sizes and effects the weights undo, from 0 to 1.
+
+        Under nonresponse, counting each row by its number of partners moves the mean effect just as
+        far as counting it by its chance of answering does.
         """
-        codes, effects = self.term.codes, self._effects
-        sizes, totals = np.bincount(codes), np.bincount(codes, self.weights) * self.inherited
-        if not np.ptp(sizes):
-            return _NO_BIAS, 0.0
-        own = 1.0 if self.term.stated is None else self.term.stated
-        plain, by_partners, unweighted, fitted = (
-            each / each.sum()
-            for each in (totals, totals * (sizes - 1), sizes * own * self.inherited, self._counts)
+        chances = self._sizes / np.bincount(self.term.codes, self.weights)
+        by_chances, by_partners = (
+            self._mean_effect(each) - self._mean_effect(1.0)
+            for each in (chances, self._sizes - 1.0)
         )
-        parts = (by_partners - plain) * (effects - plain @ effects)
-        if not (by_sizes := parts.sum()):
-            return _NO_BIAS, 0.0
-        size = abs((fitted - plain) @ effects) / np.linalg.norm(fitted * effects)
-        bias = Bias(float(size), float(abs(by_sizes) / np.linalg.norm(parts)))
-        return bias, float((unweighted - plain) @ effects / by_sizes)
+        return float(np.clip(by_chances / by_partners, 0, 1)) if by_partners else 0.0
+
+    def _mean_effect(self, factors: Floats | float) -> float:
+        """Average the effects over the rows, with their weights times their group's factor."""
+        totals = np.bincount(self.term.codes, self.weights) * self.inherited
+        return float(np.average(self._effects, weights=totals * factors))
+
+    def _association(self, values: ArrayLike) -> float:
+        """Give the normal score for the groups' effects going with some values of theirs.
+
+        It takes no weights, which would only make it less sensitive.
+        """
+        both = np.array([values, self._effects])
+        centred = both - np.average(both, axis=1, weights=self._information, keepdims=True)
+        parts = self._information * centred[0] * centred[1]
+        return float(abs(parts.sum()) / max(np.linalg.norm(parts), np.finfo(float).tiny))
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self.term.codes)
 
     @cached_property
     def _growth(self) -> Bias:
         """Give the bias if the weights grow from wave to wave according to the groups' effects."""
         assert self.waves is not None
         earlier, later = self.waves.steps()
-        growth, waves = np.log(self.weights[later] / self.weights[earlier]), self.waves.numbers
-        groups, waves = self.term.codes[later], waves[later]
-        counts = self._counts[groups]
+        steps, waves = (
+            np.log(self.weights[later] / self.weights[earlier]),
+            self.waves.numbers[later],
+        )
         # What a wave's weights have in common is no sign of selection.
-        growth -= np.bincount(waves, counts * growth)[waves] / np.bincount(waves, counts)[waves]
-        if np.abs(growth).max() < 1e-9:
-            return _NO_BIAS
-        by_group = self._counts * self._effects
-        parts = by_group * np.bincount(groups, growth, len(by_group))
-        return Bias(*(float(abs(parts.sum()) / np.linalg.norm(x)) for x in (by_group, parts)))
+        steps -= np.bincount(waves, steps)[waves] / np.bincount(waves)[waves]
+        if np.abs(steps).max() < 1e-9:
+            return Bias(0.0, 0.0)
+        growth = np.bincount(self.term.codes[later], steps, len(self._sizes))
+        parts = self._counts * self._effects
+        return Bias(float(abs(parts @ growth) / np.linalg.norm(parts)), self._association(growth))
 
     @cached_property
     def _information(self) -> Floats:
