@@ -18,18 +18,25 @@ scenarios = [
     "households_given",
     "households_replicates",
     "households_binary",
+    "households_effect",
     "couples",
     "couples_given",
     "two_waves",
     "two_waves_movers",
     "four_waves",
     "four_waves_movers",
+    "attrition",
     "domains",
     "domains_replicates",
     "small_domains",
 ]
-sizes = [120]  # groups sampled, six units from each; three times as many households or people
+sizes = [120]  # groups sampled; three times as many households or people, and at least 240
 replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
+# These are for the first four scenarios.
+units = 6  # sampled from each group's 20
+tau = 1.0  # the standard deviation of the groups' effects
+group_tilt = 1.0  # how strongly the plan prefers groups for their effects; 0 for not at all
+unit_tilt = 0.3  # how strongly it prefers units for their errors
 
 # %%
 import pandas as pd
@@ -60,7 +67,8 @@ summary = study.summary.query("size == @size")
 surveys = summary[summary["scenario"].isin(list(SURVEYS))]
 if len(surveys) < len(summary):
     study.summary = summary = summary.drop(surveys.index)
-publish(account=account, groups=size, households=max(3 * size, 240))
+publish(account=account, groups=size, households=max(3 * size, 240), units=units)
+publish(tau=tau, group_tilt=group_tilt, unit_tilt=unit_tilt)
 
 # %% [markdown]
 # ## Three ways to weight
@@ -98,12 +106,15 @@ publish(account=account, groups=size, households=max(3 * size, 240))
 #
 # ## The simulation
 #
-# Each replication generates 1,200 groups of 20 units, with $y = 1 + x + z/2 + u + e$. A unit has its
-# own $x$ and $e$, a group shares $z$ and $u$, and all four are standard normal. The sample takes
-# {glue:text}`groups:d` groups by PPS, with size $1 + (u + 0.5)^2$, so it favours high and extreme
-# effects. It then takes six units from each, with size $\exp(0.3e)$. In two scenarios, one of those
-# stages is a simple random sample instead. In the last, $e$ is turned into a logistic error, and only
-# whether $y$ is positive is seen.
+# Each replication generates 1,200 groups of 20 units, with $y = 1 + x + z/2 + \tau v + e$, where $\tau$
+# is {glue:text}`tau:g`. A unit has its own $x$ and $e$, a group shares $z$ and $v$, and all four are
+# standard normal. The sample takes {glue:text}`groups:d` groups by PPS, with size $1 + a(v + 0.5)^2$. It
+# then takes {glue:text}`units:d` units from each, with size $\exp(be)$. A positive $a$ favours high and
+# extreme effects, and a positive $b$ high errors. Here $a$ is {glue:text}`group_tilt:g` and $b$ is
+# {glue:text}`unit_tilt:g`.
+#
+# In two scenarios, one of those stages is a simple random sample instead. In the last, $e$ is turned
+# into a logistic error, and only whether $y$ is positive is seen.
 #
 # ```{glue:md} account
 # :format: myst
@@ -138,7 +149,7 @@ publish(
 # :name: multilevel-bias
 # :alt: Bias of the intercept and two standard deviations under six weightings, with a panel for each way of selecting groups and units.
 #
-# Bias, with two Monte Carlo standard errors. All three parameters are 1.
+# Bias, with two Monte Carlo standard errors. The intercept and $\sigma$ are 1.
 # ```
 #
 # ````{table} Coverage of 90% intervals, in percent, with Monte Carlo standard errors.
@@ -167,14 +178,17 @@ publish(
 #
 # ## Households, panels and domains
 #
-# Mixed models are used most for small groups. These samples have the same outcome, from an infinite
-# population, and are fitted by the default.
+# Mixed models are used most for small groups. These samples have the same outcome, with $\tau = 1$,
+# from an infinite population. They are fitted by the default.
 #
 # - **Households and couples.** {glue:text}`households:d` are drawn within 60 PSUs, in proportion to
 #   $\exp(u/2)$. A household has one to five people. Each answers with the chance
-#   $\operatorname{logit}^{-1}(1 + 0.8e)$, which the weight undoes.
+#   $\operatorname{logit}^{-1}(1 + 0.8e)$, which the weight undoes. In one sample the household's
+#   effect $u$ takes the place of $e$, and the analyst has the households' weights.
 # - **Panels.** As many people are drawn in the same way, and $x$ is time. Some move to another PSU. With
-#   four waves, each wave is answered as above.
+#   four waves, each wave is answered as above. Under attrition, a person instead goes on to the next wave
+#   with the chance $\operatorname{logit}^{-1}(1.5 + 0.8(u + e))$, and each wave's weight undoes the losses
+#   so far.
 # - **Domains.** Every domain is sampled, at a rate proportional to $\exp(u/2)$, and its rows in
 #   proportion to $\exp(0.3e)$. Without PSUs, the analyst says that they are domains.
 #
@@ -191,12 +205,13 @@ small = SimulationResults(results, "multilevel")
 small.summary = pd.concat([surveys, relative])
 small.arrange(scenario=LABELS, target=PARAMETERS)
 by_survey = {"scenario": ("Sample", LABELS.get)}
-covers = surveys.query("measure == 'coverage'")["value"]
+covers = surveys.query("measure == 'coverage'")
 publish(
     survey_coverage=small.table(by_survey, PARAMETERS, across="target", measure="coverage"),
     survey_bias=small.table(by_survey, PARAMETERS, across="target", measure="relative_bias"),
-    survey_least=covers.min(),
-    survey_most=covers.max(),
+    survey_least=covers["value"].min(),
+    survey_most=covers["value"].max(),
+    survey_error=100 * covers["mcse"].max(),
 )
 
 # %% [markdown]
@@ -250,32 +265,34 @@ publish(
     tau_double=tau_bias("double"),
     **{f"sigma_{name}": of_sigma("bias", name) for name in ("double", "composite", "adjusted")},
     **{f"both_{name}": of_sigma("coverage", name) for name in ("double", "composite", "adjusted")},
-    **{f"overall_{name}": overall(name) for name in ("adjusted", "double_unadjusted", "unit")},
+    **{f"overall_{name}": overall(name) for name in (*WEIGHTINGS, "double_unadjusted")},
     **{
         f"effects_{method}": study.value(
             "coverage", method, scenario="groups", target="group_effect"
         )
-        for method in ("double", "double_unadjusted", "blind")
+        for method in ("adjusted", "double_unadjusted", "blind")
     },
 )
 
 # %% [markdown]
-# When groups are selected for their effects, unit weights leave a bias of
-# {glue:text}`tau_unit:.3f` in $\tau$, and weights at both levels leave {glue:text}`tau_double:.3f`.
+# When only the groups are selected by size, the bias in $\tau$ is {glue:text}`tau_unit:z.3f` with unit
+# weights, and {glue:text}`tau_double:z.3f` with weights at both levels.
 #
-# When the units are selected informatively as well, six to a group, weights at both levels leave a
-# bias of {glue:text}`sigma_double:.3f` in $\sigma$, whose interval covers
-# {glue:text}`both_double:.0%` of the time. For the composite likelihood those figures are
-# {glue:text}`sigma_composite:.3f` and {glue:text}`both_composite:.0%`, and for the default
-# {glue:text}`sigma_adjusted:.3f` and {glue:text}`both_adjusted:.0%`.
+# When the units are selected by size as well, weights at both levels give $\sigma$ a bias of
+# {glue:text}`sigma_double:z.3f`, and its interval covers {glue:text}`both_double:.0%` of the time. For the
+# pairwise composite likelihood those figures are {glue:text}`sigma_composite:z.3f` and
+# {glue:text}`both_composite:.0%`, and for the default {glue:text}`sigma_adjusted:z.3f` and
+# {glue:text}`both_adjusted:.0%`.
 #
-# Averaged over the parameters and those samples of six units to a group, the default's intervals cover
-# {glue:text}`overall_adjusted:.0%` of the time. Weights at both levels with no adjustment cover
+# Averaged over the parameters and the samples of {glue:text}`units:d` units to a group, the default's
+# intervals cover {glue:text}`overall_adjusted:.0%` of the time, and the pairwise composite likelihood's
+# {glue:text}`overall_composite:.0%`. Weights at both levels with no adjustment cover
 # {glue:text}`overall_double_unadjusted:.0%`, and unit weights alone {glue:text}`overall_unit:.0%`.
 #
-# The group effects are covered {glue:text}`effects_double:.1%` of the time, against
-# {glue:text}`effects_double_unadjusted:.1%` with no adjustment. Adjusted blindly, they are covered
-# {glue:text}`effects_blind:.1%` of the time.
+# With only the groups selected by size, the default covers their effects
+# {glue:text}`effects_adjusted:.1%` of the time, against {glue:text}`effects_double_unadjusted:.1%` with no
+# adjustment. Adjusted blindly, they are covered {glue:text}`effects_blind:.1%` of the time.
 #
 # In households, panels and domains, the default's intervals cover from {glue:text}`survey_least:.0%` to
-# {glue:text}`survey_most:.0%` of the time.
+# {glue:text}`survey_most:.0%` of the time. Each of those figures has a Monte Carlo error of up to
+# {glue:text}`survey_error:.1f` points, which by itself spreads the least and the greatest apart.

@@ -4,6 +4,7 @@ The outcome is that of `grouped_linear`: y = 1 + x + z/2 + u + e, with z and u s
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ def small_groups(
     sizes: Sequence[int],
     *,
     nonresponse: bool = False,
+    follows: Literal["error", "effect", "last_outcome"] = "error",
     movers: float | None = None,
     binary: bool = False,
 ) -> pd.DataFrame:
@@ -36,6 +38,9 @@ def small_groups(
         The number of groups, and their numbers of rows, which are equally likely.
     nonresponse
         Whether a row answers only with the chance expit(1 + 0.8 e), which its weight undoes.
+    follows
+        What stands for e in that chance. With ``"last_outcome"`` it is u + e in the group's row
+        before, with 1.5 for the 1; the first row always answers, and none does after one has not.
     movers
         For a panel, the share of people who move to another PSU after some wave. Its x is time.
     binary
@@ -48,19 +53,29 @@ def small_groups(
     group = np.repeat(np.arange(groups), counts)
     x, error = rng.standard_normal((2, len(group)))
     psu = home[group]
+    wave = np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
     if movers is not None:
-        wave = np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
         x = wave / (counts[group] - 1)
         moved = (rng.random(groups) < movers)[group] & (wave >= rng.integers(1, counts)[group])
         psu = (psu + moved * rng.integers(1, 2 * STRATA, groups)[group]) % (2 * STRATA)
-    chance = expit(1 + 0.8 * error) if nonresponse else np.ones(len(group))
+    chance = np.ones(len(group))
+    if nonresponse and follows == "last_outcome":
+        chance[wave > 0] = expit(1.5 + 0.8 * np.roll(effect[group] + error, 1))[wave > 0]
+    elif nonresponse:
+        chance = expit(1 + 0.8 * (error if follows == "error" else effect[group]))
     group_weight = np.exp(-_GROUP_TILT * own)[group]
-    rows = _rows(rng, group, x, effect, logit(ndtr(error)) if binary else error).assign(
-        group_weight=group_weight, weight=group_weight / chance, stratum=psu // 2, psu=psu
-    )
+    rows = _rows(rng, group, x, effect, logit(ndtr(error)) if binary else error)
     if binary:
         rows["y"] = (rows["y"] > 0).astype(int)
-    return rows[rng.random(len(group)) < chance].reset_index(drop=True)
+    answers = rng.random(len(group)) < chance
+    if follows == "last_outcome":
+        steps = pd.DataFrame({"chance": chance, "answers": answers.astype(float)})
+        so_far = steps.groupby(group).cumprod()
+        chance, answers = so_far["chance"].to_numpy(), so_far["answers"].to_numpy() > 0
+    rows = rows.assign(
+        group_weight=group_weight, weight=group_weight / chance, stratum=psu // 2, psu=psu
+    )
+    return rows[answers].reset_index(drop=True)
 
 
 def domains(rng: np.random.Generator, groups: int, rows: int, *, clustered: bool) -> pd.DataFrame:

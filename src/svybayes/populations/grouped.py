@@ -9,23 +9,31 @@ PARAMETERS = {"Intercept": 1.0, "x": 1.0, "z": 0.5, "sigma": 1.0, "sd(group)": 1
 """The values that generate the population, named as a fit names them."""
 
 
-def grouped_linear(rng: np.random.Generator, groups: int = 1200, units: int = 20) -> pd.DataFrame:
-    """Generate `groups` groups of `units` units, with y = 1 + x + z/2 + u + e.
+def grouped_linear(
+    rng: np.random.Generator,
+    groups: int = 1200,
+    units: int = 20,
+    *,
+    tau: float = PARAMETERS["sd(group)"],
+    group_tilt: float = 1.0,
+    unit_tilt: float = 0.3,
+) -> pd.DataFrame:
+    """Generate `groups` groups of `units` units, with y = 1 + x + z/2 + τu + e.
 
     x and e are a unit's own, z and u are shared by its group, and all four are standard normal.
-    Groups with a large or extreme u are big, and units with a large e.
+    A group has the size 1 + `group_tilt` × (u + 0.5)², and a unit the size exp(`unit_tilt` × e).
 
     Returns
     -------
     DataFrame
-        Columns ``group``, ``y``, ``x``, ``z``, ``effect`` (u), ``error`` (e), ``group_size``
+        Columns ``group``, ``y``, ``x``, ``z``, ``effect`` (τu), ``error`` (e), ``group_size``
         and ``size``.
     """
     check_settings(rng, {"groups": groups, "units": units}, {})
     group = np.repeat(np.arange(groups), units)
     z, u = rng.standard_normal((2, groups))[:, group]
     x, e = rng.standard_normal((2, len(group)))
-    intercept, by_x, by_z, sigma, tau = PARAMETERS.values()
+    intercept, by_x, by_z, sigma, _ = PARAMETERS.values()
     return pd.DataFrame(
         {
             "group": group,
@@ -34,7 +42,7 @@ def grouped_linear(rng: np.random.Generator, groups: int = 1200, units: int = 20
             "z": z,
             "effect": tau * u,
             "error": sigma * e,
-            "group_size": 1 + (u + 0.5) ** 2,
-            "size": np.exp(0.3 * e),
+            "group_size": 1 + group_tilt * (u + 0.5) ** 2,
+            "size": np.exp(unit_tilt * e),
         }
     )

@@ -19,7 +19,6 @@ from svybayes.simulation.stages import Estimator
 from svybayes.studies.multilevel_surveys import SURVEYS
 
 FORMULA = "y ~ x + z + (1 | group)"
-UNITS_SAMPLED = 6
 METHODS: dict[str, dict[str, Any]] = {
     "equal": {},
     "unit": {"weighting": "unit"},
@@ -28,13 +27,15 @@ METHODS: dict[str, dict[str, Any]] = {
     "adjusted": {"group_weights": "group_weight"},
     "derived": {},
 }
+_PAIR_SHARES = {"double": 0, "composite": 1}
 
 
 def population(case: Case) -> pd.DataFrame:
     """Generate the population. In ``binary``, the outcome is whether a latent one is positive."""
     if case.scenario in SURVEYS:  # whose population is infinite
         return pd.DataFrame([PARAMETERS])
-    frame = grouped_linear(case.rng("population"))
+    options = {name: case.settings[name] for name in ("tau", "group_tilt", "unit_tilt")}
+    frame = grouped_linear(case.rng("population"), **options)
     if case.scenario != "binary":
         return frame
     logistic = logit(ndtr(frame["error"]))
@@ -43,7 +44,8 @@ def population(case: Case) -> pd.DataFrame:
 
 def truth(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     """Return the generating parameters, then every group's effect, with the group as ``x``."""
-    parameters = pd.DataFrame(PARAMETERS.items(), columns=["target", "truth"])
+    own = {} if case.scenario in SURVEYS else {"sd(group)": case.settings["tau"]}
+    parameters = pd.DataFrame((PARAMETERS | own).items(), columns=["target", "truth"])
     if case.scenario.endswith("binary"):
         parameters = parameters[parameters["target"] != "sigma"]
     if case.scenario in SURVEYS:
@@ -60,9 +62,8 @@ def sample(case: Case, population: pd.DataFrame) -> pd.DataFrame:
     groups = (
         SimpleRandom(case.size) if case.scenario == "units" else Brewer(case.size, "group_size")
     )
-    units = (
-        SimpleRandom(UNITS_SAMPLED) if case.scenario == "groups" else Brewer(UNITS_SAMPLED, "size")
-    )
+    count = case.settings["units"]
+    units = SimpleRandom(count) if case.scenario == "groups" else Brewer(count, "size")
     weights = 1 / Multistage("group", groups).inclusion_probabilities(population)
     plan = Multistage("group", groups, within=units)
     drawn = plan.sample(population.assign(group_weight=weights), case.rng("sample"))
@@ -79,10 +80,12 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
 
     @cache
     def fitted(method: str) -> MultilevelFit:
+        # Unless it mixes the two likelihoods, the default is one of them, so that fit serves twice.
+        if method in _PAIR_SHARES and fitted("adjusted").model.pair_share == _PAIR_SHARES[method]:
+            return fitted("adjusted")
         weighted = design.with_equal_weights() if method == "equal" else design
-        seed, options = case.seed(method), METHODS[method]
-        result = fit(FORMULA, weighted, family=family, seed=seed, chains=2, **options)
-        return cast("MultilevelFit", result)
+        options = METHODS[method] | {"seed": case.seed(method), "chains": 2, "draws": 500}
+        return cast("MultilevelFit", fit(FORMULA, weighted, family=family, **options))
 
     def score_effects(table: pd.DataFrame) -> pd.DataFrame:
         scored = score_intervals(effects, table)
@@ -92,7 +95,7 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
     def estimate(method: str, adjusted: bool = True) -> pd.DataFrame:
         result = fitted(method) if adjusted else fitted(method).readjust("none")
         rows = score_intervals(parameters, result.summary(LEVEL))
-        if method not in ("double", "adjusted"):
+        if adjusted and method != "adjusted":
             return rows
         return pd.concat([rows, score_effects(result.group_effects(LEVEL))])
 

@@ -64,12 +64,20 @@ SURVEYS = {
         _small(1, 2, 3, 4, 5, nonresponse=True, binary=True),
         {"family": "bernoulli"},
     ),
+    "households_effect": Survey(
+        "Households that answer for their effect",
+        _small(1, 2, 3, 4, 5, nonresponse=True, follows="effect"),
+        _GIVEN,
+    ),
     "couples": Survey("Couples", _COUPLES),
     "couples_given": Survey("Couples, with group weights", _COUPLES, _GIVEN),
     "two_waves": Survey("Two waves, no movers", _small(2, movers=0)),
     "two_waves_movers": Survey("Two waves, 20% move", _small(2, movers=0.2)),
     "four_waves": Survey("Four waves, 5% move", _small(4, movers=0.05, nonresponse=True)),
     "four_waves_movers": Survey("Four waves, 20% move", _small(4, movers=0.2, nonresponse=True)),
+    "attrition": Survey(
+        "Four waves, with attrition", _small(4, movers=0, nonresponse=True, follows="last_outcome")
+    ),
     "domains": Survey("30 domains", _domains(30, 30, False), _DOMAINS, declares_psus=False),
     "domains_replicates": Survey("30 domains, replicates", _domains(30, 30, True), replicates=True),
     "small_domains": Survey(
