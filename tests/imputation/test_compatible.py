@@ -265,3 +265,12 @@ def test_a_predictor_keeps_a_spread_that_differs_between_groups_of_one_mean():
     found = (drawn["x"] - drawn["z"]).groupby(drawn["g"]).std()
     # Matching on the mean alone gives 1.3 in each. Four bands straddle the three groups a little.
     np.testing.assert_allclose(found, [0.5, 1, 2], atol=0.2)
+
+
+def test_an_outcome_with_no_residual():
+    rng, frame = people(15)
+    gaps = masked(rng, frame[:300], ["x"], frame["z"][:300])
+    first, _ = sb.impute(design(gaps.assign(y=2 * gaps["z"])), m=2, formula="y ~ x + z", sweeps=10)
+    assert first.frame["x"].std() == pytest.approx(frame["x"][:300].std(), rel=0.2)
+    with pytest.raises(sb.InputError, match="the same in every row"):
+        sb.impute(design(gaps.assign(y=1.0)), formula="y ~ x + z")

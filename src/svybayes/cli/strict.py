@@ -20,7 +20,7 @@ class StrictCommand(TyperCommand):
             if count > 1 and not option.multiple:
                 raise InputError(f"{flag} is given {count} times, and takes one value. Keep one.")
             # An unset variable in a script leaves such a value.
-            if any(isinstance(x, str) and not x for x in (value if option.multiple else [value])):
+            if "" in (value if isinstance(value, list) else [value]):
                 raise InputError(f"{flag} is empty. Give it a value, or leave it out.")
         return super().parse_args(ctx, args)
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from svybayes.engine.threads import in_threads
 from svybayes.imputation.chained import Equations, Rows
-from svybayes.imputation.moves import Move, followers, in_order, is_monotone, plan_sweep
+from svybayes.imputation.moves import Move, due, followers, in_order, is_monotone, plan_sweep
 from svybayes.imputation.outcome import OutcomeDraw, OutcomeModel
 from svybayes.imputation.variables import Sources, Variable, standardised
 from svybayes.numerics.arrays import Bools, Floats
@@ -110,7 +110,7 @@ class Chains:
     def _advance(self, chain: Chain, sweeps: int) -> None:
         equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
         while len(chain.trace) < sweeps:
-            watched = []
+            watched, moves = [], due(self._moves, len(chain.trace))
             if self._cluster_moves:
                 # No row's likelihood can weigh a whole cluster's value, so it is matched on the
                 # outcome too.
@@ -120,7 +120,7 @@ class Chains:
                     with_outcomes.match(move)
                 equations = Equations(self._predictors, self._rows, chain.sources, chain.rng)
             if self._model is None:
-                for move in self._moves:
+                for move in moves:
                     equations.match(move)
             else:
                 chain.parameters = self._model.draw(
@@ -129,7 +129,7 @@ class Chains:
                     chain.rng,
                     clusters_changed=bool(self._cluster_moves),
                 )
-                for move in self._moves:
+                for move in moves:
                     equations.weigh(move, self._model, chain.parameters)
                 watched = [chain.parameters.likelihood.regression.mode]
             products = equations.regressions.products[self._changing]

@@ -15,6 +15,8 @@ from svybayes.numerics.arrays import Bools, Ints
 # By how much a column's share of gaps must rise in a block's rows for it to join the block. This
 # decides only how fast the chain moves, and not where to.
 _TOGETHER = 0.3
+_SMALL = 0.1  # the rows of a move that need not be made in every sweep, over those of the largest
+_SELDOM = 3  # sweeps from one such move to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,16 @@ def followers(variable: Variable, among: Sequence[Variable]) -> Iterator[Variabl
 def is_monotone(ordered: Sequence[Variable]) -> bool:
     """Tell whether a row that lacks one column lacks all later ones, so that one pass is exact."""
     return not any((first.gaps & ~second.gaps).any() for first, second in pairwise(ordered))
+
+
+def due(moves: Sequence[Move], sweep: int) -> list[Move]:
+    """Give the moves of one sweep, counting from 0.
+
+    A move of a few rows takes nearly as long as one of many. It hardly changes the regressions, so
+    it settles in fewer visits.
+    """
+    least = _SMALL * max((len(move.rows) for move in moves), default=0)
+    return [move for move in moves if sweep % _SELDOM == 0 or len(move.rows) >= least]
 
 
 def plan_sweep(ordered: Sequence[Variable]) -> list[Move]:

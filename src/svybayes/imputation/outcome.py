@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from svybayes.errors import InputError
 from svybayes.estimators.families import family_named
 from svybayes.imputation.clusters import Clusters
 from svybayes.imputation.likelihoods import Likelihood, stand_in
-from svybayes.imputation.parameters import rough_mode
 from svybayes.imputation.terms import Terms
 from svybayes.imputation.variables import Sources, has_value, standardised
 from svybayes.models import Family, Formula
@@ -71,6 +71,11 @@ class OutcomeModel:
         values = outcome_values(formula, family, frame[known].reset_index(drop=True))
         family, weights = family.learn(values, name), weights[known] / weights[known].mean()
         y = family.read(values, name)
+        if y.ndim == 1 and not np.ptp(y):
+            raise InputError(
+                f"The outcome {name} is the same in every row that has it, so it cannot guide the "
+                "imputations. Check its codes, or widen the domain."
+            )
         if (scores := _scores_behind_bands(formula, frame[known], y)) is not None:
             family, y = family_named("gaussian"), scores
         self._kind, self._outcome = stand_in(family, y, weights)
@@ -144,8 +149,7 @@ class OutcomeModel:
         """
         clusters, count = self._clusters.codes, len(self._outcome.family.labels)
         effects = np.zeros((len(clusters), count))
-        density = self._outcome.density(np.hstack([*fixed, effects]))
-        scores = density.derivatives(rough_mode(density))[:, :count]
+        scores = self._outcome.scores(np.hstack([*fixed, effects]))
         sizes = np.bincount(clusters).astype(float)
         for effect, score in zip(effects.T, (scores - scores.mean(axis=0)).T, strict=True):
             totals, squares = np.bincount(clusters, score), float(score @ score)

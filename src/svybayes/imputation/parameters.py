@@ -37,7 +37,8 @@ class Outcome:
         """
         family, count, size = self.family, len(self.family.labels), X.shape[1]
         precision = _precision(X.T @ X / len(X), _PRIOR_SD, count)
-        precision = precision if count == 1 else np.kron(np.eye(count), precision)
+        if count > 1:
+            precision = np.asarray(np.kron(np.eye(count), precision))
         location = np.zeros((count, size))
         if family.has_intercept:
             location[:, 0] = self._baseline
@@ -46,6 +47,31 @@ class Outcome:
         if family.has_intercept:
             return PseudoPosterior(*arguments)
         return _KnownRiskSets(*arguments, known=self._risk_sets)
+
+    def scores(self, X: Floats) -> Floats:
+        """Fit the model, and differentiate each row's log-likelihood by its linear predictors."""
+        if self.family.name == "gaussian":
+            *_, residuals, variance = self.least_squares(X, X.T @ X / len(X))
+            return residuals[:, None] / variance
+        density = self.density(X)
+        mode = find_mode(density, _prior_centre(density), _TOLERANCE)
+        return density.derivatives(mode.theta)[:, : len(self.family.labels)]
+
+    def least_squares(self, X: Floats, products: Floats) -> tuple[Floats, Floats, Floats, float]:
+        """Fit a standardised number, given the mean `products` of the columns.
+
+        It gives the coefficients, their covariance for a unit of variance, the residuals, and the
+        residuals' variance.
+        """
+        weighted = X.T * self.weights
+        gram, moments = weighted @ X, weighted @ self.y
+        precision, variance = _precision(products, _PRIOR_SD), 1.0
+        for _ in range(2):  # the prior's weight depends on the residuals' variance
+            inverse = np.linalg.inv(gram + max(variance, _LEAST_VARIANCE) * precision)
+            beta = inverse @ moments
+            residuals = self.y - X @ beta
+            variance = float(self.weights @ residuals**2) / len(X)
+        return beta, inverse, residuals, variance
 
     @cached_property
     def _baseline(self) -> Floats:
@@ -112,15 +138,8 @@ class Regression:
         scaled : ndarray
             The residuals over their fitted sizes.
         """
-        y, weights, n = outcome.y, outcome.weights, len(X)
-        products, weighted = X.T @ X / n, X.T * weights
-        gram, moments = weighted @ X, weighted @ y
-        precision, variance = _precision(products, _PRIOR_SD), 1.0
-        for _ in range(2):  # the prior's weight depends on the residuals' variance
-            inverse = np.linalg.inv(gram + max(variance, _LEAST_VARIANCE) * precision)
-            beta = inverse @ moments
-            residuals = y - X @ beta
-            variance = weights @ residuals**2 / n
+        weights, n, products = outcome.weights, len(X), X.T @ X / len(X)
+        beta, inverse, residuals, variance = outcome.least_squares(X, products)
         drawn = beta + inverse @ (_perturbation(weights, rng) * residuals @ X)
         errors = np.append(_errors(variance * inverse), (2 * n) ** -0.5)
         mean = cls(np.append(beta, np.log(variance) / 2), errors, drawn[:, None], _NONE)
@@ -150,18 +169,13 @@ class _LogLinear:
         X, pull = self.X, self.precision @ theta
         eta = X @ theta
         observed, expected = self.weights * self.y, self.weights * np.exp(eta)
-        height = observed @ eta - expected.sum() - theta @ pull / 2
+        height = float(observed @ eta - expected.sum() - theta @ pull / 2)
         return height, (observed - expected) @ X - pull, (X.T * expected) @ X + self.precision
 
 
 def _prior_centre(density: PseudoPosterior) -> Floats:
     """Give the point from which a first search for the mode starts."""
     return np.append(density.prior.location, np.zeros(density.family.n_auxiliary))
-
-
-def rough_mode(density: PseudoPosterior) -> Floats:
-    """Find the mode, as nearly as a sweep needs it."""
-    return find_mode(density, _prior_centre(density), _TOLERANCE).theta
 
 
 def _precision(products: Floats, sd: float, cluster_effects: int = 1) -> Floats:

@@ -107,7 +107,7 @@ def _largest_unanswered(
     largest: dict[str, tuple[str, int]] = {}
     for other, column in others.items() if gaps else ():
         present = column.notna().to_numpy()
-        values = plain(column[present])
+        values = plain(column if present.all() else column[present])
         if values.dtype.kind in "Mm":
             continue
         try:
