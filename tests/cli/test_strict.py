@@ -78,3 +78,11 @@ def test_against_reaches_performance_and_fractions(fit_files, people, question):
     (row,) = fit_files(people, *options, formula="ill ~ age").table.to_dict("records")
     assert row["lower"] > 0.5
     assert row["probability"] > 0.975
+
+
+def test_a_datum_that_the_program_does_not_read_is_refused(run, people, tmp_path):
+    people.to_csv(file := tmp_path / "people.csv", index=False)
+    (program := tmp_path / "a.stan").write_text("data { int N; int K; vector[N] weights; }")
+    data = "--data", "K=ncol(X)", "--data", "X=~ age", "--data", "scale=2"
+    outcome = run("fit", file, "--weights", "w", "--stan", program, *data)
+    assert "--data gives scale, which a.stan does not read" in outcome.err
