@@ -30,10 +30,6 @@ if TYPE_CHECKING:
 DEFAULT_SD = 2.5
 """The default prior standard deviation of each standardised coefficient, at its narrowest."""
 
-# The rates of a spline's precision, which bound how hard it is smoothed. A sample can show a real
-# peak too faintly to tell from noise, and a band that then closed in on a parabola would miss it.
-# The two differ as a row's information does: 1 on an outcome's scale, and about 0.1 on a link's.
-_OUTCOME_RATE, _LINK_RATE = 0.2, 2.0
 _NORMAL_DF = 1e12
 
 
@@ -186,8 +182,7 @@ def build_prior(
     """
     names, of_scale = model.coefficients, ScalePrior()
     slope = scale.slope[: len(names), : len(names)]
-    rate = _OUTCOME_RATE if model.family.in_outcome_units else _LINK_RATE
-    held = [Penalty(curve, rate=rate) for curve in penalised]
+    held = [Penalty(curve, rate=model.family.smoothing_rate) for curve in penalised]
     normals: dict[str, float] = {}  # their means
     roots: list[Floats] = []  # of their precisions, a block for each prior
     heavy_tailed: dict[int, StudentT] = {}

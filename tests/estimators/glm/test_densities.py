@@ -18,12 +18,12 @@ from svybayes.estimators.quantile.coordinates import non_centred
 P = 0.3
 LINKS = {"probit": stats.norm.cdf, "cloglog": stats.gumbel_l.cdf, "log": np.exp, "identity": abs}
 CASES = [*FAMILIES, "rounded quantile", "share bernoulli", *(f"{x} bernoulli" for x in LINKS)]
-SMOOTHING_SHAPE, OUTCOME_RATE, LINK_RATE = 0.25, 0.2, 2.0
+SMOOTHING_SHAPE, QUANTILE_RATE, LINK_RATE = 0.25, 0.001, 2.0
 
 
 def smoothing_rate(target):
     """The documented rate of a spline's precision, which is larger on a link's scale."""
-    return OUTCOME_RATE if target.model.family.name in ("gaussian", "quantile") else LINK_RATE
+    return {"gaussian": 0.2, "quantile": QUANTILE_RATE}.get(target.model.family.name, LINK_RATE)
 
 
 def log_prob(program, parameters, data):
@@ -53,7 +53,7 @@ def stan_quantile(posterior, theta):
     """
     penalised = members(posterior.prior)
     shape = SMOOTHING_SHAPE + penalised.sum(axis=1) / 2
-    rate = OUTCOME_RATE + penalised @ theta[:-1] ** 2 / 2
+    rate = QUANTILE_RATE + penalised @ theta[:-1] ** 2 / 2
     tau = shape / rate
     posterior = posterior.with_prior(precisions=tau)
     # An arbitrary normal approximation, since it must not matter.
@@ -64,7 +64,7 @@ def stan_quantile(posterior, theta):
     density, gradient = log_prob("quantile", given.start, data)
 
     multiplier = (data["information"] + posterior.prior.penalty) ** -0.5
-    slope = -np.expm1(-OUTCOME_RATE * tau)  # of τ by the smoothness, up to a constant
+    slope = -np.expm1(-QUANTILE_RATE * tau)  # of τ by the smoothness, up to a constant
     density -= np.log(multiplier).sum() + np.log(slope).sum()
     density -= stats.gamma(shape, scale=1 / rate).logpdf(tau).sum()
     by_beta = np.linalg.solve(given.basis.T, gradient[len(tau) : -1] / multiplier)

@@ -34,7 +34,7 @@ def metropolis(target, rng, chains=300, steps=3000):
             - loss * np.exp(-log_scale)
             - np.exp(log_scale)
             - np.sum(gap @ prior.precision * gap, axis=1) / 2
-            - np.log(0.2 + roughness / 2) @ (0.25 + members(target).sum(axis=1) / 2)
+            - np.log(0.001 + roughness / 2) @ (0.25 + members(target).sum(axis=1) / 2)
         )
 
     root = np.linalg.cholesky(target.metric)

@@ -44,6 +44,7 @@ class Quantile(Family):
     name = "quantile"
     auxiliary = "scale"
     in_outcome_units = True
+    smoothing_rate = 0.001  # a curve that is smoothed less jumps from heap to heap
 
     def __post_init__(self) -> None:
         if not (isinstance(self.p, Real) and 0 < self.p < 1):

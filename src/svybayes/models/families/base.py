@@ -45,6 +45,12 @@ class Family(ABC):
     """The columns that its outcome needs, if more than one; ``y`` then has a column each."""
     in_outcome_units: ClassVar[bool] = False
     """Whether ``eta`` and ``aux`` are in the outcome's units, so that it can be standardised."""
+    smoothing_rate: ClassVar[float] = 2.0
+    """The rate of the Gamma prior on a spline's precision, which bounds how hard it is smoothed.
+
+    A sample can show a real peak too faintly to tell from noise, and a band that then closed in on
+    a parabola would miss it. This rate suits a row whose information about ``eta`` is near 0.1.
+    """
     is_linear: ClassVar[bool] = False
     """Whether the outcome is ``eta`` plus a symmetric error, and is fitted by least squares."""
     measure: ClassVar[str | None] = None

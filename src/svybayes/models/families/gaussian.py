@@ -21,6 +21,7 @@ class Gaussian(Family):
     titles: ClassVar[dict[Link, str]] = {IDENTITY: "linear regression"}
     auxiliary = "sigma"
     in_outcome_units = True
+    smoothing_rate = 0.2  # a standardised row's information is about 1
     is_linear = True
 
     @override
