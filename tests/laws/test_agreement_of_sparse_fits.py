@@ -134,3 +134,27 @@ def test_a_sparse_marginal_effect_is_the_same_by_stan():
     )
     # The mean of 4,000 draws errs by 0.02 standard deviations.
     assert stan["estimate"][0] == pytest.approx(default["estimate"][0], abs=0.08 * stan["sd"][0])
+
+
+def assert_stan_agrees(formula, design, **options):
+    default, stan = (
+        sb.fit(formula, design, algorithm=name, cores=1, progress=False, **options).summary()
+        for name in ("auto", "nuts")
+    )
+    gaps = (stan[["mean", *ENDS]] - default[["mean", *ENDS]]).abs().div(default["sd"], axis=0)
+    assert gaps["mean"].max() < 0.1
+    assert gaps[ENDS].max(axis=None) < 0.15
+
+
+def test_an_empty_cell_in_a_clustered_sample_is_the_same_by_stan():
+    people = cells((500, 50), (20, 0)).frame
+    copied = people.loc[people.index.repeat(4)].reset_index(names="person")
+    design = sb.Design(copied, "w", psu="person")
+    assert_stan_agrees("y ~ x", design, family="bernoulli", prior={"x": sb.Normal(0, 2.5)})
+
+
+def test_a_small_linear_model_has_its_t_tails_once_by_stan():
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame(rng.normal(size=(40, 9))).add_prefix("v")
+    formula = "v0 ~ " + " + ".join(frame.columns[1:])
+    assert_stan_agrees(formula, sb.Design(frame.assign(w=1.0), "w"))

@@ -22,7 +22,6 @@ from scipy.special import softmax
 from svybayes.adjust.influence import Influence
 from svybayes.adjust.points import Points
 from svybayes.adjust.refinement import ClosedForm, Refined, Refinement
-from svybayes.engine.diagnostics import ess_bulk, ess_tail
 from svybayes.errors import ConvergenceError
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import covariance_map, quadratic
@@ -44,10 +43,6 @@ class Source(Protocol):
     """The Stan program that made some draws. Its θ is on the scale of the influence."""
 
     @property
-    def chains(self) -> int:
-        """The number of chains in each run."""
-
-    @property
     def is_quick(self) -> bool:
         """Whether so few draws were asked for that one run must do."""
 
@@ -57,12 +52,15 @@ class Source(Protocol):
     def runs(self) -> Iterator[Floats]:
         """Give new draws, chain after chain, a run at a time."""
 
+    def effective_sizes(self, run: Floats) -> tuple[Floats, Floats]:
+        """Give each column's effective number of draws in a run: in its bulk, and in its tails."""
+
     def log_densities(self, theta: Floats) -> Floats | None:
         """Give the program's log density at each row, if it is that of θ alone and smooth."""
 
 
 class _Drawn(NamedTuple):
-    """Draws, and the number of independent ones that would be as precise if these were so too.
+    """Draws, and how many of them would be as precise without a control variate.
 
     Under any `masses` they stand for a normal about `middle`, whose quantiles are known. That is a
     control variate, which cancels most of their Monte Carlo error.
@@ -163,8 +161,7 @@ class Sampled:
             return _Drawn(first, len(first), first.mean(axis=0))
         heights = None if covariance is None else source.log_densities(first)
         drawn = _controlled(first, heights, covariance)
-        chains = first.reshape(source.chains, -1, first.shape[1])
-        in_tails = ess_tail(chains)
+        in_bulk, in_tails = source.effective_sizes(first)
         needed = ceil(_PRECISE * len(first) / (drawn.size * in_tails.min()))
         most = 1 if source.is_quick else min(_MOST_RUNS, 1 + MOST_VALUES // first.size)
         further: list[Floats] = []
@@ -175,7 +172,7 @@ class Sampled:
             heights = None if drawn.masses is None else source.log_densities(theta)
             drawn = _controlled(theta, heights, covariance)
         # Tables allow for the chains' bulk efficiency, and NUTS mixes more slowly in the tails.
-        return drawn._replace(size=drawn.size * min(np.median(in_tails / ess_bulk(chains)), 1))
+        return drawn._replace(size=drawn.size * min(np.median(in_tails / in_bulk), 1))
 
 
 def _mode(refined: Refined) -> Floats:

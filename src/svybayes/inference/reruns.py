@@ -9,6 +9,7 @@ import numpy as np
 from svybayes.adjust import Influence
 from svybayes.adjust.sampled import Sampled
 from svybayes.engine import Sampler
+from svybayes.engine.diagnostics import ess_bulk, ess_tail
 from svybayes.inference.target import Target
 from svybayes.numerics.arrays import Floats
 
@@ -37,10 +38,6 @@ class _Reruns:
     slope: Floats
 
     @property
-    def chains(self) -> int:
-        return self.sampler.chains
-
-    @property
     def is_quick(self) -> bool:
         return self.sampler.is_quick
 
@@ -53,6 +50,10 @@ class _Reruns:
             yield np.linalg.solve(self.slope, (theta - self.shift).T).T
             if not number:
                 self.sampler.announce("Sampling on, until the ends of intervals are precise.")
+
+    def effective_sizes(self, run: Floats) -> tuple[Floats, Floats]:
+        chains = run.reshape(self.sampler.chains, self.sampler.draws, -1)
+        return ess_bulk(chains), ess_tail(chains)
 
     def log_densities(self, theta: Floats) -> Floats | None:
         return self.target.stan_log_densities(self.shift + theta @ self.slope.T)

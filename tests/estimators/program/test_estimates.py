@@ -6,27 +6,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import svybayes as sb
 from svybayes.engine.programs import STAN_FOLDER
 
 QUIET = {"cores": 1, "progress": False}
+QUICK = {"chains": 2, "draws": 700}  # where the ends of intervals are not what is tested
 
 
 def assert_agrees(own, built_in):
     own, built_in = own.summary().iloc[:2], built_in.summary()
     assert own["design_se"].to_numpy() == pytest.approx(built_in["design_se"], rel=0.01)
     assert own["df"].tolist() == built_in["df"].tolist()
-    # The program's draws have Monte Carlo error, and its step from the mode to the mean is that of
-    # the pseudo-posterior, rescaled. So the two agree as two ways of computing a posterior must.
     for column in ("mean", "lower", "upper"):
-        assert np.all(np.abs(own[column] - built_in[column]) < 0.15 * built_in["sd"])
+        assert np.all(np.abs(own[column] - built_in[column]) < 0.1 * built_in["sd"])
 
 
 def test_logistic_program_matches_the_family(logistic, fitted):
     assert isinstance(fitted, sb.Fit)
     assert fitted.terms == ["beta[1]", "beta[2]", "odds_ratio"]
-    assert_agrees(fitted, sb.fit("y ~ age", logistic.design, family="bernoulli", **QUIET))
+    prior = dict.fromkeys(["Intercept", "age"], sb.Normal(0, 10))  # the program's own
+    assert_agrees(fitted, sb.fit("y ~ age", logistic.design, family="bernoulli", prior=prior))
 
 
 @pytest.mark.parametrize("as_function", [True, False])
@@ -45,14 +46,17 @@ def test_imputations_are_pooled(logistic):
     rng = np.random.default_rng(2)
     frames = [logistic.frame.assign(age=lambda f: f["age"] + rng.normal(0, 5, 600)) for _ in "abc"]
     designs = list(map(logistic.design_of, frames))
-    own, built_in = logistic.fit(design=designs), sb.fit("y ~ age", designs, family="bernoulli")
+    own, built_in = (
+        logistic.fit(design=designs, **QUICK),
+        sb.fit("y ~ age", designs, family="bernoulli"),
+    )
     expected = built_in.summary()["design_se"]
     assert own.summary()["design_se"][:2].to_numpy() == pytest.approx(expected, rel=0.01)
 
 
 def test_units_of_a_predictor_do_not_matter(logistic, fitted):
     design = logistic.design_of(logistic.frame.assign(age=logistic.frame["age"] * 1e4))
-    scaled = logistic.fit(design=design).summary()["design_se"][:2] * [1, 1e4]
+    scaled = logistic.fit(design=design, **QUICK).summary()["design_se"][:2] * [1, 1e4]
     assert scaled.to_numpy() == pytest.approx(fitted.summary()["design_se"][:2], rel=1e-3)
 
 
@@ -62,7 +66,7 @@ def test_units_of_a_predictor_do_not_matter(logistic, fitted):
 def test_single_psu_or_separation_is_never_precise(logistic, rows):
     frame = logistic.frame.assign(odd=lambda f: rows(f) * 1.0)
     data = partial(logistic.data, columns=["age", "odd"])
-    table = logistic.fit(data, logistic.design_of(frame), report="beta").summary()
+    table = logistic.fit(data, logistic.design_of(frame), report="beta", **QUICK).summary()
     assert table["design_se"][:2].notna().all()
     odd = table.iloc[2]
     assert odd["note"].startswith("not estimable") or odd["sd"] > 0.9 * odd["unadjusted_sd"]
@@ -91,6 +95,24 @@ def test_simplex_of_school_types_matches_r(data_file, tmp_path):
     ).all()
     fit.save(tmp_path / "fit.zip")
     pd.testing.assert_frame_equal(sb.load(tmp_path / "fit.zip").draws, fit.draws)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_a_rare_share_has_its_beta_posterior_however_often_rows_are_copied(copies, tmp_path):
+    people = pd.DataFrame({"y": np.repeat([1, 2], [398, 2]), "w": 1.0})
+    frame = people.loc[people.index.repeat(copies)].reset_index(names="person")
+    data = {"N": len(frame), "K": 2, "y": frame["y"]}
+    design = sb.Design(frame, "w", psu="person")
+    fit = sb.fit_stan(STAN_FOLDER / "examples" / "shares.stan", data, design, **QUIET)
+    row, exact = fit.summary().set_index("term").loc["p[2]"], stats.beta(2.5, 398.5)
+    assert row["mean"] == pytest.approx(exact.mean(), abs=0.1 * exact.std())
+    assert row["lower"] == pytest.approx(exact.ppf(0.025), abs=0.05 * exact.std())
+    # The long tail's end has a Monte Carlo error of its own, beside the 0.15 sd that is allowed.
+    assert row["upper"] == pytest.approx(exact.ppf(0.975), abs=0.15 * exact.std() + 3 * row["mcse"])
+    assert "run on to" in fit.describe()["Draws"]
+    assert len(fit.draws) == 4000
+    fit.save(tmp_path / "fit.zip")
+    pd.testing.assert_frame_equal(sb.load(tmp_path / "fit.zip").summary(), fit.summary())
 
 
 def bivariate(frame, groups=None, centred=False, prior_sd=1e4, seed=1, draws=1000, **design):
@@ -190,9 +212,9 @@ def test_a_case_control_sample_has_the_flat_priors_answer(logistic):
 
 
 def test_the_seed_hardly_moves_an_interval_and_tests_agree_with_them(logistic, fitted):
-    table, other = fitted.summary(), logistic.fit(seed=2, chains=2).summary()
+    table, other = fitted.summary(), logistic.fit(seed=2).summary()
     for end in ("lower", "upper"):
-        assert (abs(table[end] - other[end]) < 4 * np.hypot(table["mcse"], other["mcse"])).all()
+        assert (abs(table[end] - other[end]) < 0.03 * table["sd"]).all()
         assert (table["mcse"] < 0.03 * table["sd"]).all()
         assert table[end][2] == pytest.approx(np.exp(table[end][1]), rel=1e-5)
         p_value = fitted.joint_test(f"odds_ratio - {table[end][2]}").p_value

@@ -126,8 +126,8 @@ class ProgramTarget(Target, Parameters):
         if not self.latent.any():
             assert influence.shift is not None
             assert influence.slope is not None
-            with self.program.running() as evaluator:
-                tempering = Tempering.measured(evaluator, influence.shift, influence.slope)
+            frame = NormalApproximation(influence.shift, influence.slope)
+            tempering = Tempering.measured(self.program, frame, influence.mode is not None)
             sampled = replace(sampled, own=tempering)
         return replace(influence, refine=sampled)
 
