@@ -107,12 +107,17 @@ def _square_factors(
     weight rises. Taken the wrong way round, that turns the slopes' pull into a bias of the
     intercept. With equal weights every factor is 1.
     """
-    weights, factors = posterior.weights, np.ones(len(posterior.y))
-    for eta, seen, expected in zip(posterior.eta(theta).T, squares.T, information.T, strict=True):
+    logs, factors = np.log(posterior.weights), np.ones(len(posterior.y))
+    columns = (posterior.eta(theta), posterior.derivatives(theta), squares, information)
+    for eta, scores, seen, expected in zip(*(each.T for each in columns), strict=False):
+        # Only the weights' trend in the score is used. The rest of them would add much noise, and
+        # a false trend too, since the fit lifts the heaviest events furthest.
+        centred = scores - scores.mean()
+        trend = centred * (centred @ logs) / (centred @ centred + _TINY)
         # Under an exponential tilt, the mean of η moves by the slope times its variance.
         heavy, plain = (
             np.average(eta, weights=seen * each) - np.average(eta, weights=expected * each)
-            for each in (weights, 1)
+            for each in (np.exp(trend.clip(logs.min() - logs.mean(), logs.max() - logs.mean())), 1)
         )
         gaps = eta - np.average(eta, weights=expected)
         slope = (heavy - plain) / (np.average(gaps**2, weights=expected) + _FLAT**2)
