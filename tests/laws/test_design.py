@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import svybayes as sb
 
@@ -129,5 +129,21 @@ def test_a_small_groups_risk_difference_has_the_skew_of_its_risk():
     draws = rng.beta(2.5, 48.5, 100_000) - rng.beta(300.5, 2700.5, 100_000)  # Jeffreys's posterior
     ends = np.quantile(draws, [0.025, 0.975])
     assert row[["lower", "upper"]].tolist() == pytest.approx(ends, abs=0.2 * draws.std())
+    same = fit.margins("e").contrast("e[1] - e[0]").iloc[0]
+    assert same[["lower", "upper"]].tolist() == pytest.approx(row[["lower", "upper"]].tolist())
+
+
+@pytest.mark.parametrize("copies", [1, 4, 30])
+def test_it_keeps_that_skew_where_clusters_leave_the_coefficients_normal(copies):
+    y, e = np.r_[np.arange(400) < 120, np.arange(120) < 6] * 1, np.repeat([0, 1], [400, 120])
+    rows = pd.DataFrame({"y": y, "e": e, "w": 1.0, "psu": np.arange(520)})
+    design = sb.Design(pd.concat([rows] * copies), "w", psu="psu")
+    fit = sb.fit("y ~ e", design, family="bernoulli")
+    row, rng = fit.marginal_effects().iloc[0], np.random.default_rng(0)
+    # Each risk has its own interval's distribution, which is normal on the logit scale or nearly.
+    ends = logit(fit.margins("e").summary()[["lower", "upper"]].to_numpy(float))
+    risks = expit(rng.normal(ends.mean(axis=1), np.ptp(ends, axis=1) / 3.92, (100_000, 2)))
+    wanted = np.quantile(risks[:, 1] - risks[:, 0], [0.025, 0.975])
+    assert row[["lower", "upper"]].tolist() == pytest.approx(wanted, abs=0.15 * row["sd"])
     same = fit.margins("e").contrast("e[1] - e[0]").iloc[0]
     assert same[["lower", "upper"]].tolist() == pytest.approx(row[["lower", "upper"]].tolist())

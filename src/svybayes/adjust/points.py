@@ -25,6 +25,7 @@ HEAVIEST_TAILS = 5.0
 # A point's escape makes a quantity infinite only if their cosine is above this. In a small sample
 # the normal score often overshoots in some direction, and that says little of the others.
 _ALONG = 0.9
+_NORMAL_POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,6 +71,12 @@ class Points:
     size: float = np.inf
     stepped: bool = False
     escapes: Floats | None = None
+
+    @classmethod
+    def normal(cls, covariance: Floats) -> Self:
+        """Give those of a normal posterior, for a function of θ that is not linear."""
+        z = normal_points(_NORMAL_POINTS, len(covariance)) @ power(covariance, 0.5)
+        return cls(plain=z, tailed=z, linear=z, covariance=covariance, method="closed")
 
     def mapped(self, matrix: Floats) -> Self:
         """Pass them through a matrix."""

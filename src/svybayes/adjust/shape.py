@@ -107,6 +107,15 @@ class Shape:
             all(shape.are_draws for shape in shapes),
         )
 
+    @classmethod
+    def summed(cls, parts: Sequence["Shape"], variance: Floats) -> Self:
+        """Add up the departures from a straight line of several maps of the same quantities."""
+        mean = cls.averaged(parts, np.array([variance] * len(parts)))
+        assert mean is not None
+        linear = mean.scores * np.sqrt(mean.variance)
+        errors = linear + len(parts) * (mean.errors - linear)
+        return replace(mean, errors=errors, size=min(part.size for part in parts))
+
     def __call__(self, scores: Floats, variance: Floats, design_variance: Floats) -> Floats:
         """Give the errors of all the quantities at some t scores, with a column for each.
 

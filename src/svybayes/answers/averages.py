@@ -14,6 +14,7 @@ from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
 from svybayes.adjust import Function, Quantities, Unsupported, sums
 from svybayes.adjust.means import CellMeans, correct_each
+from svybayes.adjust.points import followed
 from svybayes.adjust.sums import Part
 from svybayes.answers.terms import (
     ENDLESS_DF,
@@ -117,6 +118,8 @@ class Averages(Terms):
         give the averages when the design is ignored.
     at
         Gives them at each row of a matrix of θ. Without it they are taken to be linear in θ.
+    departures
+        How far from normal each is, or either of its two terms, even if θ is normal.
     reasons
         Why each is not estimable, besides any reason that θ gives.
     """
@@ -128,6 +131,7 @@ class Averages(Terms):
     direct: Floats | csc_array
     baseline: Floats | None = None
     at: Function | None = None
+    departures: Floats | float = 0.0
     reasons: list[str | None]
 
     @classmethod
@@ -175,6 +179,7 @@ class Averages(Terms):
             direct=hstack([csc_array(each.direct) for each in parts], format="csc"),
             baseline=np.vstack(roots) if roots else None,
             at=at if len(functions) == len(parts) else None,
+            departures=np.concatenate([each.departures + 0 * each.groups for each in parts]),
             reasons=[reason for each in parts for reason in each.reasons],
         )
 
@@ -291,7 +296,7 @@ class Averages(Terms):
                 return link((chosen @ self.at(theta).T).T + constants)
 
             # What comes through θ has the posterior's own shape.
-            found = posterior.quantities(linear, link, exact=exact)
+            found = posterior.quantities(linear, link, exact=exact, bent=self._bent(chosen, link))
         variance, factor, df = self._sampling(chosen)
         with np.errstate(divide="ignore", invalid="ignore"):
             variance /= slopes**2
@@ -320,6 +325,12 @@ class Averages(Terms):
         elif found.shape is not None:  # Stan's draws give the estimate that any other points do
             found = replace(found, shape=replace(found.shape, are_draws=False))
         return replace(found, small_sample_factor=factor, sampling_df=np.minimum(df, found.df))
+
+    def _bent(self, chosen: csr_array, link: Link) -> Floats | None:
+        """Tell how far each sum must follow its terms' own curves, which a link would have done."""
+        if link != IDENTITY or self.at is None or not np.any(shares := followed(self.departures)):
+            return None
+        return np.asarray(dense((chosen != 0).multiply(shares).max(axis=1))).ravel()
 
     def _values_at(self, theta: Floats) -> Floats:
         if self.at is not None:

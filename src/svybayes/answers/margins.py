@@ -166,7 +166,8 @@ def averaged(averaging: Averaging, margins: Sequence[Margin]) -> Iterator[Averag
 def _averages(averaging: Averaging, counterfactuals: Counterfactuals, margin: Margin) -> Averages:
     if margin.change is None:
         fitted = counterfactuals.with_values(margin.setting)
-        return Averages.of_rows(averaging, *fitted, _followed(averaging, fitted, margin.setting))
+        at = _followed(averaging, fitted, margin.setting)
+        return replace(Averages.of_rows(averaging, *fitted, at), departures=at.departures)
     name, pair = margin.change
     if pair is None:
         return _average_slopes(averaging, counterfactuals, name)
@@ -178,9 +179,12 @@ def _averages(averaging: Averaging, counterfactuals: Counterfactuals, margin: Ma
     else:
         fitted = second[0] - first[0], second[1] - first[1]
     scale = LOG if margin.is_ratio else IDENTITY
-    return Averages.of_rows(
+    found = Averages.of_rows(
         averaging, *fitted, lambda theta: scale(after(theta)) - scale(before(theta))
     )
+    if margin.is_ratio:
+        return found
+    return replace(found, departures=np.maximum(before.departures, after.departures))
 
 
 def _followed(averaging: Averaging, fitted: Fitted, setting: Mapping[str, Any]) -> Followed:

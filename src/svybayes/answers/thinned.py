@@ -17,6 +17,7 @@ from svybayes.inference.posterior import Posterior
 from svybayes.models.links import IDENTITY, Link
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.numerics.blocks import row_blocks
+from svybayes.numerics.matrices import quadratic
 
 _IN_ALL, _IN_EACH = 400, 8  # rows that are kept, and the fewest for any group
 
@@ -102,6 +103,19 @@ class Followed:
                 remainder = self.scale(rough(theta)) - at_origin - z @ gradients.T
                 linked += np.nan_to_num(remainder)
             return self.scale.inverse(linked)
+
+    @property
+    def departures(self) -> Floats:
+        """How far from normal each would be off its scale, in the units of `points.NEGLIGIBLE`.
+
+        A log rate's likelihood departs by two thirds of its standard deviation, so this gives the
+        rate the same thresholds.
+        """
+        linked = self.scale(self.values)
+        variances = np.abs(quadratic(self.gradients, self.posterior.sandwich.covariance))
+        with np.errstate(all="ignore"):
+            sds = np.sqrt(variances) / np.exp(self.scale.log_slope(linked))
+        return np.nan_to_num(2 / 3 * sds * np.abs(self.scale.bend(linked)))
 
     @property
     def _is_curved(self) -> bool:

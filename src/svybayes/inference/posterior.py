@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from svybayes.adjust import AdjustedDraws, Function, Quantities, Sandwich, draws, score_variance
-from svybayes.adjust.points import Points
+from svybayes.adjust.points import HEAVIEST_TAILS, Points
 from svybayes.adjust.shape import UNBOUNDED, Shape
 from svybayes.errors import ConvergenceError, InputError, StanError, SvybayesError
 from svybayes.errors.messages import listed
@@ -141,11 +141,13 @@ class Posterior:
         with_draws: bool = False,
         exact: Function | None = None,
         used: Bools | None = None,
+        bent: Floats | None = None,
     ) -> Quantities:
         """Evaluate a function of θ that is nearly linear on the link's scale, which it returns.
 
         If it only stands for an `exact` one, it gives the estimates and their variances, and
         that gives the shapes. It saves time to mark the entries of θ that are `used`.
+        `bent` says how far each must follow `exact`, from 0 to 1, even where θ is normal.
         """
         exact = exact or function
         sandwich = self.sandwich
@@ -160,12 +162,18 @@ class Posterior:
         if with_draws:
             plain, tailed = function(self.adjusted.plain), function(self.adjusted.tailed)
             found = replace(found, drawn=replace(self.adjusted, plain=plain, tailed=tailed))
-        if sandwich.points is None:
+        if sandwich.points is None and bent is None:
             return found
         gradients = gradients if basis is None else gradients @ basis.T
-        if not (shares := sandwich.points.shares(gradients)).any():
-            return found
-        return replace(found, shape=self._shape(exact, found, gradients, shares))
+        shares = 0 * found.df if sandwich.points is None else sandwich.points.shares(gradients)
+        shape = self._shape(exact, found, gradients, shares) if shares.any() else None
+        if bent is not None and (rest := bent * (1 - shares)).any():
+            normal = Points.normal(sandwich.covariance).with_tails(max(sandwich.df, HEAVIEST_TAILS))
+            curves = self._shape(exact, found, gradients, rest, normal)
+            shape = (
+                curves if shape is None else Shape.summed([shape, curves], found.design_variance)
+            )
+        return replace(found, shape=shape)
 
     def curved(self, function: Function) -> Quantities:
         """Evaluate one smooth function of θ, however far from linear."""
@@ -216,10 +224,15 @@ class Posterior:
         return replace(self, adjustment=adjustment, stored=published)
 
     def _shape(
-        self, function: Function, linear: Quantities, gradients: Floats, shares: Floats
+        self,
+        function: Function,
+        linear: Quantities,
+        gradients: Floats,
+        shares: Floats,
+        points: Points | None = None,
     ) -> Shape:
         """Read the maps off the points, for the quantities that have a share in them."""
-        points, own = self.sandwich.points, np.flatnonzero(shares)
+        points, own = points or self.sandwich.points, np.flatnonzero(shares)
         assert points is not None
         errors = function(self._at(points))[:, own] - linear.estimate[own]
         errors = errors.clip(-UNBOUNDED, UNBOUNDED)

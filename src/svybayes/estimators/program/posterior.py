@@ -70,8 +70,11 @@ class ProgramPosterior(Posterior):
         with_draws: bool = False,
         exact: Function | None = None,
         used: Bools | None = None,
+        bent: Floats | None = None,
     ) -> Quantities:
-        found = super().quantities(function, link, with_draws=with_draws, exact=exact, used=used)
+        found = super().quantities(
+            function, link, with_draws=with_draws, exact=exact, used=used, bent=bent
+        )
         return replace(found, drawn=found.drawn and replace(found.drawn, constrained=True))
 
     @override
