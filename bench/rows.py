@@ -409,6 +409,8 @@ def _comparisons(rows: int) -> Iterator[Row]:
     )
 
 
+_CROSSED = "normal ~ x0 + (1 | person) + (1 | rater)"
+
 OTHERS = [
     *_comparisons(10_000),
     *_measures(10_000),
@@ -433,6 +435,11 @@ OTHERS = [
         "20 imputations, 10,000 rows",
         ours(_SMALL.data, f"y ~ {X10}", more="on=[design() for _ in range(20)]"),
         (replace(_SMALL, name="one"),),
+    ),
+    Row(
+        "Crossed effects, 1,000 × 970, 10,000 rows",
+        ours("crossed_1000", _CROSSED, "gaussian", "groups_are={'rater': 'domains'}"),
+        (r("crossed_1000", f"lme4::lmer({_CROSSED}, d, weights = weight)"),),
     ),
     Row("Median spline, 15 rows", ours("wide_15", "wave ~ s(u)", "quantile")),
     _answer("A contrast, 100,000 rows", "f.contrast('x0 - x1')"),

@@ -130,10 +130,20 @@ def counties() -> pd.DataFrame:
     return frame.assign(county=county, state=county // 60, kind=kind, y=y)
 
 
+def crossed(people: int) -> pd.DataFrame:
+    """Generate ten rows for each person, from almost as many raters, assigned at random."""
+    rng, frame, raters = np.random.default_rng(3), logistic(10 * people, 1), people * 97 // 100
+    person = frame["psu"].argsort().argsort().to_numpy() // 10  # so that each keeps to one PSU
+    rater = rng.permutation(len(frame)) % raters
+    effects = rng.normal(0, 0.7, people)[person] + rng.normal(0, 0.5, raters)[rater]
+    return frame.assign(person=person, rater=rater, normal=frame["x0"] + rng.normal(effects))
+
+
 SIZES = (1000, 10_000, 100_000)
 
 WORKLOADS: dict[str, Callable[[], pd.DataFrame]] = {
     "nhanes": nhanes,
+    "crossed_1000": partial(crossed, 1000),
     **{f"wide_{rows}": partial(wide, rows) for rows in (15, 30_000, 50_000, *SIZES)},
     **{f"rows_{rows}": partial(logistic, rows) for rows in (100_000, 1_000_000)},
     **{f"psus_{psus}": partial(logistic, 100_000, psus=psus) for psus in (2000, 20_000)},
