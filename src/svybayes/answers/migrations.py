@@ -83,6 +83,7 @@ def _to_format_4(document: Document) -> None:
         if document["kind"] == "multilevel":
             document["settings"]["options"]["groups_are"] = None
             part |= {"pair_share": float(part.pop("pairwise")), "exactly_repeatable": False}
+            part["attrition_over"] = None
             for grouping in part["groupings"]:
                 grouping |= {"moments": np.eye(len(grouping["basis"])), "in_doubt": False}
 

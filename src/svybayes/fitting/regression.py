@@ -144,7 +144,9 @@ def fit(  # type: ignore[misc]
         With ``(1 | group)``. ``"double"`` has weights at every level, and is biased if small
         groups' rows were selected informatively. ``"pairwise"`` is not, but is less precise.
         ``"auto"`` estimates that bias in sampled groups, and leans on the pairs as far as it
-        matters. ``"unit"`` weights the rows only, which leaves the variance between groups biased.
+        matters; it is refused if the design cannot show why some groups have fewer rows, and the
+        estimates depend on it. ``"unit"`` weights the rows only, which leaves the variance between
+        groups biased.
     adjustment : {"sandwich", "half_sample", "none"}
         ``"half_sample"`` is the adjustment as Williams and Savitsky published it. ``"none"``
         gives the pseudo-posterior itself, whose intervals ignore the design.

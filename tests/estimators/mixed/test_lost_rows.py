@@ -72,6 +72,16 @@ def test_they_may_be_rescaled_by_wave_and_some_answers_may_be_missing():
     assert worst_error(fitted(rows)) < 3.5
 
 
+def test_the_output_and_a_saved_fit_say_that_attrition_was_allowed_for(tmp_path):
+    design = sb.Design(with_attrition(11, 1000), "weight", psu="person")
+    fit = sb.fit(FORMULA, design)
+    fit.save(tmp_path / "fit.zip")
+    loaded = sb.load(tmp_path / "fit.zip", design)
+    assert loaded.describe()["Groups"].endswith("weighted for attrition over wave")
+    assert "To allow for attrition over wave" in sb.methods(loaded)
+    pd.testing.assert_frame_equal(loaded.group_effects(), fit.group_effects())
+
+
 def test_age_stands_for_the_wave():
     rows = with_attrition(2)
     rows["y"] += 0.05 * rows["age"] - 0.2 * rows["wave"]

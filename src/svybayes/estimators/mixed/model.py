@@ -119,6 +119,8 @@ class MultilevelModel(Model):
     ----------
     pair_share
         The share of the likelihood that comes from pairs of rows, and not from whole groups.
+    attrition_over
+        The predictor that showed a panel's attrition, if the pairs were weighted for that.
     exactly_repeatable
         False for a fit saved by an earlier release, whose mode today's methods find only nearly.
     """
@@ -127,6 +129,7 @@ class MultilevelModel(Model):
     scheme: Scheme
     prior: PriorChoice
     pair_share: float = 0.0
+    attrition_over: str | None = None
     exactly_repeatable: bool = True
 
     @cached_property
@@ -250,6 +253,11 @@ class MultilevelModel(Model):
             else:
                 counted = "was a domain, which counted once whatever its total weight"
             sentences.append(f"Each group of {term.name} {counted}.")
+        if self.attrition_over:
+            sentences.append(
+                f"To allow for attrition over {self.attrition_over}, each pair of a group's rows "
+                "took the weight of the later one."
+            )
         return " ".join(sentences)
 
     @override

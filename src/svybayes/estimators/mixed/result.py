@@ -68,7 +68,10 @@ class MultilevelFit(RegressionFit):
         elif share := np.mean([each.model.pair_share for each in self._effects]):
             text += "; pairwise likelihood"
             text += f" ({max(share, 0.01):.0%} of the fit)" * bool(share < 0.995)
-            text += ", since selection within groups is informative" * (scheme.weighting == "auto")
+            if over := self.model.attrition_over:
+                text += f", weighted for attrition over {over}"
+            elif scheme.weighting == "auto":
+                text += ", since selection within groups is informative"
         return lines | {"Groups": text, "Draws": draws}
 
     def variance_components(self, level: float = 0.95, *, adjusted: bool = True) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from svybayes.inference.settings import Settings
 from svybayes.models.stated import prior_from_plain
 
 _GROUPING = ("basis", "moments", "count", "crossing", "sampled", "in_doubt", "weights")
-_MULTILEVEL = ("pair_share", "exactly_repeatable")
+_MULTILEVEL = ("pair_share", "attrition_over", "exactly_repeatable")
 
 
 def _describe(model: MultilevelModel) -> Stored:

@@ -128,7 +128,9 @@ class _Problem:
         solution = solve_mixed(rows, fixed, *start, self.model.scheme.weighting, pair_share)
         scores = solution.scores * (sample.weights.mean() / sample.weights)[:, None]
         variance = score_variance(scores, sample.design, sample.rows)
-        model = replace(self.model, pair_share=solution.pair_share)
+        waves = rows.waves if solution.pair_share and solution.response.attrition else None
+        over = None if waves is None else waves.name
+        model = replace(self.model, pair_share=solution.pair_share, attrition_over=over)
         return Multilevel(model, flat, solution, order, variance)
 
     def gap_to_other_reading(self, target: Multilevel, k: int, skew: bool) -> float:
