@@ -13,7 +13,6 @@ CELL = ["scenario", "size", "method"]
 GROUPS = [*CELL, "target"]
 SCORES = ["mse", "coverage", "width", "deff"]  # each a mean of one score per replication
 ESTIMATES = ["target", "x", "truth", "estimate", "covered", "width", "deff"]
-_MEAN = {"value": "mean", "mcse": "sem", "replications": "size"}
 
 
 def tabulate_draws(draws: Floats, level: float = LEVEL) -> pd.DataFrame:
@@ -62,8 +61,8 @@ def summarise(estimates: pd.DataFrame) -> pd.DataFrame:
     means = (
         scores.melt(GROUPS, SCORES, var_name="measure", value_name="score")
         .dropna(subset="score")
-        .groupby([*GROUPS, "measure"])["score"]
-        .agg(**_MEAN)
+        .groupby([*GROUPS, "measure"])
+        .agg(value=("score", "mean"), mcse=("score", "sem"), replications=("score", "size"))
     )
     means = pd.concat([means, _failed(estimates, fitted)])
     # A proportion of 0 or 1 is not known exactly. It gets the error that one exception would give.
@@ -143,8 +142,8 @@ def _failed(estimates: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
     attempts = estimates.drop_duplicates([*CELL, "replication"]).sort_values("replication")
     shares = (
         attempts.assign(failed=attempts["failure"].notna().astype(float))
-        .groupby(CELL, as_index=False)["failed"]
-        .agg(**_MEAN)
+        .groupby(CELL, as_index=False)
+        .agg(value=("failed", "mean"), mcse=("failed", "sem"), replications=("failed", "size"))
     )
     targets = fitted[["scenario", "target"]].drop_duplicates()
     # Nothing is known of the targets of a scenario that never gave an estimate.
