@@ -7,12 +7,12 @@ variables.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
 from svybayes.engine.coupling import Coupling
 from svybayes.models.penalties import Penalty
@@ -23,6 +23,7 @@ type LogDensities = Callable[[Floats], Floats]
 
 _STEP, _REACH = 0.02, 5.0
 _SCORES = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
+_CHECKED = np.linspace(-4, 4, 13)  # the scores at which a precision's table is checked
 _NODES, _FEWEST_NODES, _MOST_NODES = 300, 8, 60  # on each side: of all axes, and of one
 _FURTHEST = 1e4  # in standard deviations, as a Cauchy tail needs
 _BETWEEN = 8  # points at which the density is interpolated, for each node
@@ -123,6 +124,26 @@ class Transport:
     def dimension(self) -> int:
         """The length of z."""
         return len(self.tables)
+
+    def with_exact_precisions(self, normal: Floats) -> Self:
+        """Tabulate each penalty's precision again, from the target itself at a few normal points.
+
+        The first tables took the likelihood to be normal, which misplaces them if events are few.
+        """
+        transport = self
+        for entry in range(len(self.mode), self.dimension):
+            z = np.tile(normal, (len(_CHECKED), 1))
+            z[:, entry] = np.repeat(_CHECKED, len(normal))
+            ratios = transport.log_ratios(z).reshape(len(_CHECKED), -1)
+            heights = logsumexp(np.where(np.isfinite(ratios), ratios, -np.inf), axis=1)
+            if not np.isfinite(heights).all():
+                continue
+            heights = np.interp(_SCORES, _CHECKED, heights) - _SCORES**2 / 2
+            scores = _quantiles(_SCORES, _with_heavier_tails(np.exp(heights - heights.max())))
+            tables = transport.tables.copy()
+            tables[entry] = _rising(np.interp(scores, _SCORES, tables[entry]))
+            transport = replace(transport, tables=tables)
+        return transport
 
     def theta(self, z: Floats) -> Floats:
         """Carry each row of z to θ."""
@@ -254,8 +275,11 @@ def _with_heavier_tails(mass: Floats) -> Floats:
 def _quantiles(grid: Floats, density: Floats) -> Floats:
     """Give the quantiles at `_SCORES` of the distribution with this density on a grid."""
     below = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid)))
-    table = np.interp(ndtr(_SCORES), below / below[-1], grid)
-    # Where the grid ends short of a tail, the map must still go on rising.
+    return _rising(np.interp(ndtr(_SCORES), below / below[-1], grid))
+
+
+def _rising(table: Floats) -> Floats:
+    """Make a table go on rising where its grid ended short of a tail."""
     rise = np.diff(table)
     rise = np.maximum(rise, np.median(rise) / 20)
     table, centre = np.append(0, np.cumsum(rise)), table[len(table) // 2]

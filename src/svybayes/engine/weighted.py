@@ -12,11 +12,10 @@ from svybayes.engine.metropolis import effective_draws, run_metropolis
 from svybayes.engine.transport import Transport
 from svybayes.numerics.arrays import Floats
 
-_PILOT, _MOST = 1000, 8000  # points
+_FEW, _MOST = 32, 8000  # points
 _ENOUGH = 8000  # independent draws that would be as precise: an end then errs by 0.03 sd
 _LEAST = 2000  # as many, below which the weights may have missed a tail, and chains do better
-_EVEN = 0.7  # the share of effective points at which a pilot leaves the proposal as it is
-_ROUGHLY_EVEN = 0.5  # the same where moving it means starting again, and more points would do
+_EVEN = 0.5  # the share of effective points from which more of them do better than another proposal
 _ADAPTATIONS = 3
 _NEVER = -1e30  # the log ratio of a point at which the density overflows
 _CHAINS, _MAX_THINNING = 200, 16
@@ -47,6 +46,7 @@ def weighted_sample(
 
     `remainder_gradients` is as in `run_hamiltonian`, along the columns of the transport's root.
     """
+    transport = transport.with_exact_precisions(normal_points(_FEW, transport.dimension))
 
     def log_ratios(z: Floats) -> Floats:
         return _finite(transport.log_ratios(z))
@@ -102,14 +102,9 @@ def _importance(
         shift, scale = _towards(attempt.found.normal, attempt.ratios)
         return centre + root @ shift, root @ scale
 
-    if first >= 4 * _PILOT:  # a few points show how to move so many, and how many it will take
-        pilot = weighted(_PILOT, centre, root)
-        if _effective_share(pilot.ratios) <= _EVEN:
-            centre, root = moved(pilot)
-            first = max(first, _needed(pilot))
     best = weighted(first, centre, root)
     for _ in range(_ADAPTATIONS):
-        if _effective_share(best.ratios) > _ROUGHLY_EVEN:
+        if _effective_share(best.ratios) > _EVEN:
             break
         proposal = moved(best)
         again = weighted(first, *proposal)
@@ -124,7 +119,7 @@ def _importance(
 def _needed(attempt: _Attempt) -> int:
     """Count the points with such weights that would be precise enough, in whole thousands."""
     count = len(attempt.z) * _ENOUGH / attempt.found.size
-    return min(int(np.ceil(count / _PILOT)) * _PILOT, _MOST)
+    return min(int(np.ceil(count / 1000)) * 1000, _MOST)
 
 
 def _finite(ratios: Floats) -> Floats:

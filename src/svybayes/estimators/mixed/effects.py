@@ -117,7 +117,8 @@ class GroupEffects:
         def function(theta: Floats, effects: Effects, precision: DTypeLike = np.float64) -> Floats:
             beta = triangle @ np.c_[theta[:, : model.n_coefficients], np.ones(len(theta))].T
             stacked = np.vstack([beta[:0], *(effects[k] for k in within)], dtype=precision)
-            of_groups, of_rows, beta = (each.astype(precision) for each in (own, basis, beta))
+            of_groups = csr_array(own.astype(precision))
+            of_rows, beta = basis.astype(precision), beta.astype(precision)
 
             def eta(run: slice) -> Floats:
                 total = of_groups[run] @ stacked
@@ -239,6 +240,6 @@ def keys_of(frame: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
     for name in columns:  # only the distinct values are written out
         places, values = frame[name].factorize()
         texts, level = as_text(pd.Series(values)).factorize()
-        levels.append(level)
+        levels.append(level.tolist())
         codes.append(texts[places])
     return pd.MultiIndex(levels, codes)
