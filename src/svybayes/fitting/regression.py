@@ -159,7 +159,8 @@ def fit(  # type: ignore[misc]
         The same seed gives the same draws, on any number of cores. Under the default adjustment,
         a regression's tables do not depend on it.
     chains, draws
-        The number of Markov chains, and of draws from each.
+        The number of Markov chains, and of draws from each. Given 4,000 or more in all, chains
+        whose draws make the answer run on until the ends of intervals are precise.
     cores
         The most cores to use; by default, all that the process may run on.
     progress
