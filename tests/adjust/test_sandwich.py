@@ -80,6 +80,16 @@ def test_what_leans_on_one_psu_is_withheld_and_nothing_else():
     assert least_squares(X, rng.normal(size=len(psu)), psu).reasons == [None, None, Why.SINGLE_PSU]
 
 
+def test_a_psu_that_only_outweighs_the_rest_leaves_its_neighbours_their_intervals():
+    rng = np.random.default_rng(0)
+    psu = np.repeat(np.arange(30), 5)
+    z, x = rng.normal(size=(2, len(psu)))
+    x *= np.where(psu == 3, 25, 1)  # one PSU has about 95% of its variance
+    X = np.column_stack([np.ones(len(psu)), z, x + 5 * z])  # so z's slope leans on it in part
+    found = least_squares(X, rng.normal(size=len(psu)), psu)
+    assert found.reasons == [None, None, Why.SINGLE_PSU]
+
+
 def test_scores_that_cancel_in_every_stratum_are_no_evidence_of_precision():
     psu = np.repeat(np.arange(20), 5)
     found = least_squares(np.ones((100, 1)), psu // 2 * 1.0, psu, psu // 2)

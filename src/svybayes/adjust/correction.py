@@ -68,6 +68,13 @@ class Correction:
                 df = observed_df(_summed_squares(gradients, self.observed_forms) / total**2, df)
         return 1 / share, df
 
+    def hidden(self) -> float:
+        """Give the trace of the variance that even the largest factor leaves out."""
+        floor = (1e-10 * np.trace(self.expected) + 1e-300) * np.eye(len(self.expected))
+        shares, axes = eigh(self.retained + floor, self.expected + floor)
+        lacking = np.clip(1 - shares / LEAST_RETAINED, 0, 1)
+        return float(lacking @ np.sum((self.expected @ axes) ** 2, axis=0))
+
     def skewness(self, gradients: Floats) -> Floats:
         """Give the skewness of each sampling error, as far as an interval is to follow it."""
         return skewness(gradients, ThirdMoments(self.skew_basis, self.skew_forms), self.expected)

@@ -120,13 +120,13 @@ class Contributions:
         evidence = domains.sums(_asymmetry(scaled, spreads))
         return _UNDERSTATED_ROWS * _believed(self._own_skewness, evidence)
 
-    def skewness_of_psus(self, is_linear: bool) -> Floats:
-        """Give the part that the PSUs' totals have beyond that of their rows."""
+    def skewness_of_psus(self, is_linear: bool, credit: Floats | float = 1.0) -> Floats:
+        """Give the part that the PSUs' totals have, beyond some `credit` for that of their rows."""
         totals = self._totals
         seen = self._by_domain(totals**2 * totals) / self._variance**1.5
         rows_share = self._own_variance / self._variance
         # The rows' own errors explain the totals' skew only as far as they explain their variance.
-        own = self._own_skewness * rows_share**_FADING
+        own = credit * self._own_skewness * rows_share**_FADING
         excess = np.sign(seen) * np.maximum(np.abs(seen) - np.maximum(own * np.sign(seen), 0), 0)
 
         alone = np.bincount(self.units, self.spreads**2, len(self.owners))
@@ -217,7 +217,13 @@ def third_moments(
             lengths = np.abs(_along(X, level[:, : X.shape[1]], domain)) * spreads
             factors = third / (domains.sums(lengths**2 * lengths) + _TINY)
             terms.append((X, domain, domains.by_row(factors) * spreads**2 * spreads))
-        if shifts and (third := cubed * found.skewness_of_psus(information.is_linear)).any():
+        # A likelihood follows the skew of independent events, which shortens the side where more of
+        # them would lie. The larger the PSUs, the less do their totals show that events are so.
+        credit = 1.0 if information.is_linear else groups.counts / domains.sizes
+        if (
+            shifts
+            and (third := cubed * found.skewness_of_psus(information.is_linear, credit)).any()
+        ):
             factors = third * groups.is_clustered
             factors /= np.bincount(owners, np.abs(sizes) ** 3, count) + _TINY
             terms.append((shifts[a], owners, factors[owners] * (place > 0)))

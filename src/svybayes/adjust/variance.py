@@ -21,15 +21,17 @@ from svybayes.adjust.influence import Influence
 from svybayes.adjust.points import HEAVIEST_TAILS, Points
 from svybayes.adjust.quantities import Quantities
 from svybayes.adjust.refinement import ClosedForm, Refined
-from svybayes.adjust.sandwich import Sandwich, Unsupported
+from svybayes.adjust.sandwich import MAX_UNSUPPORTED_SHARE, Sandwich, Unsupported
 from svybayes.adjust.weighing import lost_by_holding, weighing_variance
 from svybayes.adjust.working import WorkingVariance, fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
-from svybayes.numerics.matrices import inverse_root, power, symmetric
+from svybayes.numerics.matrices import inverse_root, power, quadratic, symmetric
 from svybayes.numerics.scaled_rows import ScaledRows
 from svybayes.survey import Design
 
 _CHANCE = 2.0  # over √n, about the largest that the log of a mean of n squares errs by
+_NO_RESIDUAL = 1e-4  # a share of a direction's variance, when its residuals keep next to none
+_MAX_WEAK_SHARE = 0.9  # of a quantity's variance, in directions whose residuals keep only a little
 
 
 def score_variance(scores: Floats | ScaledRows, design: Design, rows: Ints) -> Floats:
@@ -163,7 +165,7 @@ def _whitened(refined: Refined, influence: Influence, variance: _ScoreVariance) 
         skew_forms=working.skew_forms,
         unsupported={
             Unsupported.SEPARATION: spanned(influence.unidentified),
-            Unsupported.SINGLE_PSU: spanned(working.single_psu),
+            Unsupported.SINGLE_PSU: gain @ _resting_on_one_psu(influence, working),
             Unsupported.NO_VARIATION: spanned(influence.constant),
         },
         df=variance.df,
@@ -182,6 +184,21 @@ def _for_few_psus(points: Points, sandwich: Sandwich) -> Points:
     gradient = np.linalg.lstsq(points.covariance, worst)[0][None]
     df = float(Quantities.of(np.zeros(1), gradient, sandwich).effective_df[0])
     return points.with_tails(max(df, HEAVIEST_TAILS))
+
+
+def _resting_on_one_psu(influence: Influence, working: WorkingVariance) -> Floats:
+    """Give columns for the directions that rest on one PSU, scaled by how far that rules them out.
+
+    Where the residuals keep none of the variance, as for a level that is in one PSU, the PSU stands
+    for nothing but itself. Where they keep a little, it only outweighs the others. The working
+    variance and its few degrees of freedom then serve, for all but a quantity that has little else.
+    """
+    directions, given = working.single_psu, influence.single_unit
+    is_empty = quadratic(directions.T, working.retained) < _NO_RESIDUAL
+    if given is not None:  # they come last
+        is_empty[len(is_empty) - given.shape[1] :] = True
+    empty, weak = (_parts_along(directions[:, each], working)[1] for each in (is_empty, ~is_empty))
+    return np.hstack([empty, np.sqrt(MAX_UNSUPPORTED_SHARE / _MAX_WEAK_SHARE) * weak])
 
 
 def _parts_along(directions: Floats | None, working: WorkingVariance) -> tuple[Floats, Floats]:

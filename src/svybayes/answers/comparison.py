@@ -128,7 +128,7 @@ def _scored(posterior: Posterior) -> tuple[Floats, float]:
     # rests on one PSU.
     axes = np.linalg.eigh(sandwich.expected - sandwich.retained)[1].T
     seen = np.vecdot(axes @ gains, axes) @ sandwich.few_psus(axes)[0]
-    unseen = np.sum(sandwich.unsupported[Unsupported.SINGLE_PSU] ** 2)
+    unseen = max(np.sum(sandwich.unsupported[Unsupported.SINGLE_PSU] ** 2), sandwich.hidden())
     return predictive.densities, float(seen + unseen + predictive.optimism)
 
 
