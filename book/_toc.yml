@@ -57,6 +57,7 @@ parts:
     chapters:
       - file: evidence/priors
       - file: evidence/atlas
+      - file: evidence/districts
       - file: evidence/comparison
   - caption: Rebuilding the book
     chapters:

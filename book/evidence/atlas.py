@@ -58,6 +58,7 @@ scenarios = [  # the models
     "rare_clustered",
     "small_group",
     "peak",
+    "program",
 ]
 designs = ["df15", "df7", "weights", "oversampled", "replicates"]  # each model is fitted under each
 sizes = [900]  # persons sampled
@@ -75,14 +76,18 @@ widths = cells.pivot(index=["scenario", "target"], columns="method", values="wid
 publish(
     account=study.account(),
     n=study.summary["size"].max(),
-    figure=coverage_atlas(cells, margin=atlas.MARGIN),
+    figure=coverage_atlas(cells),
     by_design=atlas.by_design(cells),
     by_difficulty=atlas.by_difficulty(cells),
-    misses=atlas.misses(ours),
+    outside=atlas.outside(ours),
+    worst=f"The default's lowest coverage is {atlas.worst(ours)}. "
+    f"The plain sandwich's is {atlas.worst(plain)}.",
+    replications=study.summary["replications"].max(),
+    by_chance=atlas.by_chance(ours),
     cells=len(ours),
     error=100 * (0.9 * 0.1 / study.summary["replications"].max()) ** 0.5,
-    ours=1 - ours["missed"].mean(),
-    plain=1 - plain["missed"].mean(),
+    ours=ours["within"].mean(),
+    plain=plain["within"].mean(),
     ours_mean=ours["coverage"].mean(),
     plain_mean=plain["coverage"].mean(),
     longer=(widths["adjusted"] / widths["plain_sandwich"]).mean(),
@@ -104,10 +109,12 @@ publish(
 # are scored. In a block, two measurements that nearly determine it are missing with it. `impute` is given
 # the formula, except for the linear block.
 #
-# Seven rows are hard, because their posteriors are far from normal. Three have 30 slopes: on about 30
+# Eight rows are hard, because their posteriors are far from normal. Three have 30 slopes: on about 30
 # events under the prior that they were drawn from, under `Shrinkage()`, and beside a linear model's
 # `sigma`. The others are a negative binomial's `cv` of 0.4, a rate of 4% that varies widely between
-# PSUs, the risk difference of a group with about five events, and a logistic curve with a narrow peak.
+# PSUs, the risk difference of a group with about five events, a logistic curve with a narrow peak, and
+# a Stan program. That is `shares.stan`, fitted by `fit_stan` with two chains of 500 draws to a quarter of the
+# sample: the shares of four categories, the rarest of which is 4%, and their diversity.
 #
 # Outcomes are tied together by normal scores with a correlation of 0.05 within a PSU, which leaves
 # each model exactly right for the population. In every design, people with high scores are likelier
@@ -123,6 +130,7 @@ publish(
 #
 # The plain sandwich is the same estimate, plus or minus `design_se` times the $t$ quantile on the
 # design's degrees of freedom. It is what most survey software reports.
+# {doc}`districts` compares the two in samples of real clusters.
 #
 # ```{glue:md} account
 # :format: myst
@@ -133,7 +141,7 @@ publish(
 # :alt: A panel for each design and a row for each model. The default's points lie about the 90% line. The plain sandwich's lie to its left in the designs with few PSUs.
 #
 # Coverage of 90% intervals in every cell: a point for each model, design and coefficient. The band
-# runs two points either side of 90%.
+# runs from 87% to 93%.
 # ```
 #
 # ````{table} Coverage over all models and coefficients. Width is relative to the plain sandwich's; the two share their estimates, and so their errors.
@@ -144,7 +152,7 @@ publish(
 # ```
 # ````
 #
-# ````{table} The share of cells whose measured coverage is within three points of 90%, and the lowest of all. With few replications, Monte Carlo error alone puts many outside.
+# ````{table} The share of cells whose measured coverage is within three points of 90%, and the lowest of all.
 # :name: atlas-difficulty
 #
 # ```{glue:md} by_difficulty
@@ -154,22 +162,34 @@ publish(
 #
 # ## The misses
 #
-# One cell's coverage has a Monte Carlo error of about {glue:text}`error:.1f` points, so the lowest of so
-# many would be well under 90% even for a perfect method. A cell misses if its coverage is further than
-# two points from 90% by more than twice its own error.
+# With {glue:text}`replications:,d` replications, one cell's coverage has a Monte Carlo error of about
+# {glue:text}`error:.1f` points. A method that covered exactly 90% everywhere would have about
+# {glue:text}`by_chance:.0%` of its cells within 87–93%, and the lowest of so many would be well under 90%.
 #
-# ```{glue:md} misses
+# ```{glue:md} worst
 # :format: myst
 # ```
 #
-# Few replications show only gross misses. With many, a few kinds are to be expected. Korn and
-# Graubard's interval for a proportion is built to err on the safe side when events are few. A sample
-# that misses the few PSUs with most of a rare event shows no sign of them, so its interval is too low.
-# With 30 slopes on as many events, the intercept is too low where the weights depend on the outcome:
-# the tempered likelihood allows for their variance, but not for that dependence. A small group's risk
-# difference errs on the safe side. A spline's band covers on average along its curve: too often where
-# that is flat, and too seldom at a narrow peak. At full scale a few intervals for the median's slope
-# are also too long, for no cause that we have found.
+# ````{table} The models whose cells lie furthest outside 87–93% under the default, up to twelve on each side.
+# :name: atlas-outside
+#
+# ```{glue:md} outside
+# :format: myst
+# ```
+# ````
+#
+# With tens of replications, that list is mostly chance. With hundreds, a cell that is just outside the
+# band, alone in its model, is still likely to be. The other misses are of a few kinds.
+#
+# | Kind | Covers | Why |
+# |---|---|---|
+# | Rare clustered events | Too seldom, or too often | A sample that lacks the few PSUs with most events shows only part of their skew. The interval is [lengthened](../methods/few-psus.md#skewed-errors) by a multiple of the part that shows, which cannot suit every population |
+# | Theil's index, and the quintile share ratio | Too seldom | They hang on the highest incomes, and a sample with too few of those has both a low estimate and a low standard error |
+# | The intercept beside 30 slopes | Too seldom | The weights depend on the outcome. The tempered likelihood allows for their variance, but not for that dependence |
+# | A spline's band | Either | Each point borrows from its neighbours, so it covers more often where that is flat than where it bends |
+# | Proportions | Too often | Korn and Graubard's interval is built to err on the safe side when events are few |
+# | A small group's risk difference | Too often | It rests on about five events, and on few degrees of freedom |
+# | The median's slope | Too often | We have found no cause |
 #
 # ## Whose settings
 #
@@ -178,6 +198,7 @@ publish(
 #
 # ## What the result shows
 #
-# Of {glue:text}`cells:d` cells, {glue:text}`ours:.1%` do not miss under the default, and
-# {glue:text}`plain:.1%` under the plain sandwich. Average coverage is {glue:text}`ours_mean:.1%` against
-# {glue:text}`plain_mean:.1%`, for intervals that are {glue:text}`longer:.2f` times as long.
+# Of {glue:text}`cells:d` cells, {glue:text}`ours:.0%` are within 87–93% under the default, and
+# {glue:text}`plain:.0%` under the plain sandwich, where chance alone would leave {glue:text}`by_chance:.0%`.
+# Average coverage is {glue:text}`ours_mean:.1%` against {glue:text}`plain_mean:.1%`, for intervals that are
+# {glue:text}`longer:.2f` times as long.

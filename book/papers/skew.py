@@ -2,7 +2,7 @@
 # # Skewed posteriors
 #
 # When events are few, even a log odds has a skewed posterior. The default follows the likelihood's
-# skew, and takes its degrees of freedom from the clusters. Would intervals cover better if the
+# skew, and that of the clusters' totals. Would intervals cover better if the
 # pseudo-posterior's draws were adjusted on a scale where they are normal?
 
 # %% tags=["parameters"]
@@ -94,5 +94,6 @@ publish(
 # {glue:text}`gain_strong:+.1f` points.
 #
 # The step multiplies the width by {glue:text}`ratio:.2f`. What harms coverage with few events is
-# that $J$ is estimated from the few clusters that have any, and no change of scale mends that. So
+# that $J$ is estimated from the few clusters that have any, and no change of scale mends that. The
+# default [lengthens one side](../methods/few-psus.md#skewed-errors) for it, with the step or without. So
 # the library does not offer the step.

@@ -41,7 +41,7 @@ def coverage(summary: pd.DataFrame, *, nominal: float = 0.9, margin: float = 0.0
     )
 
 
-def coverage_atlas(cells: pd.DataFrame, *, nominal: float = 0.9, margin: float = 0.02) -> p9.ggplot:
+def coverage_atlas(cells: pd.DataFrame, *, nominal: float = 0.9, margin: float = 0.03) -> p9.ggplot:
     """Draw ``coverage`` by ``method``, with a row per ``model`` and a panel per ``design``."""
     models = cells["model"].cat.remove_unused_categories()
     # Each method has its own side of the row, since a model has several cells.

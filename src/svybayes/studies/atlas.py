@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
+from scipy.stats import binom
 
 from svybayes.populations.copula import clustered_sample, unclustered_sample
 from svybayes.simulation.cases import Case
@@ -18,9 +19,10 @@ from svybayes.simulation.stages import Estimator
 from svybayes.studies.atlas_comparisons import COMPARISONS
 from svybayes.studies.atlas_hard import HARD
 from svybayes.studies.atlas_models import MODELS, Row
+from svybayes.studies.atlas_program import PROGRAMS
 from svybayes.survey import Design
 
-ROWS = MODELS | COMPARISONS | HARD
+ROWS = MODELS | COMPARISONS | HARD | PROGRAMS
 """Each row of the atlas, by its name in a scenario."""
 
 DESIGNS: dict[str, tuple[str, Callable[[np.random.Generator, int], pd.DataFrame]]] = {
@@ -32,11 +34,10 @@ DESIGNS: dict[str, tuple[str, Callable[[np.random.Generator, int], pd.DataFrame]
 }
 """Each design's label, and how to draw a sample of some size under it."""
 
-MARGIN = 0.02
-"""How far from `LEVEL` a cell's coverage may be, Monte Carlo error aside."""
-
 BAND = (0.87, 0.93)
 """The coverage that a cell should have as measured, with no allowance for Monte Carlo error."""
+
+_LISTED = 12  # cells on each side of the band, at most
 
 
 def population(case: Case) -> pd.DataFrame:
@@ -74,12 +75,12 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
 
 
 def cells(summary: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each model, design, target and method, and say whether its coverage missed."""
+    """Give a row for each model, design, target and method, and say whether it is within `BAND`."""
     keys = ["scenario", "target", "method"]
     wide = summary.set_index([*keys, "measure"]).unstack("measure")
     found = (
         wide["value"][["coverage", "width"]]
-        .assign(mcse=wide["mcse"]["coverage"])
+        .assign(replications=wide["replications"]["coverage"])
         .dropna()
         .reset_index()
     )
@@ -89,9 +90,8 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
         design=pd.Categorical(names[2], [*DESIGNS]).rename_categories(
             lambda name: DESIGNS[name][0]
         ),
-        is_hard=names[0].isin(HARD),
+        is_hard=names[0].isin(HARD | PROGRAMS),
         within=found["coverage"].round(9).between(*BAND),
-        missed=(found["coverage"] - LEVEL).abs() > MARGIN + 2 * found["mcse"],
     ).sort_values(["design", "model", "target"])
 
 
@@ -130,13 +130,38 @@ def by_difficulty(cells: pd.DataFrame) -> pd.DataFrame:
     return table.sort_index(ascending=False).reset_index()
 
 
-def misses(cells: pd.DataFrame) -> str:
-    """List, in Markdown, the cells whose coverage missed."""
-    lines = [
-        f"- {cell.model} ({cell.design}): `{cell.target}` covers {cell.coverage:.1%}."
-        for cell in cells[cells["missed"]].itertuples()
-    ]
-    return "\n".join(lines) or "No cell of the default's misses."
+def by_chance(cells: pd.DataFrame) -> float:
+    """Give the share of cells that would be within `BAND` if each covered at exactly `LEVEL`."""
+    counts = cells["replications"].to_numpy(int)
+    least, most = (np.round(edge * counts, 9) for edge in BAND)
+    below, up_to = (binom.cdf(x, counts, LEVEL) for x in (np.ceil(least) - 1, np.floor(most)))
+    return float(np.mean(up_to - below))
+
+
+def worst(cells: pd.DataFrame) -> str:
+    """Name the cell that covers least, in Markdown."""
+    cell = cells.sort_values("coverage", kind="stable").iloc[0]
+    return f"{cell['coverage']:.1%}, for `{cell['target']}` in {cell['model']} ({cell['design']})"
+
+
+def outside(cells: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the models whose cells lie furthest outside `BAND`, on each side of it."""
+    tables = []
+    for side, is_low in (("Too seldom", True), ("Too often", False)):
+        own = cells[~cells["within"] & ((cells["coverage"] < LEVEL) == is_low)]
+        own = own.sort_values("coverage", ascending=is_low, kind="stable")
+        furthest = own.drop_duplicates("model").head(_LISTED)
+        models = furthest["model"].astype(str)
+        counts = [each["model"].astype(str).value_counts() for each in (own, cells)]
+        columns = {
+            "Covers": [side * (k == 0) for k in range(len(models))],
+            "Model": models.tolist(),
+            "Cells": [f"{counts[0][model]} of {counts[1][model]}" for model in models],
+            "Furthest": [f"{value:.1%}" for value in furthest["coverage"]],
+            "Where": [f"`{each.target}`, {each.design}" for each in furthest.itertuples()],
+        }
+        tables.append(pd.DataFrame(columns, dtype=str))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _row(case: Case) -> Row:

@@ -51,8 +51,9 @@ SIMULATIONS["atlas"] = Simulation(
         "rare_clustered",
         "small_group",
         "peak",
+        "program",
     ],
-    programs=[],
+    programs=["shares"],
     settings={
         "sizes": COUNTS | {"items": COUNT | {"minimum": 200}, "maxItems": 1},
         "designs": COUNTS | {"items": {"enum": ATLAS_DESIGNS}},
