@@ -84,7 +84,11 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
         if method in _PAIR_SHARES and fitted("adjusted").model.pair_share == _PAIR_SHARES[method]:
             return fitted("adjusted")
         weighted = design.with_equal_weights() if method == "equal" else design
-        options = METHODS[method] | {"seed": case.seed(method), "chains": 2, "draws": 500}
+        options: dict[str, Any] = METHODS[method] | {
+            "seed": case.seed(method),
+            "chains": 2,
+            "draws": 500,
+        }
         return cast("MultilevelFit", fit(FORMULA, weighted, family=family, **options))
 
     def score_effects(table: pd.DataFrame) -> pd.DataFrame:

@@ -53,18 +53,19 @@ def read_from_design(sample: Sample, codes: Ints, psus: Ints) -> Reading:
     shared = sizes[codes] > 1
     if not shared.any():
         return SAMPLED
-    settings = sample.design.settings()
-    clusters, strata = [psus], np.zeros_like(codes)
-    if settings["strata"]:
-        strata = _codes_of(sample, [settings["strata"]])
-    if settings["psu"]:  # a first stage that was taken whole is not among the variance units
+    settings, at_home = (
+        sample.design.settings(),
+        _share_in_largest_part(codes[shared], psus[shared]),
+    )
+    if settings["psu"] and at_home < 1:
+        # A first stage that was taken whole is not among the variance units.
         first_stage = [name for name in (settings["strata"], settings["psu"][0]) if name]
-        clusters.append(_codes_of(sample, first_stage))
-
-    at_home = max(_share_in_largest_part(codes[shared], each[shared]) for each in clusters)
+        clusters = _codes_of(sample, first_stage)
+        at_home = max(at_home, _share_in_largest_part(codes[shared], clusters[shared]))
     spread = _evidence(1 - at_home, _ROWS_AWAY_FROM_HOME)
     if spread <= 0:
         return SAMPLED
+    strata = _codes_of(sample, [settings["strata"]] if settings["strata"] else [])
     large = _evidence(float(sizes @ sizes) / len(codes), _TYPICAL_ROWS)
     stratified = _evidence(_share_in_largest_part(strata, codes), _STRATA_WITHIN_GROUPS)
     if max(large, stratified) <= 0:
