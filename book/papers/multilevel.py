@@ -31,7 +31,7 @@ scenarios = [
     "small_domains",
 ]
 sizes = [120]  # groups sampled; three times as many households or people, and at least 240
-replications = {"tiny": 2, "quick": 50, "full": 500}  # or one number
+replications = {"tiny": 2, "quick": 25, "full": 500}  # or one number
 # These are for the first four scenarios.
 units = 6  # sampled from each group's 20
 tau = 1.0  # the standard deviation of the groups' effects

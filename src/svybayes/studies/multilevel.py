@@ -99,7 +99,8 @@ def estimators(case: Case, sample: pd.DataFrame, truth: pd.DataFrame) -> dict[st
     def estimate(method: str, adjusted: bool = True) -> pd.DataFrame:
         result = fitted(method) if adjusted else fitted(method).readjust("none")
         rows = score_intervals(parameters, result.summary(LEVEL))
-        if adjusted and method != "adjusted":
+        # The effects cost as much as a fit, so one scenario shows them unadjusted.
+        if not (method == "adjusted" if adjusted else case.scenario == "groups"):
             return rows
         return pd.concat([rows, score_effects(result.group_effects(LEVEL))])
 
