@@ -330,7 +330,9 @@ class Averages(Terms):
         """Tell how far each sum must follow its terms' own curves, which a link would have done."""
         if link != IDENTITY or self.at is None or not np.any(shares := followed(self.departures)):
             return None
-        return np.asarray(dense((chosen != 0).multiply(shares).max(axis=1))).ravel()
+        return np.asarray(
+            dense(csr_array(chosen.astype(bool).multiply(shares)).max(axis=1))
+        ).ravel()
 
     def _values_at(self, theta: Floats) -> Floats:
         if self.at is not None:
