@@ -78,10 +78,9 @@ def _descend(factor: Factor, depth: int, corner: Floats, above: _Lineage | None)
         tie_crossed, by_crossed = _ties_through_the_border(level, links, corner)
         tie_fixed += by_crossed
     if above is not None:
-        parents, own_parents = layout.parents[depth], layout.parent_links[depth] if cut else []
-        above = _Lineage(
-            above.joint[parents], above.with_fixed[parents], above.with_crossed[own_parents]
-        )
+        parents = layout.parents[depth]
+        by_link = above.with_crossed[layout.parent_links[depth]] if cut else with_crossed
+        above = _Lineage(above.joint[parents], above.with_fixed[parents], by_link)
         tie_fixed += times(level.with_ancestors, above.with_fixed)
         if cut:
             tie_crossed += np.vecdot(

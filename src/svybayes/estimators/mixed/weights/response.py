@@ -140,10 +140,10 @@ class Response:
         )
         return float(np.clip(by_chances / by_partners, 0, 1)) if by_partners else 0.0
 
-    def _mean_effect(self, factors: Floats | float) -> float:
+    def _mean_effect(self, factors: ArrayLike) -> float:
         """Average the effects over the rows, with their weights times their group's factor."""
         totals = np.bincount(self.term.codes, self.weights) * self.inherited
-        return float(np.average(self._effects, weights=totals * factors))
+        return float(np.average(self._effects, weights=np.multiply(totals, factors)))
 
     def _association(self, values: ArrayLike) -> float:
         """Give the normal score for the groups' effects going with some values of theirs.

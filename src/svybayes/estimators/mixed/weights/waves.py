@@ -95,7 +95,7 @@ def _readings(name: str, values: pd.Series, codes: Ints) -> Iterator[Waves]:
     levels = pd.factorize(values)[0]
     if levels.min() < 0:
         return
-    if levels.max() < min(_MAX_WAVES, 2 * np.bincount(codes).max() - 1):
+    if levels.max() < min(_MAX_WAVES, 2 * int(np.bincount(codes).max()) - 1):
         # Each wave has fewer rows than the last, whatever the waves are called.
         levels = pd.factorize(values, sort=True)[0]
         order = np.argsort(-np.bincount(levels), kind="stable")

@@ -44,7 +44,7 @@ class SelectionWithin:
         if has_group_weights:
             # Every group then has the bias, but one of n rows shows only 1 − 1/n of it.
             size /= np.mean(1 - 1 / np.bincount(inner.codes))
-        return by_degrees(size, bias @ np.linalg.lstsq(noise, bias)[0], count)
+        return by_degrees(size, float(bias @ np.linalg.lstsq(noise, bias)[0]), count)
 
     def explained(self, logs: Floats) -> Floats:
         """Give the part of each row's log weight that its own residual explains.
