@@ -22,6 +22,7 @@ _MANY_PSUS = 500
 # Replicates allow few degrees of freedom anyway, and finding the PSUs behind them is slow. So among
 # many rows this number will do, with which a limit moves by about 1%.
 _MANY_REPLICATED, _MANY_ROWS = 40, 10_000
+_PLAINLY_SKEWED = 2.5  # standard errors, short of which a proportion keeps its published interval
 _NUMBERS_AT_ONCE = 120_000  # in a batch's largest arrays, which then stay in cache
 
 
@@ -141,7 +142,8 @@ def skewness_of_psus(
         weights *= domains.joined([slopes[k][models[k].cells] for k in batch])
         values = weights * domains.joined([models[k].residuals for k in batch])
         spreads = np.abs(weights * domains.joined([models[k].denominators for k in batch]))
-        parts = Contributions(domains, values, spreads, units, owners, np.bincount(units, spreads))
+        sizes = np.bincount(units, spreads)
+        parts = Contributions(domains, values, spreads, units, owners, sizes, _PLAINLY_SKEWED)
         found[batch] = followed(parts.skewness_of_psus(is_linear=False))
     return found
 

@@ -34,7 +34,8 @@ from svybayes.numerics.scaled_rows import ScaledRows
 # is multiplied. A linear model needs twice as much for PSUs, since no link takes up any of it.
 _UNDERSTATED_ROWS, _UNDERSTATED_PSUS, _WITHOUT_LINK = 1.5, 2.0, 2.0
 _SLIGHT, _MOST = 0.15, 2.0  # a skewness that is left out, and the most that is followed
-_EVIDENT = (1.5, 3.0)  # the standard errors at which asymmetry begins to be believed, and is so
+_EVIDENT = 1.5  # the standard errors at which asymmetry begins to be believed
+_RISE = 1.5  # and how many more it takes to be believed in full
 _FADING = 4  # the power of their share of the variance by which the rows' own skew is credited
 _STEEPNESS = 1.5
 _CHANCE = 0.26  # the standard deviation of tanh(1.5 e) about its regression on a normal e
@@ -103,6 +104,8 @@ class Contributions:
     units, owners, sizes
         Each row's PSU; and each PSU's domain, and how far an effect that its rows share moves its
         contribution. They are empty if no two rows share a PSU.
+    evident
+        The standard errors of asymmetry from which a skewness begins to be believed.
     """
 
     domains: Domains
@@ -111,6 +114,7 @@ class Contributions:
     units: Ints
     owners: Ints
     sizes: Floats
+    evident: float = _EVIDENT
 
     def skewness_of_rows(self) -> Floats:
         """Give the part of each estimate's skewness that comes from the rows' own errors."""
@@ -118,7 +122,7 @@ class Contributions:
         spreads = self.spreads / domains.by_row(np.sqrt(domains.sums(self.spreads**2)) + _TINY)
         scaled = self.values / domains.by_row(np.sqrt(self._own_variance))
         evidence = domains.sums(_asymmetry(scaled, spreads))
-        return _UNDERSTATED_ROWS * _believed(self._own_skewness, evidence)
+        return _UNDERSTATED_ROWS * self._believed(self._own_skewness, evidence)
 
     def skewness_of_psus(self, is_linear: bool, credit: Floats | float = 1.0) -> Floats:
         """Give the part that the PSUs' totals have, beyond some `credit` for that of their rows."""
@@ -134,7 +138,11 @@ class Contributions:
         shares += self._shared_out(1 - rows_share, self.sizes**2)
         scaled = totals / (np.sqrt(self._by_domain(totals**2)) + _TINY)[self.owners]
         evidence = self._by_domain(_asymmetry(scaled, np.sqrt(shares)))
-        return _UNDERSTATED_PSUS * (_WITHOUT_LINK if is_linear else 1) * _believed(excess, evidence)
+        return (
+            _UNDERSTATED_PSUS
+            * (_WITHOUT_LINK if is_linear else 1)
+            * self._believed(excess, evidence)
+        )
 
     @cached_property
     def _totals(self) -> Floats:
@@ -155,6 +163,11 @@ class Contributions:
     def _own_skewness(self) -> Floats:
         return self.domains.sums(self.values**2 * self.values) / self._variance**1.5
 
+    def _believed(self, skewness: Floats, evidence: Floats) -> Floats:
+        """Keep a share of each skewness that rises smoothly with the evidence for its sign."""
+        rise = np.clip((evidence * np.sign(skewness) - self.evident) / _RISE, 0, 1)
+        return skewness * rise**2 * (3 - 2 * rise)
+
     def _by_domain(self, by_unit: Floats) -> Floats:
         return np.bincount(self.owners, by_unit, len(self.domains))
 
@@ -169,13 +182,6 @@ def _asymmetry(values: Floats, spreads: Floats) -> Floats:
     moment, it shows a skew that the largest values are missing from, and one outlier sways it less.
     """
     return np.tanh(values / (spreads + _TINY) * _STEEPNESS) * spreads / -_CHANCE
-
-
-def _believed(skewness: Floats, evidence: Floats) -> Floats:
-    """Keep a share of each skewness that rises smoothly with the evidence for its sign."""
-    low, high = _EVIDENT
-    rise = np.clip((evidence * np.sign(skewness) - low) / (high - low), 0, 1)
-    return skewness * rise**2 * (3 - 2 * rise)
 
 
 def third_moments(
