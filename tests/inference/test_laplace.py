@@ -118,7 +118,7 @@ def test_a_fit_that_no_sampler_can_draw_is_still_saved_and_reported(large, tmp_p
         raise sb.StanError("CmdStan was not found.")
 
     monkeypatch.setattr(Sampler, "approximate", lambda *_: None)
-    monkeypatch.setattr(Sampler, "run", no_stan)
+    monkeypatch.setattr(Sampler, "runs", no_stan)
     result = fit("bernoulli ~ x", large)
     write_results(result, tmp_path / "out")
     assert "CmdStan was not found" in (tmp_path / "out" / "report.html").read_text()
@@ -144,7 +144,7 @@ def test_an_unknown_algorithm_is_refused(large):
 
 
 def test_under_nuts_the_answer_is_made_of_stans_draws(large, monkeypatch):
-    frame, run = large[:1500], Sampler.run
+    frame, runs = large[:1500], Sampler.runs
     ours, stans = (fit("bernoulli ~ x", frame, algorithm=a) for a in ("auto", "nuts"))
     expected, table = ours.summary(), stans.summary()
     for end in ("lower", "upper"):
@@ -154,6 +154,9 @@ def test_under_nuts_the_answer_is_made_of_stans_draws(large, monkeypatch):
     assert "NUTS" not in sb.methods(ours)
 
     # As if the program had been edited, move every draw of the standardised coefficients.
-    monkeypatch.setattr(Sampler, "run", lambda *args, **options: run(*args, **options) + 0.3)
+    def moved(*args, **options):
+        return (values + 0.3 for values in runs(*args, **options))
+
+    monkeypatch.setattr(Sampler, "runs", moved)
     edited = fit("bernoulli ~ x", frame, algorithm="nuts").summary()
     assert (abs(edited["mean"] - table["mean"]) > 0.5 * table["sd"]).all()

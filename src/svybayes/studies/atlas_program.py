@@ -44,7 +44,7 @@ class SparseShares(Row):
 
 def _category(eta: Floats, rank: Floats) -> Floats:
     """Give codes from 1, whatever the predictors."""
-    return np.digitize(rank, np.cumsum(SHARES[:-1])) + 1.0
+    return (1 + np.digitize(rank, np.cumsum(SHARES[:-1]))).astype(np.float64)
 
 
 PROGRAMS: dict[str, Row] = {"program": SparseShares("A Stan program: sparse shares", _category)}

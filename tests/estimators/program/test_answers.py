@@ -24,9 +24,10 @@ def test_contrast_agrees_with_the_generated_quantity(fitted):
 
 
 def test_joint_test_of_a_variable_agrees_with_the_family(logistic, fitted):
-    built_in = sb.fit("y ~ age", logistic.design, family="bernoulli", cores=1)
+    prior = dict.fromkeys(["Intercept", "age"], sb.Normal(0, 10))  # the program's own
+    built_in = sb.fit("y ~ age", logistic.design, family="bernoulli", prior=prior)
     own, expected = fitted.joint_test("beta"), built_in.joint_test(["Intercept", "age"])
-    assert own.statistic == pytest.approx(expected.statistic, rel=0.03)  # the priors differ
+    assert own.statistic == pytest.approx(expected.statistic, rel=0.03)
     assert own.df_denominator == pytest.approx(expected.df_denominator, rel=0.15)
 
 
