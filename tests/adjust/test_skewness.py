@@ -137,3 +137,13 @@ def test_symmetric_errors_leave_an_interval_symmetric():
     design = small_group(np.column_stack([half, -half]).ravel(), 16)
     below, above = sides(sb.fit("y ~ few", design).contrast("few").iloc[0])
     assert above == pytest.approx(below)
+
+
+@pytest.mark.parametrize(("strata", "psus", "rows"), [(15, 2, 30), (10, 10, 10), (10, 6, 1)])
+def test_skewed_differences_between_strata_are_no_error(strata, psus, rows):
+    rng, (h, psu, _) = np.random.default_rng(7), np.indices((strata, psus, rows)).reshape(3, -1)
+    levels = 5 * stats.lognorm.ppf((np.arange(strata) + 0.5) / strata, 1)
+    y = levels[h] + 0.5 * rng.normal(size=(strata, psus))[h, psu] + rng.normal(size=len(h))
+    frame = pd.DataFrame({"y": y, "h": h, "psu": h * psus + psu, "w": 1.0})
+    below, above = sides(sb.mean("y", sb.Design(frame, "w", "h", "psu")).summary().iloc[0])
+    assert above == pytest.approx(below)

@@ -127,9 +127,12 @@ def correct_each(
 
 
 def skewness_of_psus(
-    models: Sequence[CellMeans], slopes: Sequence[Floats], design: Design
+    models: Sequence[CellMeans], slopes: Sequence[Floats], variances: Floats, design: Design
 ) -> Floats:
-    """Give the skewness that clustering adds to proportions, beyond their binomial one."""
+    """Give the skewness that clustering adds to proportions, beyond their binomial one.
+
+    `variances` has the design's variance of each.
+    """
     found = np.zeros(len(models))
     for batch in _batches([len(model.rows) for model in models], 1):
         domains = Domains([models[k].rows for k in batch])
@@ -143,7 +146,9 @@ def skewness_of_psus(
         values = weights * domains.joined([models[k].residuals for k in batch])
         spreads = np.abs(weights * domains.joined([models[k].denominators for k in batch]))
         sizes = np.bincount(units, spreads)
-        parts = Contributions(domains, values, spreads, units, owners, sizes, _PLAINLY_SKEWED)
+        parts = Contributions(
+            domains, variances[batch], values, spreads, units, owners, sizes, _PLAINLY_SKEWED
+        )
         found[batch] = followed(parts.skewness_of_psus(is_linear=False))
     return found
 

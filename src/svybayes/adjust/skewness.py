@@ -37,6 +37,7 @@ _SLIGHT, _MOST = 0.15, 2.0  # a skewness that is left out, and the most that is 
 _EVIDENT = 1.5  # the standard errors at which asymmetry begins to be believed
 _RISE = 1.5  # and how many more it takes to be believed in full
 _FADING = 4  # the power of their share of the variance by which the rows' own skew is credited
+_UNEXPLAINED = (0.1, 0.45)  # of some squares, the design's share from which their skew is its own
 _STEEPNESS = 1.5
 _CHANCE = 0.26  # the standard deviation of tanh(1.5 e) about its regression on a normal e
 _DIRECTIONS = 32  # the most that the third moments are kept in
@@ -99,6 +100,8 @@ class Contributions:
 
     Attributes
     ----------
+    design_variance
+        The design's variance of each estimate.
     values, spreads
         Each row's contribution, and a multiple of its standard deviation under the working model.
     units, owners, sizes
@@ -109,6 +112,7 @@ class Contributions:
     """
 
     domains: Domains
+    design_variance: Floats
     values: Floats
     spreads: Floats
     units: Ints
@@ -122,7 +126,10 @@ class Contributions:
         spreads = self.spreads / domains.by_row(np.sqrt(domains.sums(self.spreads**2)) + _TINY)
         scaled = self.values / domains.by_row(np.sqrt(self._own_variance))
         evidence = domains.sums(_asymmetry(scaled, spreads))
-        return _UNDERSTATED_ROWS * self._believed(self._own_skewness, evidence)
+        variance = np.clip(self.design_variance, self._own_variance, self._variance)
+        skewness = self._own_skewness * (self._variance / variance) ** 1.5
+        skewness *= self._unexplained(self._own_variance)
+        return _UNDERSTATED_ROWS * self._believed(skewness, evidence)
 
     def skewness_of_psus(self, is_linear: bool, credit: Floats | float = 1.0) -> Floats:
         """Give the part that the PSUs' totals have, beyond some `credit` for that of their rows."""
@@ -136,7 +143,8 @@ class Contributions:
         alone = np.bincount(self.units, self.spreads**2, len(self.owners))
         shares = self._shared_out(rows_share, alone)
         shares += self._shared_out(1 - rows_share, self.sizes**2)
-        scaled = totals / (np.sqrt(self._by_domain(totals**2)) + _TINY)[self.owners]
+        squares = self._by_domain(totals**2) + _TINY
+        scaled, excess = totals / np.sqrt(squares)[self.owners], excess * self._unexplained(squares)
         evidence = self._by_domain(_asymmetry(scaled, np.sqrt(shares)))
         return (
             _UNDERSTATED_PSUS
@@ -165,14 +173,27 @@ class Contributions:
 
     def _believed(self, skewness: Floats, evidence: Floats) -> Floats:
         """Keep a share of each skewness that rises smoothly with the evidence for its sign."""
-        rise = np.clip((evidence * np.sign(skewness) - self.evident) / _RISE, 0, 1)
-        return skewness * rise**2 * (3 - 2 * rise)
+        return skewness * _smooth_step((evidence * np.sign(skewness) - self.evident) / _RISE)
+
+    def _unexplained(self, squares: Floats) -> Floats:
+        """Tell how far contributions with this sum of squares are errors at all, from 0 to 1.
+
+        What strata or calibration explain is in them too, and may be skewed, but adds no error.
+        """
+        low, high = _UNEXPLAINED
+        return _smooth_step((self.design_variance / squares - low) / (high - low))
 
     def _by_domain(self, by_unit: Floats) -> Floats:
         return np.bincount(self.owners, by_unit, len(self.domains))
 
     def _shared_out(self, amounts: Floats, by_unit: Floats) -> Floats:
         return by_unit * (amounts / (self._by_domain(by_unit) + _TINY))[self.owners]
+
+
+def _smooth_step(x: Floats) -> Floats:
+    """Rise from 0 to 1 as x does, with no corner at either end."""
+    x = x.clip(0, 1)
+    return x**2 * (3 - 2 * x)
 
 
 def _asymmetry(values: Floats, spreads: Floats) -> Floats:
@@ -191,14 +212,14 @@ def third_moments(
     shifts: list[Floats],
     weights: Floats,
     bread: Floats,
-    variance: Floats,
+    variances: tuple[Floats, Floats],
 ) -> ThirdMoments:
     """Fit the working model's third moments of each domain's score total.
 
     `shifts` has each unit's z for each linear predictor, or nothing if no two rows share a unit.
-    `bread` is H⁻¹, and `variance` is the total's under the working model.
+    `bread` is H⁻¹, and the `variances` are the total's by the design and by the working model.
     """
-    information, count = influence.information, len(domains)
+    information, count, (J, variance) = influence.information, len(domains), variances
     if not (shifts or information.is_linear):
         return ThirdMoments.none(variance)
     domain = domains.by_row(np.arange(count))
@@ -213,7 +234,10 @@ def third_moments(
         values = weights * _along(influence.scores, level, domain)
         values = _centred(values, spreads, varies, domains)
         sizes = _along(shifts[a], level, owners) * (place > 0) if shifts else np.zeros(0)
-        found = Contributions(domains, values, spreads, groups.units, owners[: len(sizes)], sizes)
+        seen = quadratic(level[:, None], J)[:, 0]
+        found = Contributions(
+            domains, seen, values, spreads, groups.units, owners[: len(sizes)], sizes
+        )
         # A model without an intercept, as Cox's is, has little or no level to measure.
         spanned = np.vecdot(level, total) / (domains.sums(information.weights * curvatures) + _TINY)
         cubed = spanned.clip(0, 1) * np.abs(quadratic(level[:, None], variance)[:, 0]) ** 1.5

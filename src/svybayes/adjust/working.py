@@ -216,7 +216,9 @@ def fit_working_variance(
         observed_forms, observed_total = _compressed(found.squares, root), found.total
 
     # 6. Measure the skewness of the rows' and the PSUs' errors.
-    third = third_moments(influence, groups, domains, sums.shifts, weights, fitting.bread, total)
+    third = third_moments(
+        influence, groups, domains, sums.shifts, weights, fitting.bread, (J, total)
+    )
     return WorkingVariance(
         total=total,
         expected=scaled(factor, model.expected),

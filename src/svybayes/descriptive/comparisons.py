@@ -118,7 +118,8 @@ class EstimateTerms(Terms):
                     models[k] = own
             if models:
                 means, slopes = zip(*models.values(), strict=True)
-                found.update(zip(models, skewness_of_psus(means, slopes, self.design), strict=True))
+                skews = skewness_of_psus(means, slopes, self.scales[[*models]] ** 2, self.design)
+                found.update(zip(models, skews, strict=True))
         return found
 
     @property
