@@ -112,3 +112,19 @@ def test_the_seed_moves_no_interval():
     design = sb.Design(pd.DataFrame({"y": (np.arange(100) < 3) * 1, "w": 1.0}), "w")
     first, second = (sb.fit("y ~ 1", design, family="bernoulli", seed=s).summary() for s in (1, 2))
     pd.testing.assert_frame_equal(first, second)
+
+
+def test_a_risk_difference_takes_on_its_curve_gradually():
+    rows = pd.DataFrame([cell(events).marginal_effects().iloc[0] for events in range(14, 52, 2)])
+    reaches = rows[["lower", "upper"]].sub(rows["mean"], axis=0).div(rows["design_se"], axis=0)
+    assert np.abs(np.diff(reaches.to_numpy(float), 2, axis=0)).max() < 2 * JUMP
+
+
+def test_chains_take_over_from_weights_with_the_same_answer(monkeypatch):
+    weighted = cell(3)
+    monkeypatch.setattr("svybayes.engine.weighted._LEAST", np.inf)
+    chained = cell(3)
+    assert weighted.components[0].made_by == "importance" != chained.components[0].made_by
+    first, second = (each.summary().iloc[1] for each in (weighted, chained))
+    for column in ("mean", "lower", "upper"):
+        assert second[column] == pytest.approx(first[column], abs=4 * second["mcse"])
