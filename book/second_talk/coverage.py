@@ -217,7 +217,7 @@ publish(
 # about {glue:text}`error:.1f` points. The two estimate the same variance. The default differs in
 # having no noise from the half samples, and in allowing for how few PSUs that variance rests on.
 #
-# DE5 errs on the safe side, for two reasons that the plain sandwich shares. Its sample is in effect 40
-# binary outcomes, and with so few, a log odds that is too far from zero has a larger standard error too,
-# so Wald's intervals and ellipse cover more often than they say. And it holds 4% of the population's
-# clusters, while no method here is given a finite population correction.
+# DE5 errs on the safe side, for two reasons that the plain sandwich shares. Its sample is in effect
+# 40 binary outcomes, and with so few, a log odds that is too far from zero has a larger standard
+# error too, so Wald's intervals and ellipse cover more often than they say. And it holds 4% of the
+# population's clusters, while no method here is given a finite population correction.
