@@ -89,6 +89,18 @@ class Sandwich(Correction):
         """Map z, with a row per draw, to θ."""
         return self.centre + z @ self.root.T
 
+    def held_at_limits(self, theta: Floats) -> Floats:
+        """Put θ, with a row per draw, back at its peak in the directions of separation.
+
+        The likelihood rules out one side of each and is flat along the other. A normal spread would
+        cross to the first, and give a level that has no events a risk near 1.
+        """
+        span = self.unsupported[Unsupported.SEPARATION]
+        if not span.size:
+            return theta
+        basis, z = orth(span), self.whiten(theta) - self.whiten(self.peak[None])
+        return theta - z @ basis @ (self.root @ basis).T
+
     def gradients(self, function: Callable[[Floats], Floats]) -> Floats:
         """Differentiate a function of θ by z, giving a row for each quantity that it returns."""
         steps = _STEP * np.eye(self.root.shape[1])

@@ -27,7 +27,7 @@ def simulated(
         model.family.check_simulates()
         rng, matrices = np.random.default_rng([posterior.seed, 2]), model.matrices(sample.columns)
         if prior is None:
-            draws = posterior.adjusted.plain
+            draws = posterior.sandwich.held_at_limits(posterior.adjusted.plain)
             thetas = rng.choice(draws, own, replace=own > len(draws))
         else:
             thetas = prior(posterior, own, rng)
@@ -66,7 +66,8 @@ def _new_outcomes(
 ) -> Iterator[Floats]:
     counts = _shares(_PARAMETER_DRAWS, len(posteriors))
     for posterior, frame, count in zip(posteriors, frames, counts, strict=True):
-        model, draws = posterior.regression, posterior.adjusted.tailed
+        model = posterior.regression
+        draws = posterior.sandwich.held_at_limits(posterior.adjusted.tailed)
         thetas = rng.choice(draws, count, replace=count > len(draws))
         for theta, eta in zip(thetas, model.eta(thetas, model.matrices(frame)), strict=True):
             y = model.family.simulate(eta.repeat(repeats, axis=0), model.aux(theta), rng)

@@ -100,7 +100,9 @@ class Followed:
             linked = linked + z @ self.gradients.T / np.exp(self.scale.log_slope(linked))
             if self._is_curved:
                 rough, at_origin, gradients = self._rough
-                remainder = self.scale(rough(theta)) - at_origin - z @ gradients.T
+                held = sandwich.held_at_limits(theta)
+                steps = sandwich.whiten(held) - sandwich.whiten(origin)
+                remainder = self.scale(rough(held)) - at_origin - steps @ gradients.T
                 linked += np.nan_to_num(remainder)
             return self.scale.inverse(linked)
 
