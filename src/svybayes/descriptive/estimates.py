@@ -283,6 +283,9 @@ class Estimates(Comparable):
         summary = (self.suppress(nchs=True) if nchs else self).summary(level, moe=True, cv=True)
         kinds = " or ".join(_INTERVALS[kind] for kind in dict.fromkeys(self._intervals))
         method = f"Intervals are {kinds} intervals."
+        is_skewed = (self._intervals == "wald") & (self._corrected[0].skewness != 0)
+        if (is_skewed & (summary["upper"] > summary["lower"])).any():
+            method += " Where the errors are skewed, one side is lengthened."
         notes = [*self._context(), *self.notes, method]
         words = layout.Layout(summary, self.labels(), self._names, self.measure, level)
         return words.table(across, columns, digits, notes)

@@ -104,6 +104,8 @@ def _adjustment(fit: Fit) -> Iterator[str]:
             "Priors were weighed against the information in the design, and intervals have t "
             f"tails that allow for its {df:,} degrees of freedom."
         )
+        if any(len(each.sandwich.skew_forms) for each in fit.components):
+            yield "Where the sampling errors were skewed, intervals were lengthened on one side."
 
 
 def _computation(fit: Fit, level: float) -> Iterator[str]:
