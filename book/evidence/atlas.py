@@ -199,7 +199,7 @@ publish(
 #
 # ## What the result shows
 #
-# Of {glue:text}`cells:d` cells, {glue:text}`ours:.0%` are within 87–93% under the default, and
-# {glue:text}`plain:.0%` under the plain sandwich, where chance alone would leave
+# Of {glue:text}`cells:d` cells, {glue:text}`ours:.0%` are within three points of the nominal level under the
+# default, and {glue:text}`plain:.0%` under the plain sandwich, where chance alone would leave
 # {glue:text}`by_chance:.0%`. Average coverage is {glue:text}`ours_mean:.1%` against
 # {glue:text}`plain_mean:.1%`, for intervals that are {glue:text}`longer:.2f` times as long.

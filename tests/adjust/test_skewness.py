@@ -47,7 +47,7 @@ def test_their_proportions_are_covered_unless_the_published_interval_is_asked_fo
     truth = stats.norm.expect(lambda z: -np.expm1(-0.025 * np.exp(1.5 * z - 1.125)), lb=-9, ub=9)
     ours, published = (
         sb.proportion("y > 0", rare_events, by="sample", interval=kind).summary()
-        for kind in ("korn_graubard", "nchs")
+        for kind in ("adjusted", "korn_graubard")
     )
     assert is_near(np.mean((ours["lower"] > truth) | (ours["upper"] < truth)), 0.05, 600)
     assert_allclose(ours["lower"], published["lower"])

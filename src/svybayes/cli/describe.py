@@ -93,8 +93,8 @@ def describe(
     ] = None,
     level: Annotated[float, Output(help="The intervals' probability.")] = 0.95,
     interval: Annotated[
-        Literal["korn_graubard", "nchs", "logit", "wald", "replicated"] | None,
-        Output(help="For --proportion, else korn_graubard; 'replicated' is for quantiles."),
+        Literal["adjusted", "korn_graubard", "logit", "wald", "replicated"] | None,
+        Output(help="For --proportion, else adjusted; 'replicated' is for quantiles."),
     ] = None,
     moe: Annotated[bool, Output("--moe", help="Add margins of error.")] = False,
     cv: Annotated[bool, Output("--cv", help="Add coefficients of variation.")] = False,

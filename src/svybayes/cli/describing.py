@@ -180,7 +180,7 @@ class Request:
         if names := split_variables(self.mean, frame):
             yield "mean", descriptive.mean(names, designs, **averaged)
         if names := split_variables(self.proportion, frame):
-            interval = "korn_graubard" if replicated or self.interval is None else self.interval
+            interval = "adjusted" if replicated or self.interval is None else self.interval
             yield (
                 "proportion",
                 descriptive.proportion(names, designs, interval=interval, **averaged),

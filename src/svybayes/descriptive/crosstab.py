@@ -31,7 +31,7 @@ class Crosstab(Estimates):
     def __init__(
         self, groups: Groups, blocks: list[Block], panels: pd.DataFrame, tests: list[JointTest]
     ) -> None:
-        super().__init__("Proportion", groups, blocks, "korn_graubard")
+        super().__init__("Proportion", groups, blocks, "adjusted")
         self._panels, self._tests = panels, tests
 
     def test(self) -> pd.DataFrame:

@@ -84,8 +84,9 @@ class Estimates(Comparable):
         self._names = {each.name: each.label for each in groups.by}
         self._value_labels = {each.name: value_labels(each.values[0]) for each in groups.by}
         self._level_name, self._rules = level_name, Rules()
-        self._is_published = interval == "nchs"  # Korn and Graubard's, however skewed the PSUs
-        interval = "korn_graubard" if self._is_published else interval
+        # The adjusted interval is Korn and Graubard's, lengthened for any skew among the PSUs.
+        self._is_published = interval == "korn_graubard"
+        interval = "korn_graubard" if interval == "adjusted" else interval
         self._intervals = np.array([block.interval or interval for block, _ in self._rows.entries])
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])

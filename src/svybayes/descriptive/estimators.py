@@ -76,7 +76,7 @@ def proportion(
     by: Names | None = None,
     domain: Domain = None,
     standardise: Standardise | None = None,
-    interval: str = "korn_graubard",
+    interval: str = "adjusted",
     plausible_values: PlausibleValues | None = None,
 ) -> Estimates:
     """Estimate the share of the population that meets a condition, or is at a factor's levels.
@@ -86,16 +86,16 @@ def proportion(
 
     Parameters
     ----------
-    interval : {"korn_graubard", "nchs", "logit", "wald"}
-        Korn and Graubard's interval has an upper limit even when no row meets the condition. Where
-        a few PSUs hold most of the cases, one side is lengthened, and a note says so. ``"nchs"``
-        is the same interval exactly as NCHS computes it, and is never lengthened.
+    interval : {"adjusted", "korn_graubard", "logit", "wald"}
+        Korn and Graubard's interval has an upper limit even when no row meets the condition. The
+        default is theirs, but where a few PSUs hold most of the cases, one side is lengthened and a
+        note says so. ``"korn_graubard"`` is never lengthened, and is exactly as NCHS computes it.
 
     Examples
     --------
     >>> sb.proportion("BMXBMI >= 30", design, by="sex").summary(nchs=True)
     """
-    interval = choice(interval, ["korn_graubard", "nchs", "logit", "wald"], "interval")
+    interval = choice(interval, ["adjusted", "korn_graubard", "logit", "wald"], "interval")
     groups = Groups.of(variables, design, by, domain, plausible_values)
     standard = Standard.of(standardise, groups)
     blocks = [
