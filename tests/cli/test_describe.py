@@ -138,3 +138,10 @@ def test_no_margin_or_exclusion_gives_a_small_count_away(describe, tmp_path):
     assert "nothing to show" in describe(*asked, "--total", "1", "--domain", "id < 3").err
     describe("--total", "1", "--domain", "age > 76", "--min-n", "500", "--out", tmp_path / "out")
     assert "population" not in pd.read_csv(tmp_path / "out" / "exclusions.csv")
+
+
+def test_rows_that_a_missing_value_keeps_out_of_the_domain_are_counted(describe, people):
+    options = ("--assign", "late = where(age > 40, age, None)", "--domain", "late != 50")
+    done = describe("--mean", "y", "--total", "y", *options, "--format", "csv")
+    assert done.err.count(f"only for a missing late: {(people['age'] <= 40).sum()} rows") == 1
+    assert "(is.na(late) or ...)" in done.err

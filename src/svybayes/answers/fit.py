@@ -138,6 +138,7 @@ class Fit(Comparable):
             *description.method_notes(self.components),
             *self.parameters.notes(self.df),
             *imputation_notes(self.settings.design, ignored),
+            *self.rows.undecided.notes(),
         ]
 
     def describe(self) -> dict[str, str]:

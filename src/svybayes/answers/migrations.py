@@ -65,6 +65,7 @@ def _to_format_3(document: Document) -> None:
 def _to_format_4(document: Document) -> None:
     document["settings"]["design"]["fixed_factors"] = True  # see survey/weighting/format3.py
     for part in document["components"] if document["kind"] != "subset" else ():
+        part["rows"] |= {"undecided": 0, "undecided_columns": []}  # they were not counted apart
         sandwich, J = part["sandwich"], part["sandwich"]["sampling_variance"]
         sandwich |= {"peak": sandwich["centre"], "observed_total": J, "is_rough": False}
         sandwich["observed_forms"] = np.zeros((0, *J.shape))

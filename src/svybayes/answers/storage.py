@@ -24,6 +24,7 @@ from svybayes.inference.sample import RowCounts, as_designs, select_samples
 from svybayes.inference.settings import Settings
 from svybayes.models import Model, Parameters
 from svybayes.survey import Design
+from svybayes.survey.undecided import Undecided
 
 FORMAT_VERSION = 4
 
@@ -174,11 +175,13 @@ def _describe_posterior(posterior: Posterior) -> Stored:
     spans = {name: posterior.sandwich.unsupported[why] for name, why in _UNSUPPORTED.items()}
     # The default answer does not rest on the unadjusted draws, so it is saved even without them.
     theta, method = (None, None) if posterior.pseudo.failure else posterior.pseudo.get()
+    undecided = posterior.counts.undecided
     return {
         **attributes(posterior, _POSTERIOR),
         "theta": theta,
         "method": method,
-        "rows": attributes(posterior.counts, _ROWS),
+        "rows": attributes(posterior.counts, _ROWS)
+        | {"undecided": undecided.rows, "undecided_columns": list(undecided.columns)},
         "sandwich": attributes(posterior.sandwich, _SANDWICH)
         | {"unsupported": spans, "unevenness": posterior.sandwich.satterthwaite_forms},
         "points": _describe_points(posterior.sandwich.points),
@@ -201,9 +204,10 @@ def _rebuild_posterior(form: SavedForm[Any], settings: Settings, part: Stored) -
     draws = {each.shape for each in (theta, adjusted.plain, adjusted.tailed) if each is not None}
     if draws != {shape} or sandwich.root.shape != (shape[1], len(sandwich.expected)):
         raise ValueError("its arrays do not fit its model")
+    undecided = Undecided(part["rows"]["undecided"], tuple(part["rows"]["undecided_columns"]))
     return form.posterior(
         model=model,
-        counts=RowCounts(**entries(part["rows"], _ROWS)),
+        counts=RowCounts(**entries(part["rows"], _ROWS), undecided=undecided),
         sandwich=sandwich,
         pseudo=PseudoDraws(InputError(_NO_DRAWS) if theta is None else (theta, part["method"])),
         n_draws=shape[0],

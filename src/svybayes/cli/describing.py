@@ -229,13 +229,17 @@ def show(sections: list[Section], design: Design, level: float, form: str) -> No
         lines["Domain"] = f"{'; '.join(conditions)} ({design.exclusions()['n'].iloc[-1]:,} rows)"
     for label, text in lines.items():
         print(f"{label + ':':<8}{printable(text)}", file=beside)
+    of_domain = design.undecided().notes()
+    for note in of_domain:
+        print(f"Note: {printable(note)}", file=beside)
     for section in sections:
         if form == "table":
             plain = section.numbers.drop(columns=list(DETAILS), errors="ignore")
             body = f"{section.laid_out!r}\n" if section.wide else as_text(plain)
             print(f"\n{section.name.replace('_', ' ').capitalize()}\n{body}", end="")
         for note in section.notes:
-            print(f"Note: {printable(note)}", file=beside)
+            if note not in of_domain:
+                print(f"Note: {printable(note)}", file=beside)
     if form != "table":
         # As objects, whole numbers stay whole beside another table's gaps.
         parts = {

@@ -55,6 +55,8 @@ def weights(
     print(f"Design: {printable(design.describe())}")
     for name, table in tables.items():
         print(f"\n{name.capitalize()}\n{as_text(table)}", end="")
+    for note in design.undecided().notes():
+        print(f"\nNote: {printable(note)}")
 
 
 def _write(

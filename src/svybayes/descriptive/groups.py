@@ -47,6 +47,7 @@ class Groups:
 
     def __init__(self, designs: list[Design], by: Sequence[str]) -> None:
         self.designs, self.notes = designs, imputation_notes(designs[0].settings())
+        self.notes += designs[0].undecided().notes()
         self.eligible = [design.in_domain & (design.weights > 0) for design in designs]
         self.populations = [design.populations() for design in designs]
         self._needed: list[str] = []

@@ -1,8 +1,30 @@
-"""Phrases that error messages share."""
+"""Phrases that error messages and notes share."""
 
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
+
+
+class Advised(str):
+    """A note that ends with advice to the analyst, which a table for a paper leaves out.
+
+    Attributes
+    ----------
+    fact
+        What the paper's reader should be told. It may be empty.
+    advice
+        What to do about it, in words that make sense without the fact.
+    """
+
+    fact: str
+    advice: str
+
+    def __new__(cls, fact: str, advice: str = "") -> Self:
+        """Make the note, whose text is both parts."""
+        note = super().__new__(cls, f"{fact} {advice}".strip())
+        note.fact, note.advice = str(fact), advice
+        return note
 
 
 def shown(value: object) -> str:

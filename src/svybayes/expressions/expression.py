@@ -16,7 +16,7 @@ import pandas as pd
 from svybayes.errors import InputError
 from svybayes.expressions import operations
 from svybayes.expressions.functions import ELSEWHERE, FUNCTIONS, UNNAMED_ARGUMENTS
-from svybayes.expressions.gaps import GapFinder, Gaps, gaps_in
+from svybayes.expressions.gaps import GapFinder, Gaps, gaps_in, lacking, within
 from svybayes.expressions.operations import calculate, compare, truth
 from svybayes.expressions.syntax import GRAMMAR, column_name, function_name, parse, written
 from svybayes.expressions.transforms import TRANSFORMS
@@ -44,6 +44,9 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": np.inf, "np.inf": np.inf}
 _STEPS = ("C", "ceil", "code", "cut", "factor", "floor", "is.na", "isin", "label", "round")
+
+COMPUTED = "computed value"
+"""What is missing when no column is, as where ``cut`` has no band for a value."""
 
 
 class Expression:
@@ -251,8 +254,30 @@ def evaluate(text: str, frame: pd.DataFrame, weights: Floats | None = None) -> p
 
 def rows_where(frame: pd.DataFrame, condition: str) -> Bools:
     """Mark the rows where a condition is known to be true."""
+    return _truth_of(condition, frame).to_numpy(dtype=bool, na_value=False)
+
+
+def true_and_unknown(frame: pd.DataFrame, condition: str) -> tuple[Bools, Gaps]:
+    """Mark the rows where a condition is true, and those where a missing value leaves it unknown.
+
+    The second are listed by the columns to blame, or else under `COMPUTED`.
+    """
+    holds = _truth_of(condition, frame)
+    chosen, unknown = holds.to_numpy(dtype=bool, na_value=False), holds.isna().to_numpy()
+    if not unknown.any():
+        return chosen, {}
+    if condition in frame.columns:
+        return chosen, {condition: unknown}
+    expression = Expression(condition)
+    columns = _columns_for(expression, frame)
+    gaps = expression.gaps(columns, np.ones(len(frame), dtype=bool))
+    gaps = {name: rows for name, rows in gaps.items() if name in columns}
+    return chosen, within(gaps | {COMPUTED: unknown & ~lacking(gaps)}, unknown)
+
+
+def _truth_of(condition: str, frame: pd.DataFrame) -> pd.Series:
     try:
-        return truth(_evaluate(condition, frame)).to_numpy(dtype=bool, na_value=False)
+        return truth(_evaluate(condition, frame))
     except InputError as error:
         raise InputError(f"Cannot use the domain {condition!r}. {error}") from None
 
@@ -267,6 +292,18 @@ def _evaluate(text: str, frame: pd.DataFrame, weights: Floats | None = None) -> 
         result = without_blanks(find_column(frame, text))
         return result.astype("boolean") if result.dtype.kind == "b" else result
     expression = Expression(text)
+    columns = _columns_for(expression, frame)
+    expression.refuse_unknown_levels(columns)
+    result = expression.evaluate(columns, {}, weights)
+    if isinstance(result, str | int | float):
+        result = pd.Series(result, range(len(frame)))
+    if not isinstance(result, pd.Series):
+        raise InputError("It must give one value for each row. Check its brackets.")
+    result = result.set_axis(frame.index)
+    return result.astype("boolean") if result.dtype.kind == "b" else result
+
+
+def _columns_for(expression: Expression, frame: pd.DataFrame) -> dict[str, pd.Series]:
     columns: dict[str, pd.Series] = {}
     blank = {name for name, x in expression.compared if isinstance(x, str) and not x.strip()}
     for name in expression.columns:
@@ -277,14 +314,7 @@ def _evaluate(text: str, frame: pd.DataFrame, weights: Floats | None = None) -> 
                 raise
             raise InputError(f"{error} If it is text, put it in quotes: {name!r}.") from None
         columns[name] = values if name in blank else without_blanks(values)
-    expression.refuse_unknown_levels(columns)
-    result = expression.evaluate(columns, {}, weights)
-    if isinstance(result, str | int | float):
-        result = pd.Series(result, range(len(frame)))
-    if not isinstance(result, pd.Series):
-        raise InputError("It must give one value for each row. Check its brackets.")
-    result = result.set_axis(frame.index)
-    return result.astype("boolean") if result.dtype.kind == "b" else result
+    return columns
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def lacking(gaps: Gaps) -> Bools:
 
 def gaps_in(columns: Mapping[str, pd.Series], among: Bools) -> Gaps:
     """Find the gaps of columns that every one of the marked rows needs."""
-    return _within({name: np.asarray(pd.isna(x.array)) for name, x in columns.items()}, among)
+    return within({name: np.asarray(pd.isna(x.array)) for name, x in columns.items()}, among)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class GapFinder:
                 return self._of_choices(pairs, named[0].value if named else ast.Constant(None))
         found = merged(map(self.of, _operands(node)))
         if found and _can_do_without(node):
-            return _within(found, self._spread(pd.isna(self.value(node))))
+            return within(found, self._spread(pd.isna(self.value(node))))
         return found
 
     def _of_choices(self, pairs: list[ast.expr], default: ast.expr) -> Gaps:
@@ -89,9 +89,9 @@ class GapFinder:
         for test, of_test, of_value in zip(tests, of_tests, of_values, strict=False):
             holds = as_test(self.value(test))
             chosen = undecided & self._spread(holds.fillna(False))
-            found += [_within(of_test, undecided), _within(of_value, chosen)]
+            found += [within(of_test, undecided), within(of_value, chosen)]
             undecided = undecided & self._spread(~holds.fillna(True))
-        return merged([*found, _within(of_default, undecided)])
+        return merged([*found, within(of_default, undecided)])
 
     def _of_choice(self, node: ast.expr) -> Gaps:
         is_none = isinstance(node, ast.Constant) and node.value is None
@@ -104,7 +104,8 @@ class GapFinder:
         return rows
 
 
-def _within(gaps: Gaps, rows: Bools) -> Gaps:
+def within(gaps: Gaps, rows: Bools) -> Gaps:
+    """Keep the gaps of the marked rows."""
     kept = {name: gap & rows for name, gap in gaps.items()}
     return {name: gap for name, gap in kept.items() if gap.any()}
 

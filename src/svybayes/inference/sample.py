@@ -19,6 +19,7 @@ from svybayes.models.formula import Columns
 from svybayes.models.predictors import columns_by_name
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
+from svybayes.survey.undecided import Undecided
 
 type PlausibleValues = Mapping[str, Sequence[str]]
 
@@ -35,6 +36,8 @@ class RowCounts:
         Rows left out, each counted under the first of these that applies.
     missing
         How many of the incomplete rows lack each column, counting only those that need it.
+    undecided
+        Those outside the domain that only a missing value keeps out, as `Design.undecided` gives.
     """
 
     used: int
@@ -42,11 +45,14 @@ class RowCounts:
     zero_weight: int
     incomplete: int
     missing: dict[str, int]
+    undecided: Undecided
 
     def __str__(self) -> str:
         missing = ", ".join(f"{name}: {count:,}" for name, count in self.missing.items())
+        unknown = self.undecided
+        of_which = f" ({unknown.rows:,} only for {unknown.cause})" if unknown.rows else ""
         left_out = {
-            "outside the domain": self.outside_domain,
+            f"outside the domain{of_which}": self.outside_domain,
             "with zero weight": self.zero_weight,
             f"with missing values ({missing})": self.incomplete,
         }
@@ -170,6 +176,7 @@ def select_rows(design: Design, columns: Columns, formulas: Sequence[Formula] = 
         zero_weight=int(in_domain - n_eligible),
         incomplete=int(n_eligible) - len(rows),
         missing={name: int(gap.sum()) for name, gap in gaps.items()},
+        undecided=design.undecided(),
     )
     if not counts.used:
         raise InputError(f"No row can enter the fit: {counts}. Change the formula or the domain.")

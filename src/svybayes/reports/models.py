@@ -88,6 +88,8 @@ def model_table(
     check_flag(common_rows, "common_rows")
     if evidence not in ("p_value", "probability", None):
         raise InputError(f"evidence must be 'p_value', 'probability' or None, not {evidence!r}.")
+    # Common rows are chosen by a mask, which would hide why the domain had left some out.
+    of_domains = [note for fit in named.values() for note in fit.rows.undecided.notes()]
     named = on_common_rows(named) if common_rows else named
     wanted, trends = as_names(terms, "terms"), dict.fromkeys(as_names(trend, "trend"), "")
     if isinstance(trend, Mapping):
@@ -117,9 +119,8 @@ def model_table(
     if all(column.results.empty for column in columns):
         raise InputError("No model has a term with a ratio. Pass ratios=False for the intercept.")
     medians = [labels_of(columns[0].fit, labels).get(x, x) for x in trends.values() if x]
-    return _laid_out(
-        columns, evidence, digits, labels, _notes(columns, evidence, common_rows, medians)
-    )
+    notes = _notes(columns, evidence, common_rows, medians)
+    return _laid_out(columns, evidence, digits, labels, list(dict.fromkeys([*notes, *of_domains])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from html import escape
 from typing import Any
 
@@ -64,7 +64,7 @@ def report(fit: Fit, level: float, answers: Mapping[str, pd.DataFrame | Table]) 
             for note in notes
             if note not in quoted.notes
         ),
-        quoted._repr_html_(),
+        _table(quoted),
         *(
             f"<h2>{escape(name.replace('_', ' ').capitalize())}</h2>{_table(table)}"
             for name, table in answers.items()
@@ -109,7 +109,7 @@ def _has_forest(table: Table) -> bool:
 
 def _table(table: pd.DataFrame | Table) -> str:
     if isinstance(table, Table):
-        return table._repr_html_()
+        return replace(table, advice=())._repr_html_()  # the page's own notes give that
     return f'<div class="scroll">{rounded(table).to_html(index=False, border=0)}</div>'
 
 

@@ -55,6 +55,11 @@ def _model(fit: Fit) -> Iterator[str]:
         yield f"The model was of the {settings.quantile:g} quantile."
     if rows.incomplete:
         yield f"A further {rows.incomplete:,} with missing values were left out."
+    if rows.undecided.rows:
+        yield (
+            f"The domain leaves out {rows.undecided.rows:,} for whom {rows.undecided.cause} left "
+            "its condition unknown."
+        )
     steps = wording.steps_in_force(settings.design)
     if rows.zero_weight and wording.has_estimated_weights(steps):
         yield f"A further {rows.zero_weight:,} had no weight, by design or after the steps below."

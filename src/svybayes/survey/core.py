@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from svybayes.errors import InputError
+from svybayes.expressions.gaps import Gaps
 from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.numerics.scaled_rows import ScaledRows
 from svybayes.survey.columns import names
@@ -33,6 +34,7 @@ class DesignCore:
         self._frame, self._index, self._settings = frame, index, settings
         self._given = frame  # before any column is assigned or imputed
         self._in_domain = np.ones(len(frame), dtype=bool)
+        self._undecided: Gaps = {}  # the rows that only a missing value keeps out of the domain
         self._declared, self._chain = declared, Chain.of(declared)
         self._steps: tuple[Step, ...] = ()
         self._parts: tuple[Parts, ...] = ()

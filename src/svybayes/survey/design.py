@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from svybayes.errors import InputError
 from svybayes.errors.messages import suggestion
-from svybayes.expressions import evaluate, rows_where
+from svybayes.expressions import evaluate
+from svybayes.expressions.expression import COMPUTED, true_and_unknown
+from svybayes.expressions.gaps import lacking
 from svybayes.frames.conversion import as_pandas, by_position, column_labels, with_labels
 from svybayes.numerics.arrays import Bools
 from svybayes.survey.columns import names
@@ -17,6 +20,7 @@ from svybayes.survey.conditions import Condition, is_mask
 from svybayes.survey.declaration import declare
 from svybayes.survey.masks import new_column, rows_marked
 from svybayes.survey.steps import Step, count_exclusions, derived_columns, replay
+from svybayes.survey.undecided import Undecided, after_subset
 from svybayes.survey.weighting.calls import WeightedDesign
 from svybayes.survey.weighting.format3 import with_fixed_factors
 from svybayes.survey.wording import outline
@@ -155,16 +159,33 @@ class Design(WeightedDesign):
         ----------
         expr_or_mask
             A condition such as ``"age >= 20 and sex == 'F'"``, or a boolean for each row. A row
-            for which it is unknown, because a value is missing, is outside the domain.
+            for which it is unknown, because a value is missing, is outside the domain. Results
+            count such rows, and ``(is.na(x) or x != 1)`` keeps them.
         label
             What `exclusions` calls this step. By default, the condition.
         """
         if isinstance(expr_or_mask, str):
-            condition, chosen = expr_or_mask, rows_where(self._frame, expr_or_mask)
+            condition = expr_or_mask
+            chosen, unknown = true_and_unknown(self._frame, condition)
         else:
-            chosen = rows_marked(expr_or_mask, self._index)
+            chosen, blank = rows_marked(expr_or_mask, self._index)
+            unknown = {COMPUTED: blank} if blank.any() else {}
             condition = f"<a mask of {chosen.sum():,} rows>"
-        return self._narrowed(condition, chosen, None if label is None else str(label))
+        narrowed = self._narrowed(condition, chosen, None if label is None else str(label))
+        inside = self._in_domain & (self.weights > 0)
+        narrowed._undecided = after_subset(self._undecided, inside, chosen, unknown)
+        return narrowed
+
+    def undecided(self) -> Undecided:
+        """Count the rows that are outside the domain only for a missing value.
+
+        Returns
+        -------
+        Undecided
+            Its `rows` counts those of positive weight for which some condition is unknown and
+            none is false. Its `columns` names what they lack.
+        """
+        return Undecided(int(np.count_nonzero(lacking(self._undecided))), tuple(self._undecided))
 
     def domain_labels(self) -> list[str]:
         """Name each `subset` in turn, by its label or else its condition."""
@@ -231,6 +252,8 @@ class Design(WeightedDesign):
             parts.append(f"weights {self._settings['weights']!r}")
         if self._conditions():
             parts.append(f"domain {self._domain()} ({self._in_domain.sum():,} rows)")
+        if (undecided := self.undecided()).rows:
+            parts.append(f"{undecided.rows:,} left out of it only for {undecided.cause}")
         return f"<Design: {'; '.join(parts)}>"
 
     def _narrowed(self, condition: str, chosen: Bools, label: str | None) -> "Design":

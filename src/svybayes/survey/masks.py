@@ -11,8 +11,8 @@ from svybayes.errors.messages import listed
 from svybayes.numerics.arrays import Bools
 
 
-def rows_marked(mask: ArrayLike, index: pd.Index) -> Bools:
-    """Check a mask for the frame that had `index`; a missing entry is outside the domain."""
+def rows_marked(mask: ArrayLike, index: pd.Index) -> tuple[Bools, Bools]:
+    """Check a mask for the frame that had `index`. Mark its true entries, and its missing ones."""
     if np.shape(mask) != (len(index),):
         raise InputError(
             f"A domain is a condition such as 'age >= 20', or a mask with one entry for each of "
@@ -25,7 +25,7 @@ def rows_marked(mask: ArrayLike, index: pd.Index) -> Bools:
             f"A domain's mask must hold True and False, not {listed(values.unique(), 3)}. "
             "Compare the values with something, as in mask == 1."
         )
-    return values.astype("boolean").to_numpy(dtype=bool, na_value=False)
+    return values.astype("boolean").to_numpy(dtype=bool, na_value=False), values.isna().to_numpy()
 
 
 def new_column(name: str, values: Any, index: pd.Index) -> pd.Series:

@@ -21,6 +21,7 @@ from svybayes.survey.parts import Parts
 from svybayes.survey.replicates.pooled import PooledReplicates
 from svybayes.survey.replicates.variance import Replicates, Replication
 from svybayes.survey.steps import Step
+from svybayes.survey.undecided import stacked
 from svybayes.survey.weighting.chain import Chain, Pooling
 
 _CHOOSE = (
@@ -98,7 +99,10 @@ def pool_cycles(
         "steps": [[step.record() for step in design._steps] for design in designs.values()],
     }
     parts = Parts("pooled cycles", codes, pooling.shares, np.ones(len(designs), dtype=bool))
-    return _with_domains(pooled._after(Step("pool_cycles", record, pooling), (parts,)), designs)
+    pooled = _with_domains(pooled._after(Step("pool_cycles", record, pooling), (parts,)), designs)
+    sizes = [len(each.weights) for each in designs.values()]
+    pooled._undecided = stacked([each._undecided for each in designs.values()], sizes)
+    return pooled
 
 
 def _with_domains(pooled: Design, designs: dict[Any, Design]) -> Design:

@@ -76,6 +76,7 @@ def stack(tables: Sequence[Any] | Mapping[str, Any]) -> Table:
         data=pd.concat(data, ignore_index=True),
         headings=bold,
         footer=len(footer),
+        advice=list(dict.fromkeys(advice for each in parts for advice in each.advice)),
     )
     return replace(stacked, notes=notes).with_footnotes()
 

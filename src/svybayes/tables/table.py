@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from itertools import groupby
 from pathlib import Path
 from typing import Self
@@ -10,7 +11,7 @@ from typing import Self
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import printable
+from svybayes.errors.messages import Advised, printable
 from svybayes.tables import saving
 from svybayes.tables.cells import Cell, numbers_of
 
@@ -40,6 +41,8 @@ class Table:
         The positions of the rows that head a section, which are set in bold.
     footer
         How many of the last rows describe the whole table, as a model's count of rows does.
+    advice
+        What the analyst might do about the notes. It is shown on the screen, and never saved.
     """
 
     header: Sequence[str]
@@ -51,10 +54,16 @@ class Table:
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
     headings: Sequence[int] = ()
     footer: int = 0
+    advice: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.header) for row in (*self.rows, self.spanners or self.header)):
             raise InputError("Every row of a table needs a cell under each heading.")
+        if advised := [note for note in self.notes if isinstance(note, Advised)]:
+            facts = (note.fact if isinstance(note, Advised) else note for note in self.notes)
+            advice = dict.fromkeys([*self.advice, *(note.advice for note in advised)])
+            object.__setattr__(self, "notes", list(filter(None, facts)))
+            object.__setattr__(self, "advice", list(advice))
 
     def to_frame(self) -> pd.DataFrame:
         """Return the cells' text as a DataFrame."""
@@ -99,12 +108,17 @@ class Table:
 
         rule = "-" * _width(widths)
         parts = [table.title, above, *map(laid_out, lines), rule, *map(laid_out, body), rule]
-        return "\n".join(line.rstrip() for line in (*parts, *table.notes) if line)
+        text = "\n".join(line.rstrip() for line in (*parts, *table.notes) if line)
+        return "\n\n".join([text, *self._advice_lines()])
 
     def _repr_html_(self) -> str:
         from svybayes.tables.html import fragment
 
-        return fragment(self.printable())
+        advice = "".join(f"<p><em>{escape(line)}</em></p>" for line in self._advice_lines())
+        return fragment(self.printable()) + advice
+
+    def _advice_lines(self) -> list[str]:
+        return [f"Advice (not saved with the table): {printable(each)}" for each in self.advice]
 
     def depths(self) -> list[int]:
         """Count the steps by which each row is indented."""
