@@ -101,7 +101,8 @@ publish(
 # ## Whose settings
 #
 # This step is ours, not the authors', and so are the designs and the simulation. Their studies use
-# flat or weak priors, under which the two adjustments differ little.
+# flat or weak priors, under which the two adjustments differ little. The published method is here the
+# library's `half_sample` adjustment of its own sampler's draws, with no Stan.
 #
 # ## What the result shows
 #

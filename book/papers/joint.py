@@ -94,7 +94,8 @@ publish(account=study.account(), n=n, by_stan=by_stan.max() if len(by_stan) else
 # "Joint model, unadjusted" is the authors' method: the joint posterior itself, which **Stan samples**
 # in {glue:text}`by_stan:,d` replications. The other methods are the library's, with no Stan in them:
 # equal weights, survey weights before and after {doc}`the adjustment </reference/adjustment>`, and
-# the adjusted joint model. The spline scenario fits `y ~ s(x)`, and its measures are averages along
+# the adjusted joint model. They fit every replication, so if Stan fits fewer, the tables and the ratios
+# below compare different sets of samples. The spline scenario fits `y ~ s(x)`, and its measures are averages along
 # the curve.
 #
 # ```{glue:md} account

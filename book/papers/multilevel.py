@@ -116,6 +116,9 @@ publish(tau=tau, group_tilt=group_tilt, unit_tilt=unit_tilt)
 # In two scenarios, one of those stages is a simple random sample instead. In the last, $e$ is turned
 # into a logistic error, and only whether $y$ is positive is seen.
 #
+# Every fit is the library's, with no Stan. Each weighting's intervals have the library's adjustment for
+# the design, unless they are called unadjusted.
+#
 # ```{glue:md} account
 # :format: myst
 # ```

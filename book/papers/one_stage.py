@@ -81,7 +81,8 @@ publish(account=study.account(), agreement=study.agreement())
 #
 # Stan's estimate is the paper's: the mean of its draws, here from {doc}`two short chains </second_talk/programs>`.
 # The *fast path* is the mode of the same density, in NumPy. It also has the library's intervals for the
-# design, which the paper does not.
+# design, which the paper does not. It never runs the program, so an edit to `counts.stan` changes only
+# Stan's results.
 #
 # ```{glue:md} agreement
 # :format: myst

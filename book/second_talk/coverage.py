@@ -62,7 +62,8 @@ study.summary = study.summary.query("size == @n")
 # - **Unadjusted**: Stan's draws from the pseudo-posterior, with the talk's flat prior.
 # - **As published**: those draws after the map {eq}`adjustment`, with $J$ from 100 random half samples.
 # - **Our default**: {doc}`what the library gives </reference/adjustment>` when asked for nothing else.
-#   It has its own prior, computes $J$ directly, and has $t$ tails.
+#   It has its own prior, computes $J$ directly, and has $t$ tails. Where the PSUs' totals are skewed, it
+#   [lengthens one side](../methods/few-psus.md#skewed-errors).
 
 # %%
 example = read_tables(results, "coverage_draws")
@@ -143,6 +144,7 @@ publish(
     engines=study.beside(rows, {"coverage": "Coverage"}, target="x1"),
     de5=study.value("coverage", "unadjusted", scenario="DE5", target="Intercept"),
     spps1=study.value("coverage", "unadjusted", scenario="SPPS1", target="Intercept"),
+    de5_default=study.value("coverage", "adjusted", scenario="DE5"),
     adjusted_low=adjusted.min(),
     adjusted_high=adjusted.max(),
     published_low=published.min(),
@@ -215,9 +217,11 @@ publish(
 # {glue:text}`published_low:.1%` to {glue:text}`published_high:.1%`. After our default they run from
 # {glue:text}`adjusted_low:.1%` to {glue:text}`adjusted_high:.1%`, each with a Monte Carlo error of
 # about {glue:text}`error:.1f` points. The two estimate the same variance. The default differs in
-# having no noise from the half samples, and in allowing for how few PSUs that variance rests on.
+# having no noise from the half samples, and in allowing for skew and for how few PSUs that variance
+# rests on.
 #
-# DE5 errs on the safe side, for two reasons that the plain sandwich shares. Its sample is in effect
-# 40 binary outcomes, and with so few, a log odds that is too far from zero has a larger standard
-# error too, so Wald's intervals and ellipse cover more often than they say. And it holds 4% of the
+# In DE5 the default's three figures average {glue:text}`de5_default:.1%`. That design tends to err on
+# the safe side, for two reasons that the plain sandwich shares. Its sample is in effect 40 binary
+# outcomes, and with so few, a log odds that is too far from zero has a larger standard error too, so
+# Wald's intervals and ellipse cover more often than they say. And it holds a noticeable share of the
 # population's clusters, while no method here is given a finite population correction.

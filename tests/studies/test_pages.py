@@ -98,6 +98,7 @@ def test_a_chapter_shows_one_engine_and_says_which(tmp_path, by_stan, of, shown,
     assert study.value("bias", "mine") == shown
     assert pd.isna(study.value("bias", "mine", scenario="not run"))
     assert said in study.agreement()
+    assert (f"not Stan's rests on all {of}" in study.agreement()) == (0 < by_stan < of)
     [row] = study.beside({"method": ("Method", str)}, {"bias": "Bias"}).to_dict("records")
     assert row.get("Bias, Stan") == ("4 (0)" if by_stan else None)
     assert row["Bias, fast path"] == "3 (0)"

@@ -199,13 +199,18 @@ class SimulationResults:
                 f"**The results are the fast path's**, because Stan fitted only {some}. The "
                 "setting `with_stan: all` sends it the rest."
             )
+        if count < self._replications:
+            text += (
+                f" Each result that is not Stan's rests on all {self._replications:,} "
+                "replications, so a table that has both compares different sets of samples."
+            )
         rows = pd.read_csv(self._folder / "agreement.csv")
         if rows.empty:
             return text
         text += (
-            f" The two can be compared on {rows['fits'].sum():,} fits. Their estimates differ by "
-            f"{rows['gap'].max():.0%} of the estimator's own error (both as root mean squares, for "
-            "the method that differs most)."
+            f" In the {rows['fits'].sum():,} fits that both engines made, their estimates differ "
+            f"by {rows['gap'].max():.0%} of the estimator's own error (both as root mean squares, "
+            "for the method that differs most)."
         )
         if len(widths := rows["width"].dropna()):
             text += f" Mean interval widths differ by at most {(widths - 1).abs().max():.1%}."
