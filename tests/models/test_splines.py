@@ -138,3 +138,14 @@ def test_a_groups_main_effect_is_its_average_difference():
     curves = fit.curve("x", "g", points=201).groupby("g")["mean"].mean()
     effect = fit.summary().set_index("term")["mean"]["C(g)[T.b]"]
     assert effect == pytest.approx(curves["b"] - curves["a"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_curve_may_have_no_events_over_most_of_its_range(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=600)
+    frame = pd.DataFrame({"x": x, "y": (rng.random(600) < 0.3 * (x > 0.8)) * 1})
+    fit = sb.fit("y ~ s(x)", sb.Design(frame, None), family="bernoulli")
+    without, among = (row for _, row in fit.predict(pd.DataFrame({"x": [-1, 1.5]})).iterrows())
+    assert without["upper"] < 0.02
+    assert abs(among["mean"] - 0.3) < 3 * among["sd"] < 0.3

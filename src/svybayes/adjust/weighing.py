@@ -20,6 +20,7 @@ _UNITS_FOR_ONE, _UNITS_FOR_EACH = 6, 30  # direction alone, and further one, to 
 _HELD = 0.05  # the prior's share of a direction's information at which it half counts as held
 _NEVER_BY_CHANCE = 1e-3  # a ratio of J to the working variance, if J is far from singular
 _LEAST_RATIO = 1e-8  # stands in for the zero of a calibrated mean
+_ROUNDING = 1e-12  # a share of each variance that is well above the error in computing it
 
 
 def weighing_variance(
@@ -54,7 +55,10 @@ def weighing_variance(
         in_held = max(in_held, units / (units + size / 2))
     trust = in_all + (in_held - in_all) * (1 + _HELD) * held / (held + _HELD)
     taken = axes * np.sqrt(trust) @ axes.T
-    return symmetric(root @ (np.eye(size) - taken @ taken + taken @ ratios @ taken) @ root.T)
+    blend = symmetric(root @ (np.eye(size) - taken @ taken + taken @ ratios @ taken) @ root.T)
+    # Where a curve has no events it falls so far that some directions have neither information nor
+    # variance. Their ratio must then be zero, and not that of two rounding errors.
+    return blend + _ROUNDING * np.diag(np.diag(blend))
 
 
 def lost_by_holding(held: Held, J: Floats, weighing: Floats, steadied: float) -> Floats:
