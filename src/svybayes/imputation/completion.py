@@ -20,6 +20,7 @@ from svybayes.imputation.chains import LEAST_SWEEPS, Chains
 from svybayes.imputation.derived import Derivation, derivations, derive_again, with_terms
 from svybayes.imputation.doubts import doubts
 from svybayes.imputation.formulas import in_terms_of_sources, read_formulas, with_own_outcome
+from svybayes.imputation.origins import Origins, origins_of
 from svybayes.imputation.outcome import OutcomeModel
 from svybayes.imputation.regression import ROWS_PER_PREDICTOR
 from svybayes.imputation.result import Imputations
@@ -60,9 +61,9 @@ def impute(
     design
         The sample. Only rows in its domain, with a positive weight, are used and filled in.
     columns
-        The columns to complete and to predict from; by default, the formula's. Without a formula,
-        include the outcome and every predictor. Write ``"C(race)"`` for a factor that is coded as
-        numbers.
+        The columns to complete and to predict from; by default, the formula's, with any that
+        `assign` made standing for its sources. Without a formula, include the outcome and every
+        predictor. Write ``"C(race)"`` for a factor that is coded as numbers.
     m
         The number of imputations.
     formula
@@ -106,13 +107,21 @@ def impute(
         likelihood.check_formula(each)
 
     asked = asked or {}
+    if not isinstance(asked, Mapping) or not all(isinstance(x, str) for x in asked.values()):
+        raise InputError("Give each skip as a condition: asked={'cigarettes': 'smoker == 1'}.")
     positions = np.flatnonzero(design.in_domain & (design.weights > 0))
-    derived, recorded = derivations(design), design.frame.iloc[positions]
-    named = None if columns is None else column_names(columns, recorded)
-    formulas = in_terms_of_sources(formulas, named, derived, recorded)
+    assigned, recorded = derivations(design), design.frame.iloc[positions]
+    if columns is None:
+        origins = origins_of(formulas, assigned, recorded, asked)
+        named, imputed = [], [*origins.columns, *(x for each in formulas for x in each.columns)]
+    else:
+        origins = Origins(dict(asked))
+        named = imputed = list(column_names(columns, recorded))
+    derived, asked = derivations(design, imputed), origins.asked
+    formulas = in_terms_of_sources(formulas, named, imputed, derived, recorded)
     if replaced := with_own_outcome(formulas, recorded):
         formulas, family, likelihood = replaced, "gaussian", family_named("gaussian")
-    frame, variables = _read(design.frame, positions, columns, formulas, asked, derived)
+    frame, variables = _read(design.frame, positions, columns, formulas, origins, derived)
     groups, clusters = _clusters(design, positions, formulas)
     variables = [each.shared_within(clusters) for each in variables]
     weights = design.weights[positions]
@@ -143,11 +152,11 @@ def impute(
         ],
         "sweeps": found.sweeps,
         "unsettled": found.unsettled,
-        "doubts": doubts(design, positions, variables, asked, derived),
+        "doubts": [*origins.doubts, *doubts(design, positions, variables, asked, assigned)],
         "seed": int(seed),
     }
     # A derived column that was listed keeps its own imputations. Any other follows its sources.
-    derived = {name: each for name, each in derived.items() if name not in (named or ())}
+    derived = {name: each for name, each in derived.items() if name not in named}
     completed = Imputations(
         _filled(design, positions, each, derived, record) for each in found.sources
     )
@@ -161,11 +170,11 @@ def _read(
     rows: Ints,
     columns: Sequence[str] | None,
     formulas: Sequence[Formula],
-    asked: Mapping[str, str],
+    origins: Origins,
     derived: Mapping[str, Derivation],
 ) -> tuple[pd.DataFrame, list[Variable]]:
     """Give the recorded values in the rows, and a variable for each column that takes part."""
-    in_formulas = _formula_columns(formulas)
+    in_formulas, asked = _formula_columns(formulas), origins.asked
     if columns is None:
         # A formula may say itself what a missing value means, as with is.na() or after a skip.
         recorded = whole.iloc[rows]
@@ -178,7 +187,7 @@ def _read(
             "List the columns to impute and to predict from, as in ['y', 'C(race)'], or give the "
             "model, as in formula='y ~ C(race)'."
         )
-    listed_columns = column_names(columns, whole)
+    listed_columns = column_names(columns, whole) | origins.columns
     # A formula's column that could not be written out, such as a quintile, joins the chains.
     followers = {k: x for k, x in derived.items() if not x.sources.isdisjoint(listed_columns)}
     listed_columns |= {
@@ -188,8 +197,6 @@ def _read(
     }
     followers = {name: x for name, x in followers.items() if name not in listed_columns}
     names = list(listed_columns | in_formulas)
-    if not isinstance(asked, Mapping) or not all(isinstance(x, str) for x in asked.values()):
-        raise InputError("Give each skip as a condition: asked={'cigarettes': 'smoker == 1'}.")
     if strangers := [name for name in asked if name not in listed_columns]:
         raise InputError(f"asked names {listed(strangers)}, which is not among the columns.")
 

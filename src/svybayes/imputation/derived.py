@@ -41,8 +41,11 @@ class Derivation:
     term: str | None
 
 
-def derivations(design: Design) -> dict[str, Derivation]:
-    """List, in the order of their making, the columns that are still functions of others."""
+def derivations(design: Design, imputed: Collection[str] = ()) -> dict[str, Derivation]:
+    """List, in the order of their making, the columns that are still functions of others.
+
+    One that is `imputed` while its sources are not is a function of them no longer.
+    """
     made: dict[str, Derivation] = {}
     for step in design._steps:
         if step.name != "assign":
@@ -55,6 +58,8 @@ def derivations(design: Design) -> dict[str, Derivation]:
         earlier = {key: made[key] for key in read if key in made}
         sources = frozenset(read).union(*(each.sources for each in earlier.values()))
         if name in sources:  # it was cleaned in place, and what it was made from is gone
+            continue
+        if name in imputed and sources.isdisjoint(imputed):
             continue
         spelt = f"`{text}`" if text in design.frame else text
         by_row = not (Expression(spelt).calls or "quantile_groups(" in text or "is.na(" in text)

@@ -23,29 +23,35 @@ def read_formulas(given: str | Sequence[str] | None) -> list[Formula]:
     return formulas
 
 
+def modelled_columns(formulas: Sequence[Formula]) -> list[str]:
+    """List the columns that formulas read, but for those that label strata or groups."""
+    labels = {name for each in formulas for name in each.strata}
+    labels |= {name for each in formulas for term in each.varying for name in term.groups}
+    used = dict.fromkeys(name for each in formulas for name in each.columns)
+    return [name for name in used if name not in labels]
+
+
 def in_terms_of_sources(
     formulas: Sequence[Formula],
-    columns: Collection[str] | None,
+    columns: Collection[str],
+    imputed: Collection[str],
     derived: Mapping[str, Derivation],
     recorded: pd.DataFrame,
 ) -> list[Formula]:
-    """Write out each column that will be derived again, from the `columns` that are imputed.
+    """Write out each column that will be derived again, from those that are `imputed`.
 
-    An outcome is always written out. Its source would otherwise be among its predictors, and leave
-    the formula's terms nothing to explain.
+    An outcome is written out even if it is among the listed `columns`. Its source would otherwise
+    be among its predictors, and leave the formula's terms nothing to explain.
     """
     if not formulas:
         return []
-    used = {name for each in formulas for name in each.columns}
-    labels = {name for each in formulas for name in each.strata}
-    labels |= {name for each in formulas for term in each.varying for name in term.groups}
-    imputed, outcome = used if columns is None else columns, formulas[0].outcome.columns
+    used, outcome = modelled_columns(formulas), formulas[0].outcome.columns
     chosen = {
         name: each
         for name, each in derived.items()
-        if name in used - labels
+        if name in used
         and not each.sources.isdisjoint(imputed)
-        and (name in outcome or (name not in (columns or ()) and recorded[name].hasnans))
+        and (name in outcome or (name not in columns and recorded[name].hasnans))
     }
     return [parse_formula(with_terms(each.text, chosen)) for each in formulas]
 

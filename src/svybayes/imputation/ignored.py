@@ -44,7 +44,7 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
         return []
     outcome, ignored = model.formula.outcome, []
     formulas = [parse_formula(text) for text in record["formulas"]]
-    formulas = [x for x in formulas if _has_outcome(x, outcome.columns, sample)]
+    formulas = [x for x in formulas if _has_outcome(x, outcome.columns, sample, record)]
     known = known_columns(record, settings["steps"], sample.design.frame)
     # A time to an event is related to its predictors in a way that no listing of columns gives.
     if not known.issuperset(outcome.columns) or (model.family.outcome_columns and not formulas):
@@ -56,9 +56,11 @@ def ignored_terms(model: Model, samples: Sequence[Sample]) -> list[str]:
     return list(dict.fromkeys(ignored))
 
 
-def _has_outcome(formula: Formula, columns: Sequence[str], sample: Sample) -> bool:
+def _has_outcome(
+    formula: Formula, columns: Sequence[str], sample: Sample, record: Mapping[str, Any]
+) -> bool:
     """Tell whether an outcome is made from a formula's, and at most its predictors besides."""
-    own, derived = set(formula.outcome.columns), derivations(sample.design)
+    own, derived = set(formula.outcome.columns), derivations(sample.design, record["columns"])
     roots = with_sources(columns, derived) - derived.keys()
     return any(own <= each <= {*own, *formula.predictors} for each in (set(columns), roots))
 

@@ -69,7 +69,7 @@ class Skip:
 
 def refuse_undeclared_skip(name: str, gaps: Bools, others: pd.DataFrame) -> None:
     """Refuse to impute a column for a group in which nobody answered, unless told to."""
-    if found := _largest_unanswered({name: gaps}, others):
+    if found := largest_unanswered({name: gaps}, others):
         raise InputError(
             f"{_unanswered(name, *found[name])}, as after a skipped question. Say "
             f"{_remedy(name, found[name][0])}"
@@ -81,7 +81,7 @@ def possible_skips(gaps: Mapping[str, Bools], unlisted: pd.DataFrame) -> Iterato
 
     This is no refusal, since files also have columns that only record who did not respond.
     """
-    for name, (where, count) in _largest_unanswered(gaps, unlisted).items():
+    for name, (where, count) in largest_unanswered(gaps, unlisted).items():
         yield (
             f"{_unanswered(name, where, count)}, and was imputed there. If those rows skipped the "
             f"question, say {_remedy(name, where)}"
@@ -99,7 +99,7 @@ def _remedy(name: str, where: str) -> str:
     )
 
 
-def _largest_unanswered(
+def largest_unanswered(
     gaps: Mapping[str, Bools], others: pd.DataFrame
 ) -> dict[str, tuple[str, int]]:
     """For each column with gaps, find the other that marks out the most rows with no answer."""
