@@ -149,3 +149,14 @@ def test_a_curve_may_have_no_events_over_most_of_its_range(seed):
     without, among = (row for _, row in fit.predict(pd.DataFrame({"x": [-1, 1.5]})).iterrows())
     assert without["upper"] < 0.02
     assert abs(among["mean"] - 0.3) < 3 * among["sd"] < 0.3
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+def test_an_unpenalised_curve_is_withheld_only_where_it_has_no_events(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    frame = pd.DataFrame({"x": x, "y": (rng.random(600) < 0.3 * (x > 0.8)) * 1})
+    fit = sb.fit("y ~ ns(x, df=4)", sb.Design(frame, None), family=family)
+    without, among = (row for _, row in fit.predict(pd.DataFrame({"x": [-1, 1.5]})).iterrows())
+    assert "separation" in without["note"]
+    assert abs(among["mean"] - 0.3) < 3 * among["sd"] < 0.3

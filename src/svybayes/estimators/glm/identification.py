@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import eigh, orth
 
 from svybayes.adjust import Information
+from svybayes.errors import ConvergenceError
 from svybayes.estimators.glm.density import PseudoPosterior
 from svybayes.models.priors import Prior
 from svybayes.numerics.arrays import Bools, Floats, Ints
@@ -19,6 +20,7 @@ from svybayes.numerics.scaled_rows import ScaledRows
 
 _VANISHED = 1e-3  # the share of its curvature that a separated direction keeps without the prior
 _FLAT = 1e-11  # what is left to climb. Near a cloglog's limit, the curvature is 1,000 times that
+_FAINT = 1e-9  # a precision far below any curvature that counts as kept
 _AT_LIMIT = 0.05  # of the mean curvature, below which a separated row is at its limit
 _RIDGE = 1e-2
 _FEW_ROWS = 4096
@@ -51,7 +53,14 @@ def not_held_by_stated_priors(posterior: PseudoPosterior, directions: Floats) ->
 def _vanishing(loose: PseudoPosterior, mode: Mode) -> Floats:
     """Find the directions that lose their curvature under a looser prior."""
     own = np.s_[: loose.n_coefficients, : loose.n_coefficients]
-    far, near = find_mode(loose, mode.theta, _FLAT).curvature[own], mode.curvature[own]
+    try:
+        furthest = find_mode(loose, mode.theta, _FLAT)
+    except ConvergenceError:
+        # A curve can fall for ever where it has no events, but so slowly near a knot that the climb
+        # never ends. The faintest of priors stops it, long after the curvature has gone.
+        faint = loose.prior.precision + _FAINT * np.eye(loose.n_coefficients)
+        furthest = find_mode(loose.with_prior(precision=faint), mode.theta, 1e-8)
+    far, near = furthest.curvature[own], mode.curvature[own]
     shares, directions = eigh(far, near + _RIDGE * np.eye(len(near)))
     return orth(directions[:, shares < _VANISHED])
 
