@@ -72,3 +72,24 @@ def test_a_column_that_its_sources_cannot_complete_is_imputed_as_it_stands(desig
     assert not completed[0].frame["z"].hasnans
     assert completed[0].frame["q1"].equals(design.frame["q1"])
     assert "z could not be derived again" in completed.notes[0]
+
+
+def test_advice_is_on_the_screen_and_not_in_the_paper(design, tmp_path):
+    by_proxy = design.frame.index < 40
+    items = {q: design.frame[q].mask(by_proxy) for q in ITEMS}
+    completed = sb.impute(design.assign(**items, proxy=by_proxy), [*ITEMS, "x"], 2, progress=False)
+    assert len(completed.notes) == 1
+    assert "The same holds for q2, q3." in completed.notes[0]
+    fit = sb.fit("x ~ q1 + q2 * q3", completed)
+    tables = [
+        sb.model_table(fit),
+        sb.subgroups(fit, "q1", by="adult"),
+        sb.table_one(["q1"], completed, by="adult"),
+        sb.mean("q1", completed, by="adult").table(),
+    ]
+    for table in tables:
+        assert 'asked={"q1": "TRUE"}' in repr(table)
+        assert any("did not allow" in note for note in table.notes)
+    sb.save_tables(tables, tmp_path / "paper.tex")
+    saved = (tmp_path / "paper.tex").read_text("utf-8")
+    assert not [words for words in ("asked", "Give impute", "impute's") if words in saved]

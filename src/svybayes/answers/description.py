@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import Advised, listed
 from svybayes.inference.posterior import Posterior
 from svybayes.inference.settings import Settings
 
@@ -26,14 +26,15 @@ METHODS = {
     "barycenter": "the barycenter of NUTS fits to subsets",
 }
 
-ROUGH = (
+ROUGH = Advised(
     "The posterior is far from normal and could not be sampled, so these intervals are only a "
-    "rough normal approximation. Use fewer terms or other priors, or algorithm='nuts'."
+    "rough normal approximation.",
+    "Use fewer terms or other priors, or algorithm='nuts'.",
 )
-STRETCHED = (
+STRETCHED = Advised(
     "Stan's chains failed with the weights divided by the design effect, so the draws of the "
-    "pseudo-posterior were stretched, and skewed intervals are rough. Use firmer priors, or write "
-    "any group effects in non-centred form."
+    "pseudo-posterior were stretched, and skewed intervals are rough.",
+    "Use firmer priors, or write any group effects in non-centred form.",
 )
 
 
@@ -77,7 +78,7 @@ def method_notes(posteriors: Sequence[Posterior]) -> list[str]:
     rough = [each for each in posteriors if each.sandwich.is_rough]
     is_closed = any(each.made_by == "closed" for each in rough)
     is_stretched = any(each.has_points for each in rough)
-    return [ROUGH] * is_closed + [STRETCHED] * is_stretched
+    return [*[ROUGH] * is_closed, *[STRETCHED] * is_stretched]
 
 
 def row_notes(summary: pd.DataFrame) -> list[str]:

@@ -12,7 +12,7 @@ from svybayes.descriptive.statistics import Statistic
 from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import Advised, listed
 from svybayes.inference.imputations import ignored_variables, imputation_notes
 from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
 from svybayes.numerics.arrays import Bools, Ints
@@ -120,9 +120,10 @@ class Groups:
         differ = (not x.equals(each.values[0]) for each in related for x in each.values)
         rows_differ = (not np.array_equal(x, self.eligible[0]) for x in self.eligible)
         if ignored and (any(differ) or any(rows_differ)):
-            note = (
+            note = Advised(
                 f"The imputations did not allow for {', '.join(ignored)}, so its relation to the "
-                "imputed values may be too weak. List it among impute's columns."
+                "imputed values may be too weak.",
+                f"List {', '.join(ignored)} among impute's columns.",
             )
             self.notes += [note] * (note not in self.notes)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from svybayes.descriptive.groups import Groups
 from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed, shown
+from svybayes.errors.messages import Advised, listed, shown
 from svybayes.expressions import columns_of, rows_where
 from svybayes.frames.labelled import as_stored, with_levels
 from svybayes.numerics.arrays import Floats, Ints
@@ -173,15 +173,19 @@ def _thin_bands(
     """
     widths = np.asarray(bands.length, dtype=np.float64)
     usual = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0
-    notes = []
+    notes: list[str] = []
     for place in dict.fromkeys(places[[found.argmin(), found.argmax()]]):
         own, width = found[places == place], widths[place] if np.isfinite(widths[place]) else usual
         if len(own) > 1 and np.ptp(own) + np.diff(np.sort(own)).min() < width / 2:
-            notes.append(
+            fact = (
                 f"The standard's band {bands[place]} has its whole share, though {name} runs only "
-                f"from {shown(own.min().item())} to {shown(own.max().item())} in it. If the "
-                "population does too, narrow the band, as us_standard_2000's below= does."
+                f"from {shown(own.min().item())} to {shown(own.max().item())} in it."
             )
+            advice = (
+                f"If the population fills no more of {bands[place]} than the sample does, narrow "
+                "the band, as us_standard_2000's below= does."
+            )
+            notes.append(Advised(fact, advice))
     return notes
 
 

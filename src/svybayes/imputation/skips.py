@@ -81,10 +81,14 @@ def possible_skips(gaps: Mapping[str, Bools], unlisted: pd.DataFrame) -> Iterato
 
     This is no refusal, since files also have columns that only record who did not respond.
     """
-    for name, (where, count) in largest_unanswered(gaps, unlisted).items():
+    alike: dict[tuple[str, int], list[str]] = {}  # a scale's items share their pattern
+    for name, found in largest_unanswered(gaps, unlisted).items():
+        alike.setdefault(found, []).append(name)
+    for (where, count), (name, *others) in alike.items():
+        also = f" The same holds for {', '.join(others)}." if others else ""
         yield (
             f"{_unanswered(name, where, count)}, and was imputed there. If those rows skipped the "
-            f"question, say {_remedy(name, where)}"
+            f"question, say {_remedy(name, where)}{also}"
         )
 
 
@@ -95,7 +99,8 @@ def _unanswered(name: str, where: str, count: int) -> str:
 def _remedy(name: str, where: str) -> str:
     return (
         f'who was asked it, as in asked={{"{name}": "not ({where})"}} (--asked "{name}=not '
-        f'({where})"). To impute it in those rows too, give the condition TRUE.'
+        f'({where})"). To impute it in those rows too, give the condition TRUE: '
+        f'asked={{"{name}": "TRUE"}}.'
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import Advised, listed
 from svybayes.expressions.expression import columns_of
 from svybayes.inference.sample import Sample
 from svybayes.models import Family, Formula, Model, build_model
@@ -116,12 +116,14 @@ def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> 
     """Warn of chains that had not settled, and of a model's terms that they `ignored`."""
     record, notes = imputation_record(design), []
     if record is not None and record["unsettled"]:
-        notes.append(
+        fact = (
             f"The imputations had not settled after {record['sweeps']} sweeps, with a drift still "
-            f"in {', '.join(record['unsettled'])}. Allow more sweeps, or leave out a column that "
-            "the others determine."
+            f"in {', '.join(record['unsettled'])}."
         )
-    notes += record.get("doubts", []) if record else []
+        advice = "Allow impute more sweeps, or leave out a column that the others determine."
+        notes.append(Advised(fact, advice))
+    # Doubts are questions for the analyst, and no part of them is for a paper's readers.
+    notes += [Advised("", doubt) for doubt in record.get("doubts", [])] if record else []
     return [*notes, ignored_note(ignored)] if ignored else notes
 
 
@@ -136,9 +138,10 @@ def ignored_note(terms: Sequence[str]) -> str:
     if any(term.startswith(DOMAIN) for term in terms):
         alone = all(term.startswith(DOMAIN) for term in terms)
         remedy = "Take the subset before imputing." + ("" if alone else f" {remedy}")
-    return (
+    return Advised(
         f"The imputations did not allow for {', '.join(terms)}, so the estimates may be biased, "
-        f"most often towards zero. {remedy}"
+        "most often towards zero.",
+        remedy,
     )
 
 

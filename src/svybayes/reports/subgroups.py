@@ -17,7 +17,7 @@ from svybayes.engine.progress import watching
 from svybayes.engine.threads import in_threads, threads_for
 from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names, check_flag
-from svybayes.errors.messages import suggestion
+from svybayes.errors.messages import Advised, suggestion
 from svybayes.expressions import Expression
 from svybayes.fitting.again import designs_of, refit
 from svybayes.inference.imputations import IGNORED_TERMS
@@ -44,9 +44,7 @@ type Refit = Callable[..., Fit]
 MAX_LEVELS = 60
 """The most subgroups that one variable may make."""
 
-_NOT_IMPUTED = (
-    "The imputations did not allow for it, so P may be too large. Give impute a formula with {}."
-)
+_NOT_IMPUTED = "The imputations did not allow for it, so P may be too large."
 
 
 def subgroups(
@@ -256,7 +254,8 @@ def _interaction(fit: Fit, again: Refit, exposure: list[Line], name: str) -> tup
             if any(f":{line.names[0]}:" in f":{member}:" for line in exposure)
         ]
         before, after = (each.settings.options.get(IGNORED_TERMS, []) for each in (fit, larger))
-        doubt = _NOT_IMPUTED.format(product) if set(after) - set(before) else ""
+        is_doubted = bool(set(after) - set(before))
+        doubt = f"{_NOT_IMPUTED} Give impute a formula with {product}." if is_doubted else ""
         return larger.joint_test(tested).p_value, doubt
     except InputError as error:
         return np.nan, str(error)
@@ -289,8 +288,7 @@ def _laid_out(
             blanks, variable = [""] * (len(counts) + len(exposure)), first["variable"]
             rows.append([label, *blanks, p_value(first["p_interaction"])])
             if first["interaction_note"]:
-                verb = "has no" if np.isnan(first["p_interaction"]) else "has a doubtful"
-                notes.append(f"{label} {verb} test of interaction. {first['interaction_note']}")
+                notes.append(_interaction_note(label, first["interaction_note"]))
         cells = part[["estimate", "lower", "upper"]].to_numpy(dtype=float)
         intervals = [with_interval(x, low, high, decimals, is_ratio) for x, low, high in cells]
         part["row"], part["column"] = len(rows), 1 + len(counts) + np.arange(len(exposure))
@@ -309,6 +307,14 @@ def _laid_out(
     explained = _explained(fit, exposure, labels, dict.fromkeys("; ".join(dropped).split("; ")))
     notes = [explained, interval_note([fit]) + " Counts are unweighted.", *notes, *model_notes(fit)]
     return Table(header, rows, indented, spanners if len(exposure) > 1 else (), "", notes, data)
+
+
+def _interaction_note(label: str, why: str) -> str:
+    """Say that a test is doubtful, or was refused. The words of a refusal are for the analyst."""
+    if why.startswith(_NOT_IMPUTED):
+        fact = f"{label} has a doubtful test of interaction. {_NOT_IMPUTED}"
+        return Advised(fact, why.removeprefix(_NOT_IMPUTED).strip())
+    return Advised(f"{label} has no test of interaction.", f"{label}: {why}")
 
 
 def _explained(

@@ -5,7 +5,7 @@ from typing import cast, override
 
 import pandas as pd
 
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import Advised, listed
 from svybayes.estimators.glm.result import RegressionFit
 from svybayes.estimators.joint import JointModel
 from svybayes.estimators.joint.saved import SAVED_JOINT
@@ -64,8 +64,11 @@ class JointFit(RegressionFit):
         if doubted.empty:
             return super().notes
         return [
-            f"The joint model looks wrong: weighting gives a clearly different {listed(doubted)} "
-            "(see selection_check). fit needs no model of selection.",
+            Advised(
+                "The joint model looks wrong: weighting gives a clearly different "
+                f"{listed(doubted)}.",
+                "See selection_check, or use fit, which needs no model of selection.",
+            ),
             *super().notes,
         ]
 

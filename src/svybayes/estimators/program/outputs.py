@@ -9,7 +9,7 @@ import numpy as np
 from svybayes.adjust import AdjustedDraws, Sandwich
 from svybayes.engine.evaluator import Evaluator
 from svybayes.errors import InputError
-from svybayes.errors.messages import listed
+from svybayes.errors.messages import Advised, listed
 from svybayes.expressions import resolve_name
 from svybayes.models import Parameters
 from svybayes.numerics.arrays import Bools, Floats, Ints
@@ -63,10 +63,11 @@ class ProgramModel(Parameters):
         others = [f"{name} ({why})" for name, why in self.left_out.items() if name != "log_lik"]
         found = [f"Not reported: {', '.join(others)}."] if others else []
         if self.unshared:
-            found.append(
+            fact = (
                 f"Not adjusted for the design: {listed(self.unshared)}. The latent parameters' "
-                "density could not be divided among the PSUs. Write them in non-centred form."
+                "density could not be divided among the PSUs."
             )
+            found.append(Advised(fact, "Write the latent parameters in non-centred form."))
         return found
 
 
