@@ -45,3 +45,18 @@ def test_a_band_that_the_domain_only_partly_covers(frame):
     assert "runs only from 60 to 64" in sb.mean("y", young, standardise=open_ended).notes[0]
     coded = sb.Design(frame.assign(age=frame["age"].replace(84, 999)), "w")
     assert len(sb.mean("y", coded, domain="age < 999", standardise=open_ended).notes) == 1
+
+
+def test_a_table_says_that_it_is_standardised_and_to_what():
+    design = sb.Design(sb.example_survey(), "weight", "stratum", "psu").subset("age >= 20")
+    design = design.with_labels(age="Age", highbp="Hypertension")
+    standard = sb.us_standard_2000([20, 40, 60])
+    table = sb.proportion("highbp", design, standardise={"age": standard}).table()
+    assert table.title == "Hypertension, age-adjusted"
+    note = "to the 2000 US standard population by Age (20–39, 40–59, 60 and over)."
+    assert f"Directly standardised {note}" in table.notes
+    own = dict(zip(standard, [2, 1, 1], strict=True))
+    table = sb.mean(["highbp", "bmi"], design, standardise={"age": own}).table()
+    assert table.title == "Estimates, standardised by Age"
+    note = "by Age ([20, 40): 50.0%; [40, 60): 25.0%; [60, inf): 25.0%)."
+    assert f"Directly standardised {note}" in [x.replace(".0,", ",") for x in table.notes]

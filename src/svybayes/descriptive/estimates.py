@@ -289,7 +289,10 @@ class Estimates(Comparable):
             method += " Where the errors are skewed, one side is lengthened."
         notes = [*self._context(), *self.notes, method]
         words = layout.Layout(summary, self.labels(), self._names, self.measure, level)
-        return words.table(across, columns, digits, notes)
+        table = words.table(across, columns, digits, notes)
+        if how := self._grouping.standardised:
+            return table.titled(f"{table.title or 'Estimates'}, {how}")
+        return table
 
     def __repr__(self) -> str:
         return repr(self.table())

@@ -43,6 +43,8 @@ class Groups:
         For each imputation, what scales a sum of weights to the population that a group names.
     notes
         Sentences that count the rows left out for a missing value.
+    standardised
+        How any standard population qualifies a table's title, such as "age-adjusted".
     """
 
     def __init__(self, designs: list[Design], by: Sequence[str]) -> None:
@@ -50,6 +52,7 @@ class Groups:
         self.notes += designs[0].undecided().notes()
         self.eligible = [design.in_domain & (design.weights > 0) for design in designs]
         self.populations = [design.populations() for design in designs]
+        self.standardised = ""
         self._needed: list[str] = []
         self.by = [Variable(text, designs, self.eligible) for text in by]
         if len({each.name for each in self.by}) < len(by):

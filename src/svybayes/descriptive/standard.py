@@ -13,12 +13,17 @@ from svybayes.descriptive.variables import Variable
 from svybayes.errors import InputError
 from svybayes.errors.messages import Advised, listed, shown
 from svybayes.expressions import columns_of, rows_where
+from svybayes.frames.conversion import column_labels
 from svybayes.frames.labelled import as_stored, with_levels
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey.tabulated import read_cells
 
 type Standardise = Mapping[Any, Any]
 """For each variable, or a tuple of them, the standard population's size or share at each level."""
+
+type Cells = Mapping[tuple[Any, ...], float]
+
+_MOST_LISTED = 20  # levels, in a table's note
 
 # Thousands of people from each age up to the next (Klein and Schoenborn, Statistical Notes 20).
 _US_2000 = {
@@ -75,11 +80,17 @@ class Standard:
         named = [name for names in crossings for name in names]
         if not all(isinstance(name, str) for name in named) or len(set(named)) < len(named):
             raise InputError(_FORM)
+        labels, tables = column_labels(groups.designs[0].frame), {}
         for names, population in zip(crossings, standardise.values(), strict=True):
-            sizes, codes = _match(names, population, groups)
+            table, sizes, codes = _match(names, population, groups)
+            tables[tuple(labels.get(name, name) for name in names)] = table
             shares = np.outer(shares, sizes / sizes.sum()).ravel()
             cells = [cell * len(sizes) + own for cell, own in zip(cells, codes, strict=True)]
-        groups.notes.append(f"Directly standardised by {' and '.join(named)}.")
+        words = (_in_words(labels, table) for labels, table in tables.items())
+        groups.notes.append(f"Directly standardised {', and '.join(words)}.")
+        by = " and ".join(label for labels in tables for label in labels)
+        is_by_age = all(map(_is_us_2000, tables.values()))
+        groups.standardised = "age-adjusted" if is_by_age else f"standardised by {by}"
         return cls(shares, cells)
 
     def cells_of(self, imputation: int, rows: Ints) -> Ints:
@@ -89,8 +100,47 @@ class Standard:
         return self.cells[imputation][rows]
 
 
-def _match(names: list[str], population: Any, groups: Groups) -> tuple[Floats, list[Ints]]:
-    """Give the sizes of one table's cells, and each row's cell in each imputation."""
+def _is_us_2000(table: Cells) -> bool:
+    """Know the 2000 US standard by its bands and shares."""
+    bands = [cell[0] for cell in table]
+    if not all(len(cell) == 1 and isinstance(cell[0], pd.Interval) for cell in table):
+        return False
+    try:
+        shares = us_standard_2000([band.left for band in bands], bands[-1].right)
+    except InputError:  # it has no such bands
+        return False
+    given = np.array(list(table.values()))
+    return bands == list(shares) and np.allclose(given / given.sum(), list(shares.values()))
+
+
+def _in_words(labels: Sequence[str], table: Cells) -> str:
+    """Name a standard and its levels, so that a reader could repeat the standardisation."""
+    if _is_us_2000(table):
+        ages = [
+            f"{band.left:g} and over"
+            if band.right == np.inf
+            else f"{band.left:g}–{band.right - 1:g}"
+            for (band,) in table
+        ]
+        return f"to the 2000 US standard population by {labels[0]} ({', '.join(ages)})"
+    whole = sum(table.values())
+    if len(labels) == 1 and len(table) <= _MOST_LISTED:
+        shares = (f"{_level(level)}: {size / whole:.1%}" for (level,), size in table.items())
+        return f"by {labels[0]} ({'; '.join(shares)})"
+    axes = (dict.fromkeys(axis) for axis in zip(*table, strict=True))
+    levels = (
+        "; ".join(map(_level, axis)) if len(axis) <= _MOST_LISTED else f"{len(axis):,} levels"
+        for axis in axes
+    )
+    return "by " + " and ".join(f"{x} ({own})" for x, own in zip(labels, levels, strict=True))
+
+
+def _level(level: object) -> str:
+    return level if isinstance(level, str) else shown(level)
+
+
+def _match(names: list[str], population: Any, groups: Groups) -> tuple[Cells, Floats, list[Ints]]:
+    """Give one table as it was read, its cells' sizes, and each row's cell in each imputation."""
     subject = f"The standard population of {listed(names)}"
     table = read_cells(names, population, subject, _NEEDS)
     if min(table.values()) <= 0:
@@ -102,7 +152,7 @@ def _match(names: list[str], population: Any, groups: Groups) -> tuple[Floats, l
         cells = [cell * len(keys) + own for cell, own in zip(cells, codes, strict=True)]
     if absent := [cell for cell in product(*axes) if cell not in table]:
         raise InputError(f"{subject} has no share for {listed(absent, 3)}. Give every combination.")
-    return np.array([table[cell] for cell in product(*axes)]), cells
+    return table, np.array([table[cell] for cell in product(*axes)]), cells
 
 
 def _match_levels(name: str, given: list[Any], groups: Groups) -> list[Ints]:
