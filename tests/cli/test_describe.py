@@ -145,3 +145,12 @@ def test_rows_that_a_missing_value_keeps_out_of_the_domain_are_counted(describe,
     done = describe("--mean", "y", "--total", "y", *options, "--format", "csv")
     assert done.err.count(f"only for a missing late: {(people['age'] <= 40).sum()} rows") == 1
     assert "(is.na(late) or ...)" in done.err
+
+
+def test_labels_reach_the_tables_for_a_paper(describe, tmp_path):
+    label = ("--label", "age=Age, years")
+    assert "Age, years, mean (SD)" in describe("--table-one", "age", *label).out
+    describe("--mean", "age", *label, "--save", tmp_path / "means.html")
+    assert "Mean: Age, years" in (tmp_path / "means.html").read_text("utf-8")
+    assert "--label is for" in describe("--mean", "age", *label).err
+    assert "no column 'agee'" in describe("--table-one", "age", "--label", "agee=Age").err

@@ -138,3 +138,11 @@ def test_masks_go_by_position_and_missing_entries_are_outside():
 def test_refused_masks(mask, message):
     with pytest.raises(InputError, match=message):
         Design(FRAME[::-1], "w").subset(mask)
+
+
+def test_labels_come_in_a_mapping_or_as_keywords():
+    design = Design(FRAME, "w")
+    labelled = design.with_labels({"my col": "Mine"}, age="Age")
+    assert labelled.frame.attrs["labels"] == {"my col": "Mine", "age": "Age"}
+    with pytest.raises(InputError, match="in a dict"):
+        design.with_labels(["age"])

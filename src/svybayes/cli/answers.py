@@ -9,9 +9,8 @@ import pandas as pd
 from svybayes.answers.comparison import compare
 from svybayes.answers.predictions import predictor_names
 from svybayes.cli import comparing
-from svybayes.cli.inputs import parse_numbers, read_beside
+from svybayes.cli.inputs import parse_labels, parse_numbers, read_beside
 from svybayes.cli.questions import Questions
-from svybayes.cli.strict import once_each
 from svybayes.cli.values import parse_change, parse_value
 from svybayes.errors import InputError
 from svybayes.errors.messages import listed, suggestion
@@ -126,7 +125,11 @@ def choose(
         questions["comparison"] = partial(compare, level=level)
     if asked.model_table or (not questions and (len(formulas) > 1 or asked.save)):
         questions["models"] = partial(
-            model_table, terms=asked.term, level=level, labels=_labels(asked), trend=asked.trend
+            model_table,
+            terms=asked.term,
+            level=level,
+            labels=parse_labels(asked.label),
+            trend=asked.trend,
         )
     if len(questions) > 1:
         raise InputError(f"Ask for one table at a time, not {' and '.join(questions)}.")
@@ -199,7 +202,7 @@ def _of_one_fit(
         if not q.term or len(q.term) > 1:
             raise InputError("--subgroups needs one --term: the exposure.")
         found["subgroups"] = partial(
-            subgroups, term=q.term[0], by=q.subgroups, level=level, labels=_labels(q)
+            subgroups, term=q.term[0], by=q.subgroups, level=level, labels=parse_labels(q.label)
         )
     if q.survival and not contrasts:
         times = None if q.times is None else parse_numbers(q.times, "--times")
@@ -278,13 +281,6 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str | None], option: st
             raise InputError(f"The file given to {option} has no column {name!r}. {hint}")
 
 
-def _labels(asked: Questions) -> dict[str, str]:
-    pairs = [text.partition("=") for text in asked.label or []]
-    if not all(label for *_, label in pairs):
-        raise InputError("Write each --label as NAME=TEXT, such as 'age=Age, years'.")
-    return once_each(((name.strip(), label.strip()) for name, _, label in pairs), "--label")
-
-
 def check_labels(asked: Questions, fits: Mapping[str, Fit]) -> None:
     """Refuse a label for something that is neither a column nor in any of the models."""
     known: list[str] = []
@@ -297,7 +293,7 @@ def check_labels(asked: Questions, fits: Mapping[str, Fit]) -> None:
             known += [*factors, *(term for part in model.parts for term in part.term_columns)]
             known += [each.name for each in model.formula.varying]
     known = list(dict.fromkeys(known))
-    for name in _labels(asked):
+    for name in parse_labels(asked.label):
         if resolve_name(name, known) is None:
             hint = suggestion(name, known, "names")
             raise InputError(f"--label names {name!r}, which is no column or term. {hint}")

@@ -114,6 +114,10 @@ def describe(
         str | None, Output(metavar="VARIABLE", help="The --by that heads laid-out tables' columns.")
     ] = None,
     digits: Annotated[int | None, Output(help="The decimals in laid-out tables.")] = None,
+    label: Annotated[
+        list[str] | None,
+        Output(metavar="NAME=TEXT", help="A column's label there, such as 'age=Age, years'."),
+    ] = None,
     form: Annotated[
         Literal["table", "csv", "json"], Output("--format", help="How to print the tables.")
     ] = "table",
@@ -132,6 +136,7 @@ def describe(
 ) -> None:
     """Estimate means, proportions, totals, ratios, quantiles, inequality, poverty and tables."""
     from svybayes.cli import describing
+    from svybayes.cli.inputs import parse_labels
     from svybayes.cli.measuring import Measures
     from svybayes.files.atomic import refuse_existing
     from svybayes.tables.rules import Rules
@@ -177,6 +182,7 @@ def describe(
         cv=cv,
         across=across,
         digits=digits,
+        labels=parse_labels(label),
         rules=Rules(nchs, min_n, min_count, max_cv),
     )
     request.refuse_unused_layout(form, is_written=out is not None or save is not None)

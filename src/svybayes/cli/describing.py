@@ -73,6 +73,7 @@ class Request:
     cv: bool
     across: str | None
     digits: int | None
+    labels: dict[str, str]
     rules: Rules
 
     def __post_init__(self) -> None:
@@ -109,6 +110,7 @@ class Request:
 
     def answer(self, designs: list[Design], plausible: dict[str, list[str]]) -> list[Section]:
         """Make every table, so that a refusal comes before any is printed."""
+        designs = [design.with_labels(self.labels) for design in designs]
         frame, least = designs[0].frame, self.rules.min_count
         if least and designs[0].exclusions()["n"].iloc[-1] < least:
             raise InputError(
@@ -145,9 +147,13 @@ class Request:
 
     def refuse_unused_layout(self, form: str, *, is_written: bool) -> None:
         """Refuse to lay out tables that would be neither written nor shown."""
-        shows_digits = self.table_one and form == "table"
-        if not is_written and (self.across or (self.digits is not None and not shows_digits)):
+        if is_written:
+            return
+        shows_table_one = self.table_one and form == "table"
+        if self.across or (self.digits is not None and not shows_table_one):
             raise InputError("--across and --digits lay out the tables of --save or --out.")
+        if self.labels and not shows_table_one:
+            raise InputError("--label is for --table-one, and the tables of --save or --out.")
 
     def _refuse_unused_by(self, estimated: dict[str, descriptive.Estimates]) -> None:
         """Refuse the options that none of the tables of estimates, if there are any, heeds."""

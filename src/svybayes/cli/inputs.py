@@ -137,6 +137,14 @@ def parse_numbers(text: str, option: str) -> list[float]:
         raise InputError(f"{option} takes numbers separated by commas, not {text!r}.") from None
 
 
+def parse_labels(texts: list[str] | None) -> dict[str, str]:
+    """Read each ``--label NAME=TEXT``."""
+    pairs = [text.partition("=") for text in texts or []]
+    if not all(label for *_, label in pairs):
+        raise InputError("Write each --label as NAME=TEXT, such as 'age=Age, years'.")
+    return once_each(((name.strip(), label.strip()) for name, _, label in pairs), "--label")
+
+
 def split_variables(texts: list[str], frame: pd.DataFrame) -> list[str]:
     """Split lists of variables at the commas that are outside brackets and quotes."""
     found = []

@@ -1,6 +1,6 @@
 """The completed designs that ``impute`` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -34,9 +34,11 @@ class Imputations(list[Design]):
         """Narrow the domain. Under a condition on an imputed column, each has its own rows."""
         return Imputations(design.subset(expr_or_mask, label) for design in self)
 
-    def with_labels(self, /, **labels: str) -> "Imputations":
+    def with_labels(
+        self, mapping: Mapping[str, str] | None = None, /, **labels: str
+    ) -> "Imputations":
         """Give columns the labels under which tables and figures show them."""
-        return Imputations(design.with_labels(**labels) for design in self)
+        return Imputations(design.with_labels(mapping, **labels) for design in self)
 
     def calibrate(
         self, totals: Any, method: str = "raking", *, bounds: Sequence[float] | None = None

@@ -137,13 +137,25 @@ class Design(WeightedDesign):
             design._frame = frame
         return design
 
-    def with_labels(self, /, **labels: str) -> "Design":
+    def with_labels(self, mapping: Mapping[str, str] | None = None, /, **labels: str) -> "Design":
         """Give columns the labels under which tables and figures show them.
+
+        Parameters
+        ----------
+        mapping, **labels
+            Each column's label, in a dict or as a keyword. A name with a space needs the dict.
 
         Examples
         --------
         >>> design.with_labels(RIDAGEYR="Age, years", obese="Obesity")
+        >>> design.with_labels({"family income": "Income, $"})
         """
+        if mapping is not None and not isinstance(mapping, Mapping):
+            raise InputError(
+                "Give the labels in a dict, as in with_labels({'age': 'Age, years'}), or as "
+                f"keywords; not as this {type(mapping).__name__}."
+            )
+        labels = {**(mapping or {}), **labels}
         for name in labels:
             if name not in self._frame:
                 hint = suggestion(name, self._frame.columns, "columns")
