@@ -15,6 +15,7 @@ from scipy.linalg import qr
 from scipy.special import logsumexp, ndtr
 
 from svybayes.engine.coupling import Coupling
+from svybayes.engine.penalised import PenalisedTerm
 from svybayes.models.penalties import Penalty
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.blocks import row_blocks
@@ -23,7 +24,8 @@ type LogDensities = Callable[[Floats], Floats]
 
 _STEP, _REACH = 0.02, 5.0
 _SCORES = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
-_CHECKED = np.linspace(-4, 4, 13)  # the scores at which a precision's table is checked
+_CHECKED = np.linspace(-_REACH, _REACH, 13)  # the scores at which a precision's table is checked
+_NOISIEST = 3.0  # the largest variance of log ratios that earns a precision more points
 _NODES, _FEWEST_NODES, _MOST_NODES = 300, 8, 60  # on each side: of all axes, and of one
 _FURTHEST = 1e4  # in standard deviations, as a Cauchy tail needs
 _BETWEEN = 8  # points at which the density is interpolated, for each node
@@ -50,7 +52,7 @@ class Transport:
     mode: Floats
     root: Floats
     tables: Floats
-    terms: Sequence["_PenalisedTerm"]
+    terms: Sequence[PenalisedTerm]
     coupling: Coupling | None = None
 
     @classmethod
@@ -117,7 +119,7 @@ class Transport:
             *[_SCORES] * (len(mode) - count),
             *(_quantiles(grid, _with_heavier_tails(mass)) for grid, mass in grids),
         ]
-        terms = [_PenalisedTerm.of(penalty, at, mode, root) for penalty, at in pairs]
+        terms = [PenalisedTerm.of(penalty, at, mode, root) for penalty, at in pairs]
         return cls(log_densities, mode, root, np.array(tables), terms, coupling)
 
     @property
@@ -125,17 +127,31 @@ class Transport:
         """The length of z."""
         return len(self.tables)
 
-    def with_exact_precisions(self, normal: Floats) -> Self:
-        """Tabulate each penalty's precision again, from the target itself at a few normal points.
+    def with_exact_precisions(
+        self, normal: Floats, remainder_gradients: Callable[[Floats], Floats]
+    ) -> Self:
+        """Fit what each penalty's precision does, and its table, to the target at a few points.
 
-        The first tables took the likelihood to be normal, which misplaces them if events are few.
+        At first the likelihood was taken to be normal, which misplaces both if events are few.
+        `remainder_gradients` is as in `run_hamiltonian`, along the columns of the root.
         """
         transport = self
-        for entry in range(len(self.mode), self.dimension):
-            z = np.tile(normal, (len(_CHECKED), 1))
-            z[:, entry] = np.repeat(_CHECKED, len(normal))
-            ratios = transport.log_ratios(z).reshape(len(_CHECKED), -1)
-            heights = logsumexp(np.where(np.isfinite(ratios), ratios, -np.inf), axis=1)
+        for k, term in enumerate(self.terms):
+            entry, points = len(self.mode) + k, self._coupled(normal)[0]
+            nodes = np.interp(_CHECKED, _SCORES, self.tables[entry])
+            with np.errstate(all="ignore"):
+                followed = term.followed(nodes, points, remainder_gradients)
+            # The gradient is rough, so a move is kept only where the exact density bears it out.
+            plain, moved = (
+                transport._with_term(k, each)._checked(entry, normal) for each in (term, followed)
+            )
+            is_better = moved.mean(axis=1) > plain.mean(axis=1)
+            transport = transport._with_term(k, followed.only_at(is_better))
+            ratios = np.where(is_better[:, None], moved, plain)
+            # Where ratios vary, so few understate their mean, and more points are needed besides.
+            # If they are lognormal, each of those is worth up to half of the variance.
+            with np.errstate(invalid="ignore"):
+                heights = logsumexp(ratios, axis=1) + np.fmin(ratios.var(axis=1), _NOISIEST)
             if not np.isfinite(heights).all():
                 continue
             heights = np.interp(_SCORES, _CHECKED, heights) - _SCORES**2 / 2
@@ -144,6 +160,16 @@ class Transport:
             tables[entry] = _rising(np.interp(scores, _SCORES, tables[entry]))
             transport = replace(transport, tables=tables)
         return transport
+
+    def _with_term(self, k: int, term: PenalisedTerm) -> Self:
+        return replace(self, terms=[*self.terms[:k], term, *self.terms[k + 1 :]])
+
+    def _checked(self, entry: int, normal: Floats) -> Floats:
+        """Give some points' log ratios, with a row for each of `_CHECKED` put in one entry."""
+        z = np.tile(normal, (len(_CHECKED), 1))
+        z[:, entry] = np.repeat(_CHECKED, len(normal))
+        ratios = self.log_ratios(z).reshape(len(_CHECKED), -1)
+        return np.where(np.isfinite(ratios), ratios, -np.inf)
 
     def theta(self, z: Floats) -> Floats:
         """Carry each row of z to θ."""
@@ -166,8 +192,8 @@ class Transport:
         """Take a few points at a time, so that the dozen arrays of their size stay in cache."""
         return row_blocks(len(z), 4 * self.dimension, least=_LEAST_AT_ONCE)
 
-    def _carry(self, z: Floats) -> tuple[Floats, Floats]:
-        """Give θ, and the log of the Jacobian times the precisions' density given θ."""
+    def _coupled(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """Give x before the precisions move it, the log precisions, and the log Jacobian."""
         position = (z + _REACH) / _STEP
         cell = np.clip(position, 0, len(_SCORES) - 2).astype(np.intp)
         places = cell + len(_SCORES) * np.arange(self.dimension)
@@ -175,39 +201,17 @@ class Transport:
         rise = self.tables.take(places + 1) - below
         x, log_precisions = np.hsplit(below + rise * (position - cell), [len(self.mode)])
         x, log_jacobian = (x, 0) if self.coupling is None else self.coupling(x)
-        rest = np.log(rise).sum(axis=1) + log_jacobian
+        return x, log_precisions, np.log(rise).sum(axis=1) + log_jacobian
+
+    def _carry(self, z: Floats) -> tuple[Floats, Floats]:
+        """Give θ, and the log of the Jacobian times the precisions' density given θ."""
+        x, log_precisions, rest = self._coupled(z)
         for term, log_precision in zip(self.terms, log_precisions.T, strict=True):
-            rest += term.rescale(x, np.exp(log_precision))
+            rest += term.rescale(x, log_precision)
         theta = self.mode + x @ self.root.T
         for term, log_precision in zip(self.terms, log_precisions.T, strict=True):
             rest += _log_conditional(term.penalty, log_precision, theta)
         return theta, rest
-
-
-@dataclass(frozen=True, eq=False)
-class _PenalisedTerm:
-    """A term on its principal `axes` in x, along which it has these `means` and `sds`."""
-
-    penalty: Penalty
-    precision: float
-    axes: Floats
-    means: Floats
-    sds: Floats
-
-    @classmethod
-    def of(cls, penalty: Penalty, precision: float, mode: Floats, root: Floats) -> Self:
-        own = np.flatnonzero(penalty.members)
-        rotation, sds, axes = np.linalg.svd(root[own], full_matrices=False)
-        return cls(penalty, precision, axes, mode[own] @ rotation, sds)
-
-    def rescale(self, x: Floats, precisions: Floats) -> Floats:
-        """Move each row of x, in place, to suit another precision. Give the log Jacobian."""
-        from_data = np.maximum(1 - self.precision * self.sds**2, 0)
-        gain = from_data + np.outer(precisions, self.sds**2)
-        along = x @ self.axes.T
-        moved = along / np.sqrt(gain) + self.means / self.sds * (1 / gain - 1)
-        x += (moved - along) @ self.axes
-        return -np.log(gain).sum(axis=1) / 2
 
 
 def _log_conditional(penalty: Penalty, log_precision: Floats, theta: Floats) -> Floats:

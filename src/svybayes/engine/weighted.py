@@ -46,7 +46,8 @@ def weighted_sample(
 
     `remainder_gradients` is as in `run_hamiltonian`, along the columns of the transport's root.
     """
-    transport = transport.with_exact_precisions(normal_points(_FEW, transport.dimension))
+    few = normal_points(_FEW, transport.dimension)
+    transport = transport.with_exact_precisions(few, remainder_gradients)
 
     def log_ratios(z: Floats) -> Floats:
         return _finite(transport.log_ratios(z))
