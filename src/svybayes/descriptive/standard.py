@@ -116,12 +116,7 @@ def _is_us_2000(table: Cells) -> bool:
 def _in_words(labels: Sequence[str], table: Cells) -> str:
     """Name a standard and its levels, so that a reader could repeat the standardisation."""
     if _is_us_2000(table):
-        ages = [
-            f"{band.left:g} and over"
-            if band.right == np.inf
-            else f"{band.left:g}–{band.right - 1:g}"
-            for (band,) in table
-        ]
+        ages = (_ages(band) for (band,) in table)
         return f"to the 2000 US standard population by {labels[0]} ({', '.join(ages)})"
     whole = sum(table.values())
     if len(labels) == 1 and len(table) <= _MOST_LISTED:
@@ -133,6 +128,11 @@ def _in_words(labels: Sequence[str], table: Cells) -> str:
         for axis in axes
     )
     return "by " + " and ".join(f"{x} ({own})" for x, own in zip(labels, levels, strict=True))
+
+
+def _ages(band: "pd.Interval[Any]") -> str:
+    end = " and over" if band.right == np.inf else f"–{band.right - 1:g}"
+    return f"{band.left:g}{end}"
 
 
 def _level(level: object) -> str:

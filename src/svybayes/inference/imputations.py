@@ -114,7 +114,8 @@ def ignored_variables(design: Design, texts: Sequence[str]) -> list[str]:
 
 def imputation_notes(design: Mapping[str, Any], ignored: Sequence[str] = ()) -> list[str]:
     """Warn of chains that had not settled, and of a model's terms that they `ignored`."""
-    record, notes = imputation_record(design), []
+    record = imputation_record(design)
+    notes: list[str] = []
     if record is not None and record["unsettled"]:
         fact = (
             f"The imputations had not settled after {record['sweeps']} sweeps, with a drift still "
