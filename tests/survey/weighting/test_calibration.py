@@ -241,3 +241,21 @@ def test_many_totals_are_met_by_sparse_steps():
     raked = frame.assign(w=Design(frame, "w").calibrate(totals).weights)
     for name, expected in totals.items():
         assert_allclose(raked.groupby(name)["w"].sum(), expected)
+
+
+@pytest.mark.parametrize(
+    ("totals", "message"),
+    [
+        ({"a": {"x": 70, "y": 90}}, "'x'.* average 7, above the upper bound"),
+        ({"a": {"x": 1, "y": 90}}, "'x'.* average 0.1, below the lower bound"),
+        # Each level is within reach, but the rows of x are all in u, and leave 6 for its other 40.
+        (
+            {"a": {"x": 20, "y": 60}, "b": {"u": 26, "v": 54}},
+            "hold some factors at the lower bound",
+        ),
+    ],
+)
+def test_a_failure_names_the_bound_that_is_in_the_way(totals, message):
+    frame = pd.DataFrame({"a": ["x"] * 10 + ["y"] * 90, "b": ["u"] * 50 + ["v"] * 50, "w": 1.0})
+    with pytest.raises(InputError, match=message):
+        Design(frame, "w").calibrate(totals, bounds=(0.2, 5), rescale=False)

@@ -173,13 +173,13 @@ class Calibration(Weighting):
         gaps = np.abs((before * factors) @ self._variables - self.totals)
         gaps /= np.where(sizes > 0, sizes, 1)
         if not gaps.max() < _MET:
-            raise InputError(self._failure(gaps, sizes == 0, replicate))
+            raise InputError(self._failure(gaps, before, factors, replicate))
         return self.scaled(weights, self._growth * factors[self._units]), multipliers
 
-    def _failure(self, gaps: Floats, empty: Floats, replicate: int | None) -> str:
+    def _failure(self, gaps: Floats, before: Floats, factors: Floats, replicate: int | None) -> str:
         cells = [(m, i) for m in self.margins for i in range(len(m.totals))]
-        unmet = empty & (self.totals != 0)
-        margin, index = cells[int(np.argmax(unmet if unmet.any() else np.nan_to_num(gaps, nan=9)))]
+        unmet = (np.abs(before) @ self._sizes == 0) & (self.totals != 0)
+        worst = int(np.argmax(unmet if unmet.any() else np.nan_to_num(gaps, nan=9)))
         cause = (
             "The sample has too few rows, or too narrow a range, to match all the margins at "
             "once. Check the totals, merge sparse levels or drop a margin."
@@ -192,10 +192,34 @@ class Calibration(Weighting):
                 "them agree, or drop a margin."
             )
         elif np.isfinite(self.bounds).any():
-            cause = f"Widen the bounds {self.bounds}, check the totals, or merge sparse levels."
+            worst, why = self._blame_a_bound(before, factors, worst)
+            remedy = f"Widen the bounds {self.bounds}, check the totals, or merge sparse levels."
+            cause = f"{remedy} {why}".strip()
+        margin, index = cells[worst]
         return (
             f"Calibration to {self._names()} cannot reach {margin.cell(index)}"
             f"{in_replicate(replicate)}. {cause}"
+        )
+
+    def _blame_a_bound(self, before: Floats, factors: Floats, worst: int) -> tuple[int, str]:
+        """Say which bound is in the way, and of which total if one alone is beyond it."""
+        low, high = self.bounds
+        present = before @ self._variables
+        # Where nothing is negative, a total's ratio to its present value is an average of factors.
+        is_average = (present > 0) & np.isclose(present, np.abs(before) @ self._sizes)
+        needed = np.divide(self.totals, present, out=np.ones(len(present)), where=is_average)
+        beyond = np.maximum(needed / high, low / np.maximum(needed, _MET))
+        if beyond.max() > 1:
+            worst = int(beyond.argmax())
+            side = "above the upper" if needed[worst] > high else "below the lower"
+            return worst, f"It needs factors that average {needed[worst]:.3g}, {side} bound."
+        ends = {"lower": low, "upper": high}
+        met = [end for end, x in ends.items() if np.isclose(factors[before != 0], x, 1e-3).any()]
+        if not met:
+            return worst, ""
+        return (
+            worst,
+            f"The margins together hold some factors at the {' and the '.join(met)} bound.",
         )
 
     def _names(self) -> str:
