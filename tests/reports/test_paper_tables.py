@@ -230,3 +230,19 @@ def test_the_methods_of_less_usual_fits(design):
     assert f"between {min(counts)} and {max(counts)} observations" in text
     with pytest.raises(sb.InputError, match="one regression's fit"):
         sb.methods(sb.mean("age", design))
+
+
+def test_plausible_values_are_not_called_imputations(design):
+    design = design.assign(first="age + 1", second="age - 1")
+    values = {"plausible_values": {"score": ["first", "second"]}}
+    fit = sb.fit("score ~ sex", design, **values)
+    results = [
+        fit,
+        sb.model_table(fit),
+        sb.mean("score", design, **values),
+        sb.crosstab("score > 40", "sex", design, **values),
+        sb.table_one(["score"], design, **values),
+    ]
+    for text in map(repr, results):
+        assert "2 sets of plausible values" in text
+        assert "imputation" not in text

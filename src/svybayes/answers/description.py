@@ -53,12 +53,13 @@ def describe(settings: Settings, posteriors: Sequence[Posterior]) -> dict[str, s
     if (taken := draws_taken(posteriors)) > count:
         draws += f" (run on to {taken:,} in all)"
     if len(posteriors) > 1:
-        draws += f" for each of {len(posteriors)} imputations"
+        draws += f" for each of {len(posteriors)} {settings.copies}"
+    one_copy = "set" if settings.plausible_values else "imputation"
     lines = {
         "Model": f"{settings.formula} ({settings.family}{quantile}{link})",
         "Design": f"{settings.design_summary}; {df:,} degrees of freedom",
         "Domain": " and ".join(f"({condition})" for condition in settings.design["domain"]),
-        "Rows": counts[0] + (" (in the first imputation)" if len(counts) > 1 else ""),
+        "Rows": counts[0] + (f" (in the first {one_copy})" if len(counts) > 1 else ""),
         "Draws": f"{draws}, {_ADJUSTMENTS[settings.adjustment]}; seed {settings.seed}",
     }
     return {label: text for label, text in lines.items() if text}

@@ -105,7 +105,7 @@ def crosstab(
         independence(panels.designs, list(rows), first, second)
         for rows in zip(*panels.members, strict=True)
     ]
-    groups = Groups(panels.designs, [*as_names(by, "by"), within])
+    groups = Groups(panels.designs, [*as_names(by, "by"), within], panels.copies)
     blocks = proportions_of(groups.variable(variable), groups, Standard.of(None, groups), first)
     # A group in which the second factor is always missing has no table.
     kept = np.any(

@@ -91,7 +91,9 @@ class Estimates(Comparable):
         self._certainty = exact.exact_notes(self._rows, groups)
         self._exact: Bools = np.isin(self._certainty, [COUNTED, FIXED])
         if len(groups.designs) > 1:
-            self.notes.append(f"Pooled over {len(groups.designs)} imputations by Rubin's rules.")
+            self.notes.append(
+                f"Pooled over {len(groups.designs)} {groups.copies} by Rubin's rules."
+            )
             self._intervals = np.where(self._intervals == "woodruff", "wald", self._intervals)
 
     @cached_property

@@ -14,7 +14,12 @@ from svybayes.errors import InputError
 from svybayes.errors.arguments import as_names
 from svybayes.errors.messages import Advised, listed
 from svybayes.inference.imputations import ignored_variables, imputation_notes
-from svybayes.inference.sample import PlausibleValues, as_designs, as_plausible_values
+from svybayes.inference.sample import (
+    PLAUSIBLE_VALUES,
+    PlausibleValues,
+    as_designs,
+    as_plausible_values,
+)
 from svybayes.numerics.arrays import Bools, Ints
 from svybayes.survey import Design
 from svybayes.survey.grouping import crossed, members
@@ -33,6 +38,8 @@ class Groups:
     ----------
     designs
         The design of each imputation, with its domain.
+    copies
+        What a note calls those.
     by
         The variables.
     levels
@@ -47,12 +54,14 @@ class Groups:
         How any standard population qualifies a table's title, such as "age-adjusted".
     """
 
-    def __init__(self, designs: list[Design], by: Sequence[str]) -> None:
+    def __init__(
+        self, designs: list[Design], by: Sequence[str], copies: str = "imputations"
+    ) -> None:
         self.designs, self.notes = designs, imputation_notes(designs[0].settings())
         self.notes += designs[0].undecided().notes()
         self.eligible = [design.in_domain & (design.weights > 0) for design in designs]
         self.populations = [design.populations() for design in designs]
-        self.standardised = ""
+        self.copies, self.standardised = copies, ""
         self._needed: list[str] = []
         self.by = [Variable(text, designs, self.eligible) for text in by]
         if len({each.name for each in self.by}) < len(by):
@@ -108,7 +117,7 @@ class Groups:
             designs = [designs[0].assign(**columns) for columns in sets]
         if domain is not None:
             designs = [each.subset(domain) for each in designs]
-        return cls(designs, as_names(by, "by"))
+        return cls(designs, as_names(by, "by"), PLAUSIBLE_VALUES if plausible else "imputations")
 
     def variable(self, text: str) -> Variable:
         """Read a column or an expression."""

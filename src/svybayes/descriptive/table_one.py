@@ -340,7 +340,7 @@ def _notes(described: list[_Described], columns: _Columns, smd: bool) -> Iterato
     yield from layout.domain_note(columns.groups.designs[0])
     yield from columns.notes
     if (count := len(columns.members)) > 1:
-        yield f"Averaged over {count} imputations; tests are pooled by Rubin's rules."
+        yield f"Averaged over {count} {columns.groups.copies}; tests are pooled by Rubin's rules."
     if columns.tests:
         methods = {
             "mean": "Wald test for means",

@@ -23,6 +23,9 @@ from svybayes.survey.undecided import Undecided
 
 type PlausibleValues = Mapping[str, Sequence[str]]
 
+PLAUSIBLE_VALUES = "sets of plausible values"
+"""What a note calls them, where it would otherwise count imputations."""
+
 
 @dataclass(frozen=True)
 class RowCounts:

@@ -10,6 +10,7 @@ from svybayes.engine import Sampler, cmdstan_version
 from svybayes.errors import InputError
 from svybayes.errors.arguments import check_count
 from svybayes.errors.messages import listed
+from svybayes.inference.sample import PLAUSIBLE_VALUES
 from svybayes.models.stated import plain_prior
 from svybayes.survey import Design
 
@@ -53,6 +54,11 @@ class Settings:
             raise InputError(
                 f"The adjustment must be one of {listed(options)}, not {self.adjustment!r}."
             )
+
+    @property
+    def copies(self) -> str:
+        """What a fit pools, if it has several components."""
+        return PLAUSIBLE_VALUES if self.plausible_values else "imputations"
 
     @classmethod
     def record(

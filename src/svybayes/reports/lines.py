@@ -142,8 +142,9 @@ def interval_note(fits: list[Fit]) -> str:
     adjusted = {fit.settings.adjustment != "none" for fit in fits}
     how = {True: "adjusted for the survey's design", False: "NOT adjusted for the survey's design"}
     note = f"CI, credible interval, {' or '.join(how[each] for each in sorted(adjusted))}."
-    if m := sorted({len(fit.components) for fit in fits} - {1}):
-        note += f" Estimates pool {' or '.join(map(str, m))} imputations."
+    pooled = {(len(fit.components), fit.settings.copies) for fit in fits}
+    if counts := [f"{m} {copies}" for m, copies in sorted(pooled) if m > 1]:
+        note += f" Estimates pool {' or '.join(counts)}."
     return note
 
 

@@ -127,8 +127,7 @@ def _computation(fit: Fit, level: float) -> Iterator[str]:
         yield f"The posterior was computed by {used}{like}."
     yield from describe_imputation(settings.design, settings.options.get(IGNORED_TERMS, ()))
     if m > 1:
-        kind = "sets of plausible values" if settings.plausible_values else "imputations"
-        yield f"Results from {m} {kind} were pooled by Rubin's rules."
+        yield f"Results from {m} {settings.copies} were pooled by Rubin's rules."
     yield (
         f"We report posterior means with equal-tailed {100 * level:g}% credible intervals, from "
         f"svybayes {settings.versions['svybayes']}."
