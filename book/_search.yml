@@ -26,6 +26,7 @@ reference/designs:
   - subpopulations
   - domain analysis
   - finite population correction
+reference/models: [Likert scales, ordinal regression, proportional odds]
 reference/adjustment:
   [robust standard errors, sandwich variance, design effects, degrees of freedom]
 reference/answers: [marginal effects, predictive margins, predictions, contrasts, Wald tests]
@@ -57,7 +58,7 @@ reference/describing:
   - Table 1
 reference/calibration: [raking, post-stratification, weight trimming, GREG]
 reference/survival: [survival analysis, Cox regression, hazard ratios, Kaplan-Meier]
-reference/missing-data: [skip patterns, skipped questions, mice, smcfcs, chained equations]
+reference/missing-data: [skip patterns, skipped questions, mice, smcfcs, chained equations, scale scores]
 reference/weights:
   - nonresponse adjustment
   - nonresponse weights
