@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -42,6 +43,15 @@ def test_missing_data_is_named_in_the_terminal_and_on_the_page(built):
         assert "dat14.rda is not available" in text
         assert "SVYBAYES_DATA" in text
     assert "Smoking and depression" in built.page("nsduh")
+
+
+def test_a_tutorial_without_its_data_shows_its_code_unexecuted(built):
+    assert "This chapter has no results" in built.page("dhs")
+    assert "save_tables" in built.page("dhs")
+    download = built.root / "results/book/_sources/tutorials/dhs.ipynb"
+    code = [x for x in json.loads(download.read_bytes())["cells"] if x["cell_type"] == "code"]
+    assert "read_table" in "".join(code[0]["source"])
+    assert not any(cell["outputs"] or cell["execution_count"] for cell in code)
 
 
 @pytest.fixture(scope="module")

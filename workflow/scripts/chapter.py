@@ -1,4 +1,4 @@
-"""Execute a chapter's notebook or, if its data are missing, keep its opening and say so."""
+"""Execute a chapter's notebook or, if its data are missing, say so and show no results."""
 
 import json
 import os
@@ -60,6 +60,24 @@ def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookN
     return executed
 
 
+def without_results(cells: list[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:
+    """Keep a tutorial's code, unexecuted, and the prose that leads up to it.
+
+    Of a passage that quotes results or points to them, only the headings are kept.
+    """
+    kept = []
+    for cell in cells:
+        if "quotes" in cell.metadata.setdefault("tags", []):
+            continue
+        if cell.cell_type == "markdown" and re.search(r"\{glue|\{numref\}", cell.source):
+            cell.source = "\n\n".join(re.findall(r"^##+ .*", cell.source, re.MULTILINE))
+        if cell.source.strip():
+            kept.append(cell)
+    while kept and kept[-1].cell_type != "code":  # the conclusions
+        kept.pop()
+    return kept
+
+
 def lay_out(cell: nbformat.NotebookNode, tutorial: bool) -> None:
     """Show a tutorial's code. Other chapters are read for their figures, so theirs is folded."""
     tags = cell.metadata.tags
@@ -112,7 +130,11 @@ if snakemake.params.missing:
     ]
     # The title and the question, without any later section, which may quote results.
     opening = notebook.cells[0].source.partition("\n## ")[0]
-    notebook.cells = list(map(nbformat.v4.new_markdown_cell, [opening, "\n\n".join(notice)]))
+    notebook.cells[0].source = notebook.cells[0].source.removeprefix(opening).strip()
+    # A reader who has the file can still run a tutorial, whose code needs nothing of the book's.
+    steps = without_results(notebook.cells) if snakemake.params.tutorial else []
+    heads = map(nbformat.v4.new_markdown_cell, [opening, "\n\n".join(notice)])
+    notebook.cells = [*heads, *steps]
 elif snakemake.params.tutorial:
     with readers_folder({path.name: path for path in map(Path, snakemake.input.data)}) as folder:
         os.environ["SVYBAYES_DATA"] = str(folder)  # so that nothing is downloaded again

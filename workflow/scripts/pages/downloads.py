@@ -53,6 +53,7 @@ def write_download(
 ) -> None:
     """Rewrite the notebook behind a page."""
     notebook = nbformat.read(file, as_version=4)
+    was_run = any(cell.get("outputs") for cell in notebook.cells)  # not if its data are missing
     article = BeautifulSoup(page.read_text("utf-8"), "html.parser").select_one("article")
     code = _take_cells(article, notebook, page.parent)
     texts, images = _read_prose(article, page.parent)
@@ -72,7 +73,7 @@ def write_download(
         place = max(number for number, cell in enumerate(cells) if not number or _tags(cell)) + 1
         cells[place:place] = _preparations(chapter, config)
     for number, cell in enumerate((c for c in cells if c.cell_type == "code"), start=1):
-        cell.execution_count = number
+        cell.execution_count = number if was_run else None
     notebook.cells = cells
     notebook.metadata.pop("papermill", None)
     nbformat.write(notebook, file)
