@@ -158,13 +158,15 @@ def test_an_estimate_is_the_same_inline_and_assigned_and_counts_every_row(name, 
     inline, assigned = (ESTIMATES[name](designs, names) for names in (INLINE, ASSIGNED))
     assert_same(inline.summary(), assigned.summary())
 
-    design = designs[0].subset("not heart") if name == "proportion" else designs[0]
+    wanted = designs[0].in_domain & (designs[0].weights > 0)
+    if name == "proportion":  # the rows for which its domain is unknown are counted too
+        wanted &= ~designs[0].frame["heart"].to_numpy(dtype=bool, na_value=False)
     sizes = inline.summary()["n"]
     used = sizes.sum() if inline.by else sizes.iloc[0]
     notes = [note for note in inline.notes if note.startswith("Left out")]
     left_out = sum(int(note.rpartition(": ")[2].split()[0]) for note in notes)
     assert left_out > 0
-    assert used + left_out == np.sum(design.in_domain & (design.weights > 0))
+    assert used + left_out == np.sum(wanted)
 
 
 def random_expression(rng, depth, test):
