@@ -62,7 +62,7 @@ scenarios = [  # the models
 ]
 designs = ["df15", "df7", "weights", "oversampled", "replicates"]  # each model is fitted under each
 sizes = [900]  # persons sampled
-replications = {"tiny": 2, "quick": 10, "full": 500}  # or one number
+replications = {"tiny": 2, "quick": 10, "full": 400}  # or one number
 
 # %%
 from svybayes.plots.performance import coverage_atlas
