@@ -16,6 +16,7 @@ from svybayes.models.penalties import Penalty
 from svybayes.numerics.arrays import Bools, Floats
 
 _ROUNDS = 4
+_SETTLED = 0.3  # a step, in standard deviations, that leaves too little for another
 _INFORMATION = (0.05, 5.0)  # the least and the most that the rows' information is multiplied by
 
 
@@ -70,30 +71,43 @@ class PenalisedTerm:
         At each node the points are moved until their mean gradient is what it was before, and
         widened to suit their mean curvature. `remainder_gradients` is as in `run_hamiltonian`.
         """
-        count, size, from_data = len(nodes), points.shape[1], self._from_data
-        term = replace(self, nodes=nodes, shifts=np.zeros((count, size)), factors=np.ones(count))
+        shifts, factors = np.zeros((len(nodes), points.shape[1])), np.ones(len(nodes))
         before = np.mean(remainder_gradients(points) - points, axis=0)
+        moving = np.arange(len(nodes))
         for _ in range(_ROUNDS):
-            x = np.tile(points, (count, 1))
-            term.rescale(x, np.repeat(nodes, len(points)))
-            pushes = remainder_gradients(x).reshape(count, -1, size)
-            x = x.reshape(count, -1, size)
-            centres = x.mean(axis=1)
+            term = replace(
+                self, nodes=nodes[moving], shifts=shifts[moving], factors=factors[moving]
+            )
+            steps, factors[moving], lengths = term._steps(points, remainder_gradients, before)
+            shifts[moving] += steps
+            # Some families take a gradient one point at a time, so a settled node is left alone.
+            moving = moving[np.isfinite(lengths) & (lengths > _SETTLED)]
+            if not len(moving):
+                break
+        term = replace(self, nodes=nodes, shifts=shifts, factors=factors)
+        return term.only_at(np.isfinite(shifts).all(axis=1))
 
-            # The remainder's curvature is the slope of its gradient. Axes count as the rows' share.
-            gaps, gain = (x - centres[:, None]) @ self.axes.T, self._gains(nodes, term.factors)[1]
-            lost = np.vecdot(np.mean(gaps * (pushes @ self.axes.T), axis=1), from_data / gain)
-            known = np.vecdot(np.mean(gaps**2, axis=1), from_data**2 / gain)
-            factors = np.clip(1 - lost / (known + 1e-12), *_INFORMATION)
+    def _steps(
+        self, points: Floats, remainder_gradients: Callable[[Floats], Floats], before: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Give each node's Newton step to the gradient `before`, its factor, and the step's sds."""
+        nodes, from_data = self.nodes, self._from_data
+        x = np.tile(points, (len(nodes), 1))
+        self.rescale(x, np.repeat(nodes, len(points)))
+        pushes, x = (each.reshape(-1, *points.shape) for each in (remainder_gradients(x), x))
+        centres = x.mean(axis=1)
 
-            normal, gain = self._gains(nodes, factors)
-            pulls = (normal - 1) * (centres @ self.axes.T + self.means / self.sds)
-            slopes = pushes.mean(axis=1) - centres - pulls @ self.axes - before
-            steps = slopes + (slopes @ self.axes.T * (1 / gain - 1)) @ self.axes
-            term = replace(term, shifts=term.shifts + steps, factors=factors)
-            # An overflow at one node must not spread to the others.
-            term = term.only_at(np.isfinite(term.shifts).all(axis=1))
-        return term
+        # The remainder's curvature is the slope of its gradient. Axes count as the rows' share.
+        gaps, gain = (x - centres[:, None]) @ self.axes.T, self._gains(nodes, self.factors)[1]
+        lost = np.vecdot(np.mean(gaps * (pushes @ self.axes.T), axis=1), from_data / gain)
+        known = np.vecdot(np.mean(gaps**2, axis=1), from_data**2 / gain)
+        factors = np.clip(1 - lost / (known + 1e-12), *_INFORMATION)
+
+        normal, gain = self._gains(nodes, factors)
+        pulls = (normal - 1) * (centres @ self.axes.T + self.means / self.sds)
+        slopes = pushes.mean(axis=1) - centres - pulls @ self.axes - before
+        steps = slopes + (slopes @ self.axes.T * (1 / gain - 1)) @ self.axes
+        return steps, factors, np.sqrt(np.vecdot(slopes, steps))
 
     def only_at(self, kept: Bools) -> Self:
         """Take the likelihood to be normal again at the other nodes."""
