@@ -186,10 +186,13 @@ publish(
 # | Rare clustered events | Too seldom, or too often | A sample that lacks the few PSUs with most events shows only part of their skew. The interval is [lengthened](../methods/few-psus.md#skewed-errors) by a multiple of the part that shows, which cannot suit every population |
 # | Theil's index, and the quintile share ratio | Too seldom | They hang on the highest incomes, and a sample with too few of those has both a low estimate and a low standard error |
 # | 30 slopes, shrunk | Too seldom | The slopes' spread is six times the prior's scale, so the ordinary posterior shrinks them too far as well. Very unequal weights that depend on the outcome add to that |
+# | `sigma` and standard deviations, under very unequal weights | Too seldom | A variance is a mean of squares, and here the heaviest rows lie furthest out. A sample that lacks them has a low estimate and a low standard error |
+# | A rare outcome or share, in the oversampled design | Too seldom | Most of the weight lies in one stratum, which has few events. We have not confirmed that this is the cause |
 # | A small group's risk difference, in the oversampled design | Too seldom | All its events can lie in the lightly weighted stratum, and then both the risk and its error are too low |
 # | A spline's band | Either | Each point borrows from its neighbours, so it covers more often where that is flat than where it bends |
 # | Proportions | Too often | Korn and Graubard's interval is built to err on the safe side when events are few |
 # | A small group's risk difference | Too often | It rests on about five events, and on few degrees of freedom |
+# | A function of the rows | Too often | It is an interquartile range, and replicates tend to overstate a quantile's error |
 # | The median's slope | Too often | We have found no cause |
 #
 # ## Whose settings
