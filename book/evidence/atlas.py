@@ -71,6 +71,7 @@ from svybayes.studies.pages import SimulationResults, publish
 
 study = SimulationResults(results, "atlas")
 cells = atlas.cells(study.summary)
+cells["width"] = cells["width"].replace(float("inf"), float("nan"))  # Fieller's can be unbounded
 ours, plain = (cells[cells["method"] == method] for method in ("adjusted", "plain_sandwich"))
 widths = cells.pivot(index=["scenario", "target"], columns="method", values="width")
 publish(
@@ -144,7 +145,7 @@ publish(
 # runs from 87% to 93%.
 # ```
 #
-# ````{table} Coverage over all models and coefficients. Width is relative to the plain sandwich's; the two share their estimates, and so their errors.
+# ````{table} Coverage over all models and coefficients. Width is relative to the plain sandwich's, in the cells whose intervals were all bounded. The two share their estimates, and so their errors.
 # :name: atlas-designs
 #
 # ```{glue:md} by_design
