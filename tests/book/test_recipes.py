@@ -28,6 +28,8 @@ def with_replicates(frame, weight, prefix, factors):
 
 def nhanes(rng):
     frame = people(rng, "WTMEC2YR", SDMVSTRA=STRATUM, SDMVPSU=PSU)
+    frame["RIDAGEYR"] = rng.integers(80, size=ROWS)
+    frame["RIDEXPRG"] = rng.choice([1, 2, np.nan], ROWS)
     pyreadstat.write_xport(frame, "DEMO_I.xpt", file_format_version=5)
     return "40 strata, 80 PSUs"
 
