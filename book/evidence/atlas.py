@@ -71,7 +71,6 @@ from svybayes.studies.pages import SimulationResults, publish
 
 study = SimulationResults(results, "atlas")
 cells = atlas.cells(study.summary)
-cells["width"] = cells["width"].replace(float("inf"), float("nan"))  # Fieller's can be unbounded
 ours, plain = (cells[cells["method"] == method] for method in ("adjusted", "plain_sandwich"))
 widths = cells.pivot(index=["scenario", "target"], columns="method", values="width")
 publish(

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svybayes.numerics.arrays import Floats, Ints
+from svybayes.survey import Design
+from svybayes.survey.grouping import crossed
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,16 @@ class Domains:
         if len(self) == 1:
             return np.broadcast_to(values, self.sizes)
         return np.repeat(values, self.sizes)
+
+    def units(self, design: Design) -> tuple[Ints, Ints, Ints]:
+        """Give each row's variance unit, numbered on from domain to domain.
+
+        Each unit's domain and its label in the design follow. That is −1 if it adds no variance.
+        """
+        labels = self.joined([design.variance_units(rows) for rows in self.rows]) + 1
+        owners = self.by_row(np.arange(len(self)))
+        units, domain, label = crossed(owners, labels, int(labels.max()) + 1)
+        return units, domain, label - 1
 
     def sums(self, values: Floats) -> Floats:
         """Add up an array by row within each domain."""

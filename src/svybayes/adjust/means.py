@@ -15,7 +15,6 @@ from svybayes.adjust.variance import design_sandwich, score_variance
 from svybayes.adjust.working import fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
-from svybayes.survey.grouping import crossed
 
 # With as many PSUs of even weight, the correction for few would move a limit by under 0.3%.
 _MANY_PSUS = 500
@@ -136,12 +135,10 @@ def skewness_of_psus(
     found = np.zeros(len(models))
     for batch in _batches([len(model.rows) for model in models], 1):
         domains = Domains([models[k].rows for k in batch])
-        labels = domains.joined([design.variance_units(rows) for rows in domains.rows]) + 1
-        domain = domains.by_row(np.arange(len(batch)))
-        units, owners, _ = crossed(domain, labels, int(labels.max()) + 1)
+        units, owners, labels = domains.units(design)
         if len(owners) == len(units):
             continue
-        weights = design.weights[domains.joined(domains.rows)] * (labels > 0)
+        weights = design.weights[domains.joined(domains.rows)] * (labels >= 0)[units]
         weights *= domains.joined([slopes[k][models[k].cells] for k in batch])
         values = weights * domains.joined([models[k].residuals for k in batch])
         spreads = np.abs(weights * domains.joined([models[k].denominators for k in batch]))

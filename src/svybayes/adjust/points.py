@@ -10,6 +10,7 @@ from scipy.special import chdtri, ndtr, ndtri
 from svybayes.adjust.shape import UNBOUNDED, Shape, even_quantiles
 from svybayes.numerics.arrays import Floats
 from svybayes.numerics.matrices import power, quadratic
+from svybayes.numerics.steps import smooth_step
 
 NEGLIGIBLE, PLAIN = 0.08, 0.14
 """A departure from the normal that is left out, and one that is followed in full.
@@ -128,8 +129,7 @@ class Points:
 
 def followed(departures: Floats | float) -> Floats:
     """Give the share of each departure from the normal that is followed: a smooth step."""
-    rise = np.clip((departures - NEGLIGIBLE) / (PLAIN - NEGLIGIBLE), 0, 1)
-    return np.asarray(rise**2 * (3 - 2 * rise))
+    return smooth_step((departures - NEGLIGIBLE) / (PLAIN - NEGLIGIBLE))
 
 
 @lru_cache(maxsize=8)

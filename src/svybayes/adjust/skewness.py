@@ -29,6 +29,7 @@ from svybayes.numerics.blocks import row_blocks
 from svybayes.numerics.matrices import quadratic
 from svybayes.numerics.products import outer_sums, sum_by_group, weights_in
 from svybayes.numerics.scaled_rows import ScaledRows
+from svybayes.numerics.steps import smooth_step
 
 # The samples whose intervals miss are those that show too little of the skewness, so what is seen
 # is multiplied. A linear model needs twice as much for PSUs, since no link takes up any of it.
@@ -173,7 +174,7 @@ class Contributions:
 
     def _believed(self, skewness: Floats, evidence: Floats) -> Floats:
         """Keep a share of each skewness that rises smoothly with the evidence for its sign."""
-        return skewness * _smooth_step((evidence * np.sign(skewness) - self.evident) / _RISE)
+        return skewness * smooth_step((evidence * np.sign(skewness) - self.evident) / _RISE)
 
     def _unexplained(self, squares: Floats) -> Floats:
         """Tell how far contributions with this sum of squares are errors at all, from 0 to 1.
@@ -181,19 +182,13 @@ class Contributions:
         What strata or calibration explain is in them too, and may be skewed, but adds no error.
         """
         low, high = _UNEXPLAINED
-        return _smooth_step((self.design_variance / squares - low) / (high - low))
+        return smooth_step((self.design_variance / squares - low) / (high - low))
 
     def _by_domain(self, by_unit: Floats) -> Floats:
         return np.bincount(self.owners, by_unit, len(self.domains))
 
     def _shared_out(self, amounts: Floats, by_unit: Floats) -> Floats:
         return by_unit * (amounts / (self._by_domain(by_unit) + _TINY))[self.owners]
-
-
-def _smooth_step(x: Floats) -> Floats:
-    """Rise from 0 to 1 as x does, with no corner at either end."""
-    x = x.clip(0, 1)
-    return x**2 * (3 - 2 * x)
 
 
 def _asymmetry(values: Floats, spreads: Floats) -> Floats:

@@ -11,7 +11,7 @@ from svybayes.numerics.arrays import Bools, Floats, Ints
 from svybayes.numerics.matrices import power
 from svybayes.numerics.products import outer_sums, sum_by_group
 from svybayes.survey import Design
-from svybayes.survey.grouping import blocks, crossed, spread_out
+from svybayes.survey.grouping import blocks, spread_out
 from svybayes.survey.stages import Stage
 
 MAX_GROUPS = 128
@@ -83,10 +83,8 @@ class UnitGroups:
     @classmethod
     def of(cls, design: Design, domains: Domains, leverages: Floats, size: int, df: int) -> Self:
         """Group the units of some domains, for estimates with `size` parameters."""
-        labels = domains.joined([design.variance_units(rows) for rows in domains.rows]) + 1
-        every = np.arange(len(domains))
-        units, domain, label = crossed(domains.by_row(every), labels, int(labels.max()) + 1)
-        varies = label > 0
+        units, domain, label = domains.units(design)
+        every, varies = np.arange(len(domains)), label >= 0
         counts = np.bincount(domain[varies], minlength=len(domains))
         place = (np.cumsum(varies) - (np.cumsum(counts) - counts)[domain]) * varies
         is_clustered = np.bincount(domain, np.bincount(units) * varies) > counts
@@ -97,7 +95,7 @@ class UnitGroups:
         is_whole = counts <= most
         if is_whole.any() and (stage := design.only_stage()) is not None:
             table, own = np.full((len(domains), width), -1), is_whole[domain]
-            table[domain[own], place[own]] = label[own] - 1
+            table[domain[own], place[own]] = label[own]
             Q, root = _stratified_forms(stage, table)
         elif is_whole.any():
             for d in every[is_whole]:

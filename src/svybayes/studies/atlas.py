@@ -90,6 +90,7 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
         design=pd.Categorical(names[2], [*DESIGNS]).rename_categories(
             lambda name: DESIGNS[name][0]
         ),
+        width=found["width"].replace(float("inf"), float("nan")),  # Fieller's can be unbounded
         is_hard=names[0].isin(HARD | PROGRAMS),
         within=found["coverage"].round(9).between(*BAND),
     ).sort_values(["design", "model", "target"])
