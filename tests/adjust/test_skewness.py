@@ -147,3 +147,18 @@ def test_skewed_differences_between_strata_are_no_error(strata, psus, rows):
     frame = pd.DataFrame({"y": y, "h": h, "psu": h * psus + psu, "w": 1.0})
     below, above = sides(sb.mean("y", sb.Design(frame, "w", "h", "psu")).summary().iloc[0])
     assert above == pytest.approx(below)
+
+
+@pytest.mark.parametrize(
+    ("rows", "psus", "replicated"), [(12_000, 120, True), (16_000, 1600, False)]
+)
+def test_a_large_samples_mean_keeps_the_skew_that_its_regression_has(rows, psus, replicated):
+    rng, psu = np.random.default_rng(0), np.arange(rows) % psus
+    effects = 0.25 * stats.lognorm(0.8).ppf((rng.permutation(psus) + 0.5) / psus)
+    y = effects[psu] + rng.normal(size=rows)
+    frame = pd.DataFrame({"w": 1.0, "psu": psu, "stratum": psu // 2, "y": y})
+    design = sb.Design(frame, "w", "stratum", "psu")
+    design = design.with_replicates("fay") if replicated else design
+    mean, fit = (each.summary().iloc[0] for each in (sb.mean("y", design), sb.fit("y ~ 1", design)))
+    assert_allclose(sides(mean), sides(fit), rtol=0.02)
+    assert mean["effective_df"] == pytest.approx(fit["effective_df"], rel=0.02)

@@ -16,11 +16,6 @@ from svybayes.adjust.working import fit_working_variance
 from svybayes.numerics.arrays import Floats, Ints
 from svybayes.survey import Design
 
-# With as many PSUs of even weight, the correction for few would move a limit by under 0.3%.
-_MANY_PSUS = 500
-# Replicates allow few degrees of freedom anyway, and finding the PSUs behind them is slow. So among
-# many rows this number will do, with which a limit moves by about 1%.
-_MANY_REPLICATED, _MANY_ROWS = 40, 10_000
 _PLAINLY_SKEWED = 2.5  # standard errors, short of which a proportion keeps its published interval
 _NUMBERS_AT_ONCE = 120_000  # in a batch's largest arrays, which then stay in cache
 
@@ -56,28 +51,6 @@ class CellMeans:
         residuals = np.concatenate([group.residuals for group in groups])
         denominators = np.concatenate([group.denominators for group in groups])
         return cls(rows[order], cells[order], residuals[order], denominators[order])
-
-    def is_negligible(self, design: Design, df: float) -> bool:
-        """Tell cheaply that so many PSUs hold these rows evenly that the correction can be skipped.
-
-        They must share both the weight and the variation.
-        """
-        is_replicated = design.multipliers is not None and len(self.rows) > _MANY_ROWS
-        enough = _MANY_REPLICATED if is_replicated else _MANY_PSUS
-        if df < enough:
-            return False
-        weights, rows = design.weights[self.rows], self.rows
-        masses = [weights * np.abs(self.denominators), (weights * self.residuals) ** 2]
-        if design.multipliers is not None and is_replicated:
-            # Rows drawn by their mass show their PSUs' shares of it.
-            count = 12 * len(design.multipliers)
-            marks = (np.arange(count) + 0.5) / count
-            drawn = [np.searchsorted(total, marks * total[-1]) for total in map(np.cumsum, masses)]
-            rows = rows[np.concatenate(drawn)]
-            masses = list(np.repeat(np.eye(2), count, axis=1))
-        units = design.variance_units(rows) + 1
-        sizes, variances = (np.bincount(units, mass)[1:] for mass in masses)
-        return all(x.sum() ** 2 > enough * (x @ x) for x in (sizes**2, variances))
 
     def sandwich(self, design: Design, df: int) -> tuple[Sandwich, Floats]:
         """Give their sandwich, and the gradient by its z of each cell's total of residuals.

@@ -84,10 +84,7 @@ class Averaging:
             values, weights = self._predictor[own], sample.weights[own]
             values = values if np.ptp(values) else np.cos(own)
             residuals = values - weights @ values / weights.sum()
-            model = CellMeans(sample.rows[own], 0 * own, residuals, np.ones(len(own)))
-            found[group] = 1.0, (df := sample.design.degrees_of_freedom(model.rows))
-            if not model.is_negligible(sample.design, df):
-                models[group] = model
+            models[group] = CellMeans(sample.rows[own], 0 * own, residuals, np.ones(len(own)))
         if models:
             slopes = [np.ones(1)] * len(models)
             corrections = correct_each(list(models.values()), slopes, sample.design, sample.df)

@@ -96,7 +96,7 @@ class EstimateTerms(Terms):
         for k in chosen:
             statistic, j = self._entries[k]
             own = statistic.as_cell_means(j)
-            if own is None or own[0].is_negligible(self.design, statistic.df):
+            if own is None:
                 found[k] = FewPsus(1.0, max(statistic.df, 1), 0.0, None)
             else:
                 alike[self.rows.entries[k][0].name, len(own[1])][k] = own
@@ -114,7 +114,7 @@ class EstimateTerms(Terms):
             for k in some:
                 statistic, j = self._entries[k]
                 own = statistic.as_cell_means(j)
-                if own is not None and not own[0].is_negligible(self.design, statistic.df):
+                if own is not None:
                     models[k] = own
             if models:
                 means, slopes = zip(*models.values(), strict=True)
@@ -161,12 +161,6 @@ class EstimateTerms(Terms):
         if len(found) < len(entries):
             return replace(part, df=min(statistic.df for statistic, _ in entries))
         models, slopes = zip(*found, strict=True)
-        if all(
-            m.is_negligible(self.design, s.df) for m, (s, _) in zip(models, entries, strict=True)
-        ):
-            rows = self._described(chosen) if len(chosen) > 1 else None
-            df = entries[0][0].df if rows is None else self.design.degrees_of_freedom(rows)
-            return replace(part, df=df)
         df = self._domain_df(self.rows.entries[chosen[0]][0].name)
         sandwich, by_cell = CellMeans.stacked(models).sandwich(self.design, df)
         gradients = np.hstack(list(map(np.outer, weights.T, slopes))) @ by_cell
